@@ -1,0 +1,73 @@
+package config
+
+import (
+	"fmt"
+	"io"
+)
+
+// Auth is a login at one Keystone. It may hold more than a login needs: Method
+// says which part is used.
+type Auth struct {
+	// URL is Keystone's, with or without /v3.
+	URL string
+
+	// UserID names the user; else Username does, with a user domain.
+	UserID, Username             string
+	UserDomainID, UserDomainName string
+	Password                     Secret
+
+	// ProjectID names the project; else ProjectName does, with a project domain.
+	ProjectID, ProjectName             string
+	ProjectDomainID, ProjectDomainName string
+	// TrustID scopes the login to a trust instead of a project.
+	TrustID string
+
+	// ApplicationCredentialID names the credential; else ApplicationCredentialName
+	// does, with the user. A credential brings its own project.
+	ApplicationCredentialID, ApplicationCredentialName string
+	ApplicationCredentialSecret                        Secret
+
+	// Token is an existing token. It cannot be renewed beyond its expiry.
+	Token Secret
+}
+
+// AuthMethod is a way to prove who one is, under Keystone's name for it.
+type AuthMethod string
+
+// The methods of login.
+const (
+	AuthToken                 AuthMethod = "token"
+	AuthApplicationCredential AuthMethod = "application_credential"
+	AuthPassword              AuthMethod = "password"
+)
+
+// Method returns how a logs in: by token if it has one, else by application
+// credential if it has its secret, else by password.
+func (a Auth) Method() AuthMethod {
+	switch {
+	case a.Token != "":
+		return AuthToken
+	case a.ApplicationCredentialSecret != "":
+		return AuthApplicationCredential
+	default:
+		return AuthPassword
+	}
+}
+
+// Secret is text that does not show when it is printed, logged or marshalled.
+// Convert it to a string to read it.
+type Secret string
+
+// String returns a placeholder, or nothing for an empty Secret.
+func (s Secret) String() string {
+	if s == "" {
+		return ""
+	}
+	return "[redacted]"
+}
+
+// Format prints what String returns, whatever the verb.
+func (s Secret) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, s.String()) }
+
+// MarshalText returns what String returns. It serves JSON, YAML and log/slog.
+func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }

@@ -1,0 +1,107 @@
+package config
+
+import "time"
+
+// LoadBalancer holds a region's defaults for Services of type LoadBalancer.
+//
+// The *string fields other than Provider name things that exist in one region
+// only. If the default region gives one a value, every other region needs a
+// value of its own or an empty one; while it is nil, that region's balancers
+// fail with an error that names the key.
+type LoadBalancer struct {
+	// Enabled false keeps balancers out of the region. Nil means true.
+	Enabled *bool
+	// UseOctavia false prefers Neutron-LBaaS where the region has it. Nil means true.
+	UseOctavia *bool
+	// Provider is the provider of new balancers. Nil means "amphora", and empty
+	// the cloud's default.
+	Provider *string
+	// Method is the algorithm of pools. Empty means ROUND_ROBIN, or
+	// SOURCE_IP_PORT with the ovn provider.
+	Method string
+	// FlavorID and AvailabilityZone are Octavia's, for new balancers.
+	FlavorID, AvailabilityZone *string
+
+	// Networks applies where neither an annotation nor a class says otherwise.
+	Networks Networks
+	// Classes are named alternatives to Networks, which a Service picks by annotation.
+	Classes map[string]Networks
+	// Internal makes every balancer internal: none gets a floating IP.
+	Internal bool
+
+	// CreateMonitor gives each pool a health monitor. Nil means only for new
+	// Services with externalTrafficPolicy Local.
+	CreateMonitor *bool
+	// MonitorDelay and MonitorTimeout are cut to whole seconds. Zero means 5 and 3.
+	MonitorDelay, MonitorTimeout time.Duration
+	// MonitorMaxRetries and MonitorMaxRetriesDown are the numbers of probes that
+	// bring a member up and down. Zero means 1 and 3.
+	MonitorMaxRetries, MonitorMaxRetriesDown int
+
+	// MemberRegions says whether Nodes of other regions become members.
+	MemberRegions MemberRegions
+	// NodeSelector limits members to Nodes with these labels: "key=value,key".
+	NodeSelector string
+	// ManageSecurityGroups opens each Service's node ports to its balancer.
+	ManageSecurityGroups bool
+
+	// EnableIngressHostname publishes ADDRESS.SUFFIX instead of the address for
+	// Services that use the PROXY protocol.
+	EnableIngressHostname bool
+	// IngressHostnameSuffix is that suffix. Empty means "nip.io".
+	IngressHostnameSuffix string
+
+	// DefaultTLSContainerRef makes every listener terminate TLS with this certificate.
+	DefaultTLSContainerRef *string
+	// ContainerStore says where certificates are kept.
+	ContainerStore ContainerStore
+
+	// MaxShared is the number of Services that may use one balancer. Zero means 2.
+	MaxShared int
+	// CascadeDelete false deletes a balancer's parts one by one. Nil means true.
+	CascadeDelete *bool
+	// SerialAPICalls creates a balancer's parts and members one by one.
+	SerialAPICalls bool
+}
+
+// Networks says where a balancer's address, members and floating IP are.
+type Networks struct {
+	// SubnetID and NetworkID place the balancer's own address. Without them it
+	// goes in the subnet of the Nodes.
+	SubnetID, NetworkID *string
+	// MemberSubnetID is the subnet through which members are reached.
+	MemberSubnetID *string
+	// FloatingNetworkID is the external network. Without it, one is detected.
+	FloatingNetworkID *string
+	// FloatingSubnetID is the subnet of that network to allocate from.
+	FloatingSubnetID *string
+	// FloatingSubnet picks such subnets by name: a glob, or a regular expression
+	// after "~". A leading "!" negates either.
+	FloatingSubnet string
+	// FloatingSubnetTags picks them by tag: "a,b" for any and "&a,b" for all.
+	// A leading "!" negates either.
+	FloatingSubnetTags string
+}
+
+// MemberRegions says which Nodes a region's balancers may have as members.
+// Empty means local, unless the balancer has members in other regions already.
+type MemberRegions string
+
+// The choices of members.
+const (
+	// MembersLocal leaves out Nodes that are known to be in another region.
+	MembersLocal MemberRegions = "local"
+	// MembersAll takes Nodes of every region, and needs routes between them.
+	MembersAll MemberRegions = "all"
+)
+
+// ContainerStore is where TLS certificates are kept. Empty means Barbican.
+type ContainerStore string
+
+// The stores of certificates.
+const (
+	// StoreBarbican has each reference checked before it is used.
+	StoreBarbican ContainerStore = "barbican"
+	// StoreExternal passes references on unchecked.
+	StoreExternal ContainerStore = "external"
+)
