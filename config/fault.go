@@ -1,0 +1,99 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// The sections of cloud.conf.
+const (
+	secGlobal       = "Global"
+	secInstances    = "Instances"
+	secNetworking   = "Networking"
+	secLoadBalancer = "LoadBalancer"
+	secClass        = "LoadBalancerClass"
+	secRoute        = "Route"
+	secMetadata     = "Metadata"
+	secBlockStorage = "BlockStorage"
+)
+
+// place is where a setting is, or should be. Any part may be unknown.
+type place struct {
+	line                int
+	section, label, key string
+}
+
+func (p place) String() string {
+	switch {
+	case p.section == "":
+		return p.key
+	case p.label == "":
+		return strings.TrimSpace(fmt.Sprintf("[%s] %s", p.section, p.key))
+	default:
+		return strings.TrimSpace(fmt.Sprintf("[%s %q] %s", p.section, p.label, p.key))
+	}
+}
+
+// finding is an error or a warning.
+type finding struct {
+	place
+	// region is the one that the finding is about, if any.
+	region *Region
+	// text says what is wrong and what to do. It never quotes a secret.
+	text string
+}
+
+type findings []finding
+
+func (fs *findings) add(at place, region *Region, format string, args ...any) {
+	*fs = append(*fs, finding{at, region, fmt.Sprintf(format, args...)})
+}
+
+// messages words the findings in the order of their lines. One that holds for
+// several regions is given once.
+func (fs findings) messages(file string) []string {
+	var distinct findings
+	regions := map[finding][]string{}
+	for _, f := range fs {
+		region := f.region
+		f.region = nil
+		names, seen := regions[f]
+		if !seen {
+			distinct = append(distinct, f)
+		}
+		if region != nil && region.Name() != "" {
+			names = append(names, strconv.Quote(region.Name()))
+		}
+		regions[f] = names
+	}
+	slices.SortStableFunc(distinct, func(a, b finding) int { return cmp.Compare(a.line, b.line) })
+
+	var out []string
+	for _, f := range distinct {
+		position, subject := file, ""
+		if f.line > 0 {
+			position += ":" + strconv.Itoa(f.line)
+		}
+		switch names := slices.Compact(regions[f]); {
+		case len(names) == 1:
+			subject = "region " + names[0]
+		case len(names) > 1:
+			subject = "regions " + strings.Join(names, ", ")
+		}
+		parts := []string{position, subject, f.String(), f.text}
+		out = append(out, strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), ": "))
+	}
+	return out
+}
+
+func (fs findings) err(file string) error {
+	var errs []error
+	for _, m := range fs.messages(file) {
+		errs = append(errs, errors.New(m))
+	}
+	return errors.Join(errs...)
+}
