@@ -90,9 +90,9 @@ func (fs findings) messages(file string) []string {
 	return out
 }
 
-func (fs findings) err(file string) error {
+func joinMessages(messages []string) error {
 	var errs []error
-	for _, m := range fs.messages(file) {
+	for _, m := range messages {
 		errs = append(errs, errors.New(m))
 	}
 	return errors.Join(errs...)

@@ -23,7 +23,7 @@ var labelValue = regexp.MustCompile(`^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$`
 // Validate reports all that keeps c from working, one fault a line, each under
 // its region and its section and key in cloud.conf. It opens no file, does not
 // change c, and never quotes a secret. The error has an Unwrap() []error method.
-func (c *Config) Validate() error { return c.faults().err("") }
+func (c *Config) Validate() error { return joinMessages(c.faults().messages("")) }
 
 func (c *Config) faults() findings {
 	var fs findings

@@ -1,0 +1,147 @@
+package config
+
+import (
+	"errors"
+	"strings"
+)
+
+// file is a cloud.conf whose keys are known, but not yet given to regions.
+type file struct {
+	// blocks are in the order of their first headers.
+	blocks []*block
+	byName map[[2]string]*block
+	// shapeless says that a header is broken or missing, so the regions are unknown.
+	shapeless bool
+
+	faults, warnings findings
+}
+
+// block is all that is written under one header, however often that is repeated.
+type block struct {
+	place
+	// keys holds the statements of each known key, in order. Those with a
+	// fault are there too, so that their keys are not also reported as missing.
+	keys map[string][]statement
+}
+
+// block returns an empty block if the file has no such header.
+func (f *file) block(section, label string) *block {
+	if b, ok := f.byName[[2]string{section, label}]; ok {
+		return b
+	}
+	return &block{place: place{section: section, label: label}, keys: map[string][]statement{}}
+}
+
+// readFile sorts statements into blocks, and checks each by itself.
+func readFile(statements []statement) *file {
+	f := &file{byName: map[[2]string]*block{}}
+	known := new(draft).schema()
+	var current *block // nil outside the sections that we know
+	var secretBefore *statement
+	for _, s := range statements {
+		sec, _ := known.section(s.section)
+		k, isKnown := sec.key(strings.NewReplacer("_", "-", ".", "-").Replace(s.key))
+		switch {
+		case s.header:
+			current = f.open(s, known)
+		case s.key == "" && s.fault == "":
+			continue
+		case s.section == "" && s.fault == "":
+			if !f.shapeless {
+				f.faults.add(place{line: s.line}, nil, "a key comes before any section; start with a header such as [Global]")
+			}
+			f.shapeless = true
+		case isKnown:
+			current.keys[k.name] = append(current.keys[k.name], f.check(s, sec, k))
+		case s.fault != "" || len(sec.keys) > 0:
+			f.unknownKey(s, known, secretBefore)
+		}
+		if k.is(secret) {
+			secretBefore = &s
+		} else if isKnown || s.header {
+			secretBefore = nil
+		}
+	}
+	return f
+}
+
+// open returns the block that a header starts or continues, if its section is known.
+func (f *file) open(header statement, known schema) *block {
+	sec, ok := known.section(header.section)
+	switch {
+	case header.fault != "":
+		f.faults.add(header.place, nil, "%s", header.fault)
+		f.shapeless = true
+		return nil
+	case !ok:
+		f.warnings.add(header.place, nil, "unknown section, which is ignored; %s", known.adviseSection(header.section))
+		return nil
+	}
+	b := f.block(sec.name, header.label)
+	if b.line == 0 {
+		b.line = header.line
+		f.blocks = append(f.blocks, b)
+		f.byName[[2]string{b.section, b.label}] = b
+	}
+	return b
+}
+
+// check tries a statement on a scratch value, and returns it with its fault, if any.
+func (f *file) check(s statement, sec section, k key) statement {
+	s.section = sec.name
+	switch {
+	case s.fault != "" && !strings.EqualFold(s.key, k.name):
+		s.fault = "is not a valid key; write " + k.name
+	case s.fault != "":
+	case k.is(clusterWide) && s.label != "":
+		s.fault = "holds for the whole cluster; move it to [" + sec.name + "]"
+	case !k.is(secret) && swallowsSecret(s.raw):
+		// The value would carry the secret into messages and labels.
+		s.fault = "ends in a backslash, which joins a secret's line to it; remove the backslash"
+	default:
+		if err := k.value.set(s); errors.As(err, new(doubt)) {
+			f.warnings.add(s.place, nil, "%v", err)
+		} else if err != nil {
+			s.fault = err.Error()
+		}
+	}
+	if s.fault != "" {
+		f.faults.add(s.place, nil, "%s", s.fault)
+	} else if k.is(secret) {
+		if how := s.misread(); how != "" {
+			f.warnings.add(s.place, nil, `the value %s; put all of it in double quotes, with \" for " and \\ for \`, how)
+		}
+	}
+	return s
+}
+
+func swallowsSecret(raw string) bool {
+	for _, line := range strings.Split(raw, "\n")[1:] {
+		name, _, _ := strings.Cut(line, "=")
+		if k, _ := (section{keys: new(draft).globalKeys()}).key(strings.TrimSpace(name)); k.is(secret) {
+			return true
+		}
+	}
+	return false
+}
+
+// unknownKey reports a line that sets no known key. After a secret, such a line
+// may be the rest of that secret, and then its text is not shown.
+func (f *file) unknownKey(s statement, known schema, secretBefore *statement) {
+	advice, near := known.adviseKey(s.section, s.key)
+	if secretBefore != nil && !near {
+		noValue := strings.Trim(s.value, "=") == ""
+		if noValue || secretBefore.raw == "" {
+			s.key = ""
+			advice = "if it is part of " + secretBefore.key + ", put all of that on one line"
+		}
+	}
+	switch {
+	case s.fault == "":
+		f.warnings.add(s.place, nil, "unknown key, which is ignored; %s", advice)
+	case near:
+		f.faults.add(s.place, nil, "%s; %s", s.fault, advice)
+	default:
+		f.faults.add(s.place, nil, "%s", s.fault)
+	}
+}

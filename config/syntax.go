@@ -1,0 +1,155 @@
+package config
+
+import (
+	"bytes"
+	"regexp"
+	"slices"
+	"strings"
+
+	"gopkg.in/gcfg.v1/scanner"
+	"gopkg.in/gcfg.v1/token"
+)
+
+// statement is a section header or a key, with names as they are written.
+// gcfg's own reader would not do: it loses lines and the order of sections, and
+// stops at the first fault.
+type statement struct {
+	place
+	header bool
+	// bare says that no "=" follows the key.
+	bare bool
+	// raw is the value as it is written, and value what that stands for.
+	raw, value string
+	// comment is what follows the value, if it ends in a comment, blanks included.
+	comment string
+	// fault says why gcfg refuses the statement. It quotes nothing of the file.
+	fault string
+}
+
+// scan splits src into statements. After a fault it goes on with the next line.
+func scan(src []byte) []statement {
+	var out []statement
+	var at place
+	for at.line = 1; len(src) > 0; {
+		words, size, fault := scanLine(src)
+		if len(words) > 0 || fault != "" {
+			s := readStatement(at, src[:size], words, fault)
+			at.section, at.label = s.section, s.label
+			out = append(out, s)
+		}
+		at.line += bytes.Count(src[:size], []byte("\n"))
+		src = src[size:]
+	}
+	return out
+}
+
+type word struct {
+	kind   token.Token
+	text   string
+	offset int
+}
+
+// scanLine reads the first line of src, with the lines that continue it. Each
+// line gets a new scanner, since a fault can leave one in the middle of the next.
+func scanLine(src []byte) (words []word, size int, fault string) {
+	file := token.NewFileSet().AddFile("", 1, len(src))
+	faultAt := len(src) + 1
+	var s scanner.Scanner
+	s.Init(file, src, func(p token.Position, message string) {
+		if p.Offset < faultAt {
+			faultAt, fault = p.Offset, explain(message)
+		}
+	}, scanner.ScanComments)
+	for {
+		pos, kind, text := s.Scan()
+		offset := file.Offset(pos)
+		switch {
+		case faultAt <= offset:
+			rest, _, _ := bytes.Cut(src[faultAt:], []byte("\n"))
+			return words, min(faultAt+len(rest)+1, len(src)), fault
+		case kind == token.EOL || kind == token.EOF:
+			// Any fault lies in the character that the scanner has read ahead.
+			return words, min(offset+1, len(src)), ""
+		}
+		words = append(words, word{kind, text, offset})
+	}
+}
+
+const (
+	badHeader = `not a section header; write [Section] or [Section "name"] on a line of its own`
+	badLine   = `not a setting; write key = value, with only letters, digits and "-" in the key, and start comments with # or ;`
+)
+
+// explain replaces a message of the scanner, which may quote part of a secret.
+func explain(message string) string {
+	switch {
+	case strings.Contains(message, "NUL"), strings.Contains(message, "UTF-8"):
+		return "the line is not UTF-8 text; save the file as UTF-8"
+	case strings.Contains(message, "escape"), strings.Contains(message, "unquoted"):
+		return `a backslash starts no escape; put the value in double quotes, and write each backslash as \\`
+	case strings.Contains(message, "not terminated"):
+		return `a double quote is not closed on its line; close it, and write one within the value as \"`
+	default:
+		return badLine
+	}
+}
+
+// intendedKey finds what was meant as the key of a line that gcfg refuses.
+var intendedKey = regexp.MustCompile(`^\s*([A-Za-z][\w.-]*)[\s\p{Zs}]*[=:]`)
+
+// readStatement makes sense of one line in the section at.
+func readStatement(at place, line []byte, words []word, fault string) statement {
+	s := statement{place: at, fault: fault}
+	if last := len(words) - 1; last >= 0 && words[last].kind == token.COMMENT {
+		s.comment = string(line[len(bytes.TrimRight(line[:words[last].offset], " \t")):])
+		words = words[:last]
+	}
+	is := func(kinds ...token.Token) bool {
+		return fault == "" && slices.EqualFunc(words, kinds, func(w word, k token.Token) bool { return w.kind == k })
+	}
+	switch {
+	case is(): // only a comment
+	case is(token.LBRACK, token.IDENT, token.RBRACK):
+		s.header, s.section, s.label = true, words[1].text, ""
+	case is(token.LBRACK, token.IDENT, token.STRING, token.RBRACK) && words[2].text != `""`:
+		s.header, s.section, s.label = true, words[1].text, unquote(words[2].text)
+	case is(token.IDENT):
+		s.key, s.bare = words[0].text, true
+	case is(token.IDENT, token.ASSIGN, token.STRING):
+		s.key, s.raw, s.value = words[0].text, words[2].text, unquote(words[2].text)
+	case len(words) > 0 && words[0].kind == token.LBRACK:
+		s.header, s.section, s.label, s.fault = true, "", "", badHeader
+	default:
+		if s.fault == "" {
+			s.fault = badLine
+		}
+		if m := intendedKey.FindSubmatch(line); m != nil {
+			s.key = string(m[1])
+		}
+	}
+	if s.fault != "" && bytes.Contains(bytes.TrimSpace(line), []byte("\r")) && bytes.Count(line, []byte("\n")) == 0 {
+		s.fault = "lines end in CR alone; save the file with LF or CRLF"
+	}
+	return s
+}
+
+// unquote decodes a string that the scanner has accepted.
+var unquote = strings.NewReplacer(`\\`, `\`, `\"`, `"`, `\n`, "\n", `\t`, "\t", "\\\n", "", `"`, "").Replace
+
+var wellQuoted = regexp.MustCompile(`^(?:"(?:[^"\\]|\\.)*"|(?:[^"\\]|\\")*)$`)
+
+// misread says how the syntax has probably changed a secret, if it has.
+func (s statement) misread() string {
+	quoted := strings.HasPrefix(s.raw, `"`)
+	switch {
+	case strings.Contains(s.raw, "\n"):
+		return "ends in a backslash, which joins the next line to it"
+	case s.comment != "" && (!quoted || strings.IndexAny(s.comment, "#;") == 0):
+		return "is cut at a # or ;, which starts a comment"
+	case !wellQuoted.MatchString(s.raw):
+		return "holds double quotes, which are dropped"
+	case strings.IndexAny(s.raw, "'`‘“") == 0:
+		return "starts with a quotation mark that is read as part of it"
+	}
+	return ""
+}
