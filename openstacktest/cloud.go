@@ -1,0 +1,247 @@
+package openstacktest
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/regionstack/regionstack/config"
+)
+
+// Options describes a Cloud. The zero value is one region, RegionOne, on loopback.
+type Options struct {
+	// Regions are the regions, in the order that Cloud.Config gives them.
+	Regions []RegionOptions
+	// InMemory opens no socket: only Cloud.Transport reaches the Cloud. Such a
+	// Cloud works inside a testing/synctest bubble, if it is made there.
+	InMemory bool
+	// TLS serves HTTPS, with certificates from a private CA.
+	TLS bool
+	// ClientCertificate implies TLS, and refuses a client that lacks the
+	// certificate named in Cloud.Config.
+	ClientCertificate bool
+	// PageSize is the largest page of a list. Zero means 1,000.
+	PageSize int
+	// TokenTTL is the lifetime of a token. Zero means one hour.
+	TokenTTL time.Duration
+	// Latency delays every request.
+	Latency time.Duration
+}
+
+// RegionOptions describes one region.
+type RegionOptions struct {
+	// Name is the name in Cloud.Region and Cloud.Config. It must be unique.
+	Name string
+	// KeystoneRegion is the name in the catalog. Empty means Name.
+	KeystoneRegion string
+	// Installation groups regions: those with the same value share a Keystone,
+	// with its users, projects and tokens.
+	Installation string
+	// MaxMicroversion is the newest microversion of Nova, such as "2.38". Empty
+	// means 2.93, that of the Zed release.
+	MaxMicroversion string
+}
+
+// Service is an OpenStack API, under its type in the catalog.
+type Service string
+
+// The services of a Cloud.
+const (
+	Identity Service = "identity" // Keystone
+	Compute  Service = "compute"  // Nova
+	Network  Service = "network"  // Neutron
+)
+
+// Cloud is one or more running OpenStack installations.
+type Cloud struct {
+	opts    Options
+	wire    *wire
+	regions []*Region
+
+	// mu guards all that changes in the Cloud, its regions and its Keystones.
+	// Nothing blocks while holding it, or a fake clock would stand still.
+	mu       sync.Mutex
+	ids      uint32
+	faults   []*activeFault
+	requests []*Request
+	unknown  []string
+}
+
+// Region is one region of a Cloud. Its methods change the state directly: they
+// make no request and no Fault hinders them.
+type Region struct {
+	cloud     *Cloud
+	opts      RegionOptions
+	index     int
+	keystone  *keystone
+	nova      *nova
+	neutron   *neutron
+	endpoints []*endpoint
+}
+
+// New starts a Cloud on loopback whose regions share one Keystone. The Cloud is
+// closed when the test ends, and fails the test if it got a call that it does not know.
+func New(t testing.TB, regions ...string) *Cloud {
+	t.Helper()
+	var opts Options
+	for _, name := range regions {
+		opts.Regions = append(opts.Regions, RegionOptions{Name: name})
+	}
+	return NewWithOptions(t, opts)
+}
+
+// NewWithOptions is New for any kind of Cloud.
+func NewWithOptions(t testing.TB, opts Options) *Cloud {
+	t.Helper()
+	c, err := Start(opts)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		c.Close()
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		for _, message := range c.unknown {
+			t.Error(message)
+		}
+	})
+	return c
+}
+
+// Start starts a Cloud outside a test. The caller must close it.
+func Start(opts Options) (*Cloud, error) {
+	if opts.PageSize < 0 || opts.TokenTTL < 0 || opts.Latency < 0 {
+		return nil, errors.New("openstacktest: PageSize, TokenTTL and Latency must not be negative")
+	}
+	opts.PageSize = cmp.Or(opts.PageSize, 1000)
+	opts.TokenTTL = cmp.Or(opts.TokenTTL, time.Hour)
+	if len(opts.Regions) == 0 {
+		opts.Regions = []RegionOptions{{Name: "RegionOne"}}
+	}
+	w, err := newWire(opts)
+	if err != nil {
+		return nil, fmt.Errorf("openstacktest: %w", err)
+	}
+	c := &Cloud{opts: opts, wire: w}
+	for _, region := range opts.Regions {
+		if err := c.addRegion(region); err != nil {
+			c.Close()
+			return nil, fmt.Errorf("openstacktest: region %q: %w", region.Name, err)
+		}
+	}
+	w.serve()
+	return c, nil
+}
+
+func (c *Cloud) addRegion(opts RegionOptions) error {
+	if opts.Name == "" {
+		return errors.New("a region needs a Name")
+	}
+	opts.KeystoneRegion = cmp.Or(opts.KeystoneRegion, opts.Name)
+	newest, ok := parseMicroversion(cmp.Or(opts.MaxMicroversion, "2.93"))
+	if !ok || newest.major != 2 || newest.minor < 1 {
+		return fmt.Errorf("MaxMicroversion is %q; want 2.1 or a later 2.x", opts.MaxMicroversion)
+	}
+	r := &Region{cloud: c, opts: opts, index: len(c.regions)}
+	for _, other := range c.regions {
+		switch {
+		case other.opts.Name == opts.Name:
+			return errors.New("two regions have this Name")
+		case other.opts.Installation != opts.Installation:
+		case other.opts.KeystoneRegion == opts.KeystoneRegion:
+			return fmt.Errorf("its Keystone has a region %q already; give it another Installation", opts.KeystoneRegion)
+		default:
+			r.keystone = other.keystone
+		}
+	}
+	if r.keystone == nil {
+		r.keystone = newKeystone(c, opts.Installation)
+		if err := c.wire.listen(r.keystone.endpoint); err != nil {
+			return err
+		}
+	}
+	r.keystone.regions = append(r.keystone.regions, r)
+	r.neutron = newNeutron(r)
+	r.nova = newNova(r, newest.minor)
+	r.endpoints = []*endpoint{r.nova.endpoint(), r.neutron.endpoint()}
+	for _, e := range r.endpoints {
+		e.keystone, e.region = r.keystone, r
+		if err := c.wire.listen(e); err != nil {
+			return err
+		}
+	}
+	c.regions = append(c.regions, r)
+	return nil
+}
+
+// Close ends all connections and waits for the Cloud to stop. It may be called again.
+func (c *Cloud) Close() { c.wire.close() }
+
+// Transport returns an *http.Transport that reaches the Cloud and nothing else.
+// It trusts the Cloud's CA and has its client certificate.
+func (c *Cloud) Transport() http.RoundTripper { return c.wire.transport }
+
+// Config returns a new Config for all regions, with a login by password.
+func (c *Cloud) Config() *config.Config {
+	cfg := &config.Config{}
+	for _, r := range c.regions {
+		region := config.Region{KeystoneRegion: r.opts.KeystoneRegion, Auth: r.Auth(Password), TLS: c.wire.clientSettings}
+		if r.opts.Name != r.opts.KeystoneRegion {
+			region.Alias = r.opts.Name
+		}
+		cfg.Regions = append(cfg.Regions, region)
+	}
+	return cfg
+}
+
+// Region returns the region of that name. It panics if there is none.
+func (c *Cloud) Region(name string) *Region {
+	i := slices.IndexFunc(c.regions, func(r *Region) bool { return r.opts.Name == name })
+	if i < 0 {
+		panic(fmt.Sprintf("openstacktest: the cloud has no region %q", name))
+	}
+	return c.regions[i]
+}
+
+// Name returns the region's name.
+func (r *Region) Name() string { return r.opts.Name }
+
+// URL returns the public URL of a service, as the catalog has it.
+func (r *Region) URL(service Service) string {
+	return r.endpoint(service).catalogURL(config.InterfacePublic)
+}
+
+func (r *Region) endpoint(service Service) *endpoint {
+	if service == Identity {
+		return r.keystone.endpoint
+	}
+	i := slices.IndexFunc(r.endpoints, func(e *endpoint) bool { return e.service == service })
+	if i < 0 {
+		panic(fmt.Sprintf("openstacktest: region %q has no service %q", r.opts.Name, service))
+	}
+	return r.endpoints[i]
+}
+
+// lock takes the Cloud's lock, and returns what releases it.
+func (r *Region) lock() func() {
+	r.cloud.mu.Lock()
+	return r.cloud.mu.Unlock
+}
+
+// newID returns a UUID that sorts after all earlier ones, so that lists ordered
+// by ID are the same in every run.
+func (c *Cloud) newID() string {
+	c.ids++
+	return fmt.Sprintf("a%07x%s", c.ids, uuid.NewString()[8:])
+}
+
+// newHexID returns an ID in Keystone's form.
+func newHexID() string { return strings.ReplaceAll(uuid.NewString(), "-", "") }

@@ -1,0 +1,12 @@
+// Package openstacktest is a stateful fake of OpenStack (Keystone, Nova and
+// Neutron) that speaks real HTTP, in any number of regions and installations.
+//
+// A test makes a [Cloud], puts servers into a [Region], and gives
+// [Cloud.Config] to the code under test. [Region.Fail] injects outages, and
+// [Cloud.Requests] tells what was asked.
+//
+// The fake is as strict as the real services about tokens, projects,
+// microversions, filters and paging. A call that it does not know gets 501 and
+// fails the test. Everything is safe for concurrent use. A mistake in setting a
+// test up, such as an unknown region or server, panics.
+package openstacktest

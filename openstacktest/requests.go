@@ -1,0 +1,75 @@
+package openstacktest
+
+import (
+	"net/url"
+	"slices"
+
+	"github.com/regionstack/regionstack/config"
+)
+
+// Request is one entry of the request log. It holds no token and no body.
+type Request struct {
+	// Region is the region's name. It is empty for a Keystone that several regions share.
+	Region string
+	// Installation is as in RegionOptions.
+	Installation string
+	Service      Service
+	// Interface says which of the catalog's URLs was used.
+	Interface config.Interface
+	Kind      RequestKind
+
+	Method string
+	// Path lacks the API version and the project: "/servers/detail".
+	Path      string
+	Query     url.Values
+	UserAgent string
+
+	// Status is zero while there is no reply, and stays so if none is sent.
+	Status int
+	// RequestBytes and ResponseBytes are the sizes of the bodies.
+	RequestBytes, ResponseBytes int
+}
+
+// RequestKind tells a client's work from its preparations.
+type RequestKind string
+
+// The kinds of request.
+const (
+	KindAPI       RequestKind = "api"       // any call that is of no other kind
+	KindLogin     RequestKind = "login"     // a call to Keystone's /auth
+	KindDiscovery RequestKind = "discovery" // a version document
+)
+
+// String returns the request on one line.
+func (r Request) String() string {
+	target := url.URL{Path: r.Path, RawQuery: r.Query.Encode()}
+	return r.Region + " " + string(r.Service) + " " + r.Method + " " + target.String()
+}
+
+// Requests returns the requests since the start or ResetRequests, in order of
+// arrival. Those that a Fault hit are among them.
+func (c *Cloud) Requests() []Request {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	log := make([]Request, len(c.requests))
+	for i, r := range c.requests {
+		log[i] = *r
+		log[i].Query = cloneQuery(r.Query)
+	}
+	return log
+}
+
+// ResetRequests empties the request log.
+func (c *Cloud) ResetRequests() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.requests = nil
+}
+
+func cloneQuery(query url.Values) url.Values {
+	clone := make(url.Values, len(query))
+	for key, values := range query {
+		clone[key] = slices.Clone(values)
+	}
+	return clone
+}
