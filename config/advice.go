@@ -16,7 +16,8 @@ func (s schema) adviseSection(name string) string {
 // adviseKey says what to do about an unknown key, and whether a known one is near it.
 func (s schema) adviseKey(section, name string) (advice string, near bool) {
 	// Everywhere else in OpenStack, a tenant is now a project.
-	name = strings.NewReplacer("project", "tenant", "_", "-").Replace(strings.ToLower(name))
+	name = strings.ReplaceAll(strings.ToLower(name), "project", "tenant")
+	name = strings.ReplaceAll(name, "_", "-")
 	own, _ := s.section(section)
 	for _, other := range s {
 		if k, ok := other.key(name); ok && other.name != own.name {

@@ -91,6 +91,10 @@ func (fs findings) messages(file string) []string {
 }
 
 func joinMessages(messages []string) error {
+	const most = 200 // the wrong file has a fault on each line
+	if len(messages) > most {
+		messages = append(messages[:most:most], fmt.Sprintf("and %d more", len(messages)-most))
+	}
 	var errs []error
 	for _, m := range messages {
 		errs = append(errs, errors.New(m))

@@ -40,7 +40,7 @@ func readFile(statements []statement) *file {
 	var secretBefore *statement
 	for _, s := range statements {
 		sec, _ := known.section(s.section)
-		k, isKnown := sec.key(strings.NewReplacer("_", "-", ".", "-").Replace(s.key))
+		k, isKnown := sec.key(strings.ReplaceAll(s.key, "_", "-"))
 		switch {
 		case s.header:
 			current = f.open(s, known)
@@ -129,9 +129,9 @@ func swallowsSecret(raw string) bool {
 // may be the rest of that secret, and then its text is not shown.
 func (f *file) unknownKey(s statement, known schema, secretBefore *statement) {
 	advice, near := known.adviseKey(s.section, s.key)
-	if secretBefore != nil && !near {
-		noValue := strings.Trim(s.value, "=") == ""
-		if noValue || secretBefore.raw == "" {
+	if secretBefore != nil {
+		onlyPadding := strings.Trim(s.value, "=") == "" // as at the end of base64
+		if s.bare || !near && (onlyPadding || secretBefore.raw == "") {
 			s.key = ""
 			advice = "if it is part of " + secretBefore.key + ", put all of that on one line"
 		}

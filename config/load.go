@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"os"
@@ -47,6 +48,9 @@ func parse(name string, data []byte, opts Options) (*Config, error) {
 	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w; save the file as UTF-8", name, err)
+	}
+	if bytes.Contains(data, []byte("\r")) && !bytes.Contains(data, []byte("\n")) {
+		return nil, fmt.Errorf("%s: lines end in CR alone; save the file with LF or CRLF", name)
 	}
 	f := readFile(scan(data))
 	var cfg *Config

@@ -65,7 +65,7 @@ func (d *draft) cloudsYAMLKeys() []string {
 	return keys
 }
 
-// settleRest does the same for the other sections.
+// settleRest checks the keys of other sections that Validate cannot see, or would refuse where OCCM does not.
 func (r *resolver) settleRest() {
 	at := func(section, key string) place { return r.locate(place{section: section, key: key}) }
 	if r.lbVersion != "" && r.lbVersion != "v2" {

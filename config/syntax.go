@@ -76,15 +76,16 @@ func scanLine(src []byte) (words []word, size int, fault string) {
 }
 
 const (
+	badText   = "the line is not UTF-8 text; save the file as UTF-8"
 	badHeader = `not a section header; write [Section] or [Section "name"] on a line of its own`
-	badLine   = `not a setting; write key = value, with only letters, digits and "-" in the key, and start comments with # or ;`
+	badLine   = `not a setting; write key = value, with only letters, digits and "-" in the key, or start a comment with "#"`
 )
 
 // explain replaces a message of the scanner, which may quote part of a secret.
 func explain(message string) string {
 	switch {
 	case strings.Contains(message, "NUL"), strings.Contains(message, "UTF-8"):
-		return "the line is not UTF-8 text; save the file as UTF-8"
+		return badText
 	case strings.Contains(message, "escape"), strings.Contains(message, "unquoted"):
 		return `a backslash starts no escape; put the value in double quotes, and write each backslash as \\`
 	case strings.Contains(message, "not terminated"):
@@ -118,7 +119,10 @@ func readStatement(at place, line []byte, words []word, fault string) statement 
 	case is(token.IDENT, token.ASSIGN, token.STRING):
 		s.key, s.raw, s.value = words[0].text, words[2].text, unquote(words[2].text)
 	case len(words) > 0 && words[0].kind == token.LBRACK:
-		s.header, s.section, s.label, s.fault = true, "", "", badHeader
+		s.header, s.section, s.label = true, "", ""
+		if fault != badText {
+			s.fault = badHeader
+		}
 	default:
 		if s.fault == "" {
 			s.fault = badLine
@@ -126,9 +130,6 @@ func readStatement(at place, line []byte, words []word, fault string) statement 
 		if m := intendedKey.FindSubmatch(line); m != nil {
 			s.key = string(m[1])
 		}
-	}
-	if s.fault != "" && bytes.Contains(bytes.TrimSpace(line), []byte("\r")) && bytes.Count(line, []byte("\n")) == 0 {
-		s.fault = "lines end in CR alone; save the file with LF or CRLF"
 	}
 	return s
 }
@@ -145,7 +146,7 @@ func (s statement) misread() string {
 	case strings.Contains(s.raw, "\n"):
 		return "ends in a backslash, which joins the next line to it"
 	case s.comment != "" && (!quoted || strings.IndexAny(s.comment, "#;") == 0):
-		return "is cut at a # or ;, which starts a comment"
+		return `is cut at a "#" or ";", which starts a comment`
 	case !wellQuoted.MatchString(s.raw):
 		return "holds double quotes, which are dropped"
 	case strings.IndexAny(s.raw, "'`‘“") == 0:
