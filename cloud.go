@@ -1,0 +1,76 @@
+package regionstack
+
+import (
+	"k8s.io/client-go/informers"
+	cloudprovider "k8s.io/cloud-provider"
+
+	"github.com/regionstack/regionstack/config"
+	"github.com/regionstack/regionstack/instances"
+	"github.com/regionstack/regionstack/regions"
+)
+
+// ProviderName is the value of --cloud-provider.
+const ProviderName = "openstack"
+
+// Options changes how a Cloud works. The zero value works.
+type Options struct {
+	// Regions says how to talk to OpenStack.
+	Regions regions.Options
+}
+
+// Cloud implements cloudprovider.Interface. Its accessors do no I/O, and do not
+// depend on the health of any region.
+type Cloud struct {
+	pool      *regions.Pool
+	instances *instances.Instances
+}
+
+var (
+	_ cloudprovider.Interface    = (*Cloud)(nil)
+	_ cloudprovider.InformerUser = (*Cloud)(nil)
+)
+
+// New returns the cloud that cfg describes. It does no network I/O, so it
+// succeeds with any number of regions down.
+func New(cfg *config.Config, opts Options) (*Cloud, error) {
+	pool, err := regions.New(cfg, opts.Regions)
+	if err != nil {
+		return nil, err
+	}
+	return &Cloud{pool: pool, instances: instances.New(pool)}, nil
+}
+
+// Regions returns the cloud's clients, for calls of one's own.
+func (c *Cloud) Regions() *regions.Pool { return c.pool }
+
+// Initialize implements cloudprovider.Interface.
+func (c *Cloud) Initialize(cloudprovider.ControllerClientBuilder, <-chan struct{}) {}
+
+// SetInformers implements cloudprovider.InformerUser.
+func (c *Cloud) SetInformers(factory informers.SharedInformerFactory) {
+	c.instances.SetInformers(factory)
+}
+
+// InstancesV2 returns an [*instances.Instances].
+func (c *Cloud) InstancesV2() (cloudprovider.InstancesV2, bool) { return c.instances, true }
+
+// LoadBalancer is not supported.
+func (c *Cloud) LoadBalancer() (cloudprovider.LoadBalancer, bool) { return nil, false }
+
+// Routes is not supported.
+func (c *Cloud) Routes() (cloudprovider.Routes, bool) { return nil, false }
+
+// Instances is not supported: InstancesV2 replaces it.
+func (c *Cloud) Instances() (cloudprovider.Instances, bool) { return nil, false }
+
+// Zones is not supported: InstancesV2 replaces it.
+func (c *Cloud) Zones() (cloudprovider.Zones, bool) { return nil, false }
+
+// Clusters is not supported.
+func (c *Cloud) Clusters() (cloudprovider.Clusters, bool) { return nil, false }
+
+// ProviderName returns [ProviderName].
+func (c *Cloud) ProviderName() string { return ProviderName }
+
+// HasClusterID returns true: nothing needs to be tagged by hand.
+func (c *Cloud) HasClusterID() bool { return true }

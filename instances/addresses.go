@@ -1,0 +1,105 @@
+package instances
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/regionstack/regionstack/config"
+)
+
+// nodeAddresses returns a Node's addresses, in an order that does not depend
+// on the order in which the APIs gave them.
+func nodeAddresses(s *server, ports []port, networks map[string][]novaAddress, settings config.Networking) []corev1.NodeAddress {
+	list := addressList{noIPv6: settings.IPv6Disabled}
+
+	// By ID is how Neutron lists ports, so a Node's first address is the one that OCCM gave it.
+	for _, p := range slices.SortedFunc(slices.Values(ports), func(a, b port) int { return strings.Compare(a.ID, b.ID) }) {
+		if p.Status == active {
+			for _, address := range slices.SortedFunc(slices.Values(p.addresses()), ipv4First) {
+				list.add(corev1.NodeInternalIP, address)
+			}
+		}
+	}
+	list.add(corev1.NodeExternalIP, s.AccessIPv4)
+	list.add(corev1.NodeExternalIP, s.AccessIPv6)
+	if name := strings.TrimSpace(string(s.Hostname)); name != "" {
+		list.entries = append(list.entries, corev1.NodeAddress{Type: corev1.NodeHostName, Address: name})
+	}
+
+	for _, network := range slices.Sorted(maps.Keys(networks)) {
+		for _, a := range slices.SortedFunc(slices.Values(networks[network]), fixedFirst) {
+			switch {
+			case a.Type == floating:
+				list.add(corev1.NodeExternalIP, a.Addr)
+			case slices.Contains(settings.PublicNetworkNames, network):
+				list.remove(a.Addr)
+				list.add(corev1.NodeExternalIP, a.Addr)
+			case len(settings.InternalNetworkNames) == 0 || slices.Contains(settings.InternalNetworkNames, network):
+				list.add(corev1.NodeInternalIP, a.Addr)
+			default:
+				list.remove(a.Addr)
+			}
+		}
+	}
+	sortByPrefixes(list.entries, settings.AddressSortOrder)
+	return list.entries
+}
+
+type addressList struct {
+	entries []corev1.NodeAddress
+	noIPv6  bool
+}
+
+// add skips what is there already, unwanted, or no IP address.
+func (l *addressList) add(kind corev1.NodeAddressType, address string) {
+	ip, err := netip.ParseAddr(address)
+	entry := corev1.NodeAddress{Type: kind, Address: ip.String()}
+	if err == nil && (ip.Is4() || !l.noIPv6) && !slices.Contains(l.entries, entry) {
+		l.entries = append(l.entries, entry)
+	}
+}
+
+func (l *addressList) remove(address string) {
+	ip, _ := netip.ParseAddr(address)
+	l.entries = slices.DeleteFunc(l.entries, func(e corev1.NodeAddress) bool { return e.Address == ip.String() })
+}
+
+// ipv4First compares as text within a family, as Neutron does.
+func ipv4First(a, b string) int {
+	return cmp.Or(falseFirst(strings.Contains(a, ":"), strings.Contains(b, ":")), strings.Compare(a, b))
+}
+
+func fixedFirst(a, b novaAddress) int {
+	return cmp.Or(falseFirst(a.Type == floating, b.Type == floating), ipv4First(a.Addr, b.Addr))
+}
+
+func falseFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case b:
+		return -1
+	}
+	return 1
+}
+
+// sortByPrefixes puts the addresses of each prefix first, ascending, and keeps the order of the rest.
+func sortByPrefixes(addresses []corev1.NodeAddress, prefixes []netip.Prefix) {
+	key := func(a corev1.NodeAddress) (int, netip.Addr) {
+		ip, _ := netip.ParseAddr(a.Address)
+		if i := slices.IndexFunc(prefixes, func(p netip.Prefix) bool { return p.Contains(ip) }); i >= 0 {
+			return i, ip
+		}
+		return len(prefixes), netip.Addr{}
+	}
+	slices.SortStableFunc(addresses, func(a, b corev1.NodeAddress) int {
+		rankA, ipA := key(a)
+		rankB, ipB := key(b)
+		return cmp.Or(cmp.Compare(rankA, rankB), ipA.Compare(ipB))
+	})
+}

@@ -1,0 +1,8 @@
+// Package instances implements cloudprovider.InstancesV2 for Nodes whose servers
+// are in several OpenStack regions.
+//
+// Kubernetes deletes a Node that is not Ready as soon as it is told that the
+// server does not exist. This package says so only after a fresh 404 from Nova
+// itself in every region that could hold the server. Whenever it could not see,
+// it returns an error, and the Node stays.
+package instances

@@ -1,0 +1,132 @@
+package instances
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/informers"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	cloudprovider "k8s.io/cloud-provider"
+	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
+
+	"github.com/regionstack/regionstack/internal/cache"
+	"github.com/regionstack/regionstack/regions"
+)
+
+const (
+	// LabelProjectID is set on new Nodes to the project in which their server
+	// was found. Only that project can then say that the server is gone.
+	LabelProjectID = "node.openstack.org/project-id"
+	// LabelUnmanaged, with the value "true", marks a Node that is no server of
+	// ours. It is never looked up, changed or reported absent.
+	LabelUnmanaged = "node.openstack.org/unmanaged"
+)
+
+// ErrUnmanaged means that a Node has LabelUnmanaged or another cloud's provider ID.
+var ErrUnmanaged = errors.New("not an OpenStack server of ours")
+
+// homeTTL is several status passes, each of which renews what is known of a Node.
+const homeTTL = time.Hour
+
+// Instances implements cloudprovider.InstancesV2. It is safe for concurrent use.
+type Instances struct {
+	pool        *regions.Pool
+	partialView bool
+	grace       time.Duration
+
+	views map[*regions.Region]*view
+	// homes holds the region in which each server ID was found.
+	homes *cache.Map[*regions.Region]
+	nodes atomic.Pointer[corelisters.NodeLister]
+}
+
+var (
+	_ cloudprovider.InstancesV2  = (*Instances)(nil)
+	_ cloudprovider.InformerUser = (*Instances)(nil)
+)
+
+// New returns the instances of a pool's regions. It does no I/O.
+func New(pool *regions.Pool) *Instances {
+	cfg := pool.Config()
+	in := &Instances{
+		pool:        pool,
+		partialView: cfg.PartialView,
+		grace:       ptr.Deref(cfg.UnregisteredGrace, 15*time.Minute),
+		views:       map[*regions.Region]*view{},
+		homes:       cache.New[*regions.Region](homeTTL),
+	}
+	for _, r := range pool.All() {
+		in.views[r] = newView(r)
+	}
+	return in
+}
+
+// SetInformers lets Instances see how many Nodes a controller is about to ask
+// for, and so choose between listing a region and reading single servers from
+// the first call on. Without it the answers are the same, but cost more requests.
+func (in *Instances) SetInformers(factory informers.SharedInformerFactory) {
+	in.nodes.Store(new(factory.Core().V1().Nodes().Lister()))
+}
+
+// InstanceExists reports whether the Node's server exists, in whatever state.
+// It is true for an unmanaged Node.
+func (in *Instances) InstanceExists(ctx context.Context, node *corev1.Node) (bool, error) {
+	_, err := in.find(withLogger(ctx), node, checkLife)
+	switch {
+	case err == nil, errors.Is(err, ErrUnmanaged):
+		return true, nil
+	case errors.Is(err, cloudprovider.InstanceNotFound):
+		return false, nil
+	}
+	return false, err
+}
+
+// InstanceShutdown reports whether the Node's server is powered off: stopped or
+// shelved. It is false for an unmanaged Node.
+func (in *Instances) InstanceShutdown(ctx context.Context, node *corev1.Node) (bool, error) {
+	found, err := in.find(withLogger(ctx), node, checkLife)
+	if errors.Is(err, ErrUnmanaged) {
+		return false, nil
+	}
+	return err == nil && found.server.poweredOff(), err
+}
+
+// InstanceMetadata returns the Node's provider ID, addresses and labels. If the
+// server is certainly gone, the error is cloudprovider.InstanceNotFound.
+//
+// For an unmanaged Node it returns what makes the controller leave it alone: nil
+// while it has the uninitialized taint, and else an empty value.
+func (in *Instances) InstanceMetadata(ctx context.Context, node *corev1.Node) (*cloudprovider.InstanceMetadata, error) {
+	ctx = withLogger(ctx)
+	found, err := in.find(ctx, node, purposeOfMetadata(node))
+	switch {
+	case errors.Is(err, ErrUnmanaged) && uninitialized(node):
+		return nil, nil
+	case errors.Is(err, ErrUnmanaged):
+		return &cloudprovider.InstanceMetadata{}, nil
+	case err != nil:
+		return nil, err
+	}
+	metadata, err := in.describe(ctx, node, found)
+	if err != nil {
+		return nil, fmt.Errorf("node %q: %w", node.Name, named(found.view.region, err))
+	}
+	return metadata, nil
+}
+
+// withLogger hands klog's logger on to packages that know only the context's.
+func withLogger(ctx context.Context) context.Context {
+	return klog.NewContext(ctx, klog.FromContext(ctx))
+}
+
+func named(r *regions.Region, err error) error {
+	if _, ok := errors.AsType[*regions.Error](err); ok {
+		return err
+	}
+	return &regions.Error{Region: r.Name(), Err: err}
+}

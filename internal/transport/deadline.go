@@ -1,0 +1,61 @@
+package transport
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"path"
+	"strings"
+	"time"
+)
+
+type readKey struct{}
+
+// AsRead gives requests under the returned context the short timeout, whatever
+// they look like. It counts from since, or from each request if since is zero.
+func AsRead(ctx context.Context, since time.Time) context.Context {
+	if since.IsZero() && ctx.Value(readKey{}) != nil {
+		return ctx
+	}
+	return context.WithValue(ctx, readKey{}, since)
+}
+
+// isRead tells a single read from a write or a page of a list. OpenStack's
+// collections are plurals, or end in "detail".
+func isRead(req *http.Request) bool {
+	if req.Context().Value(readKey{}) != nil {
+		return true
+	}
+	last := path.Base(req.URL.Path)
+	return safe(req) && last != "detail" && !strings.HasSuffix(last, "s")
+}
+
+// withDeadline bounds all attempts of a request together.
+func (t *Transport) withDeadline(req *http.Request) (context.Context, context.CancelFunc) {
+	limit, key := t.opts.RequestTimeout, "request-timeout"
+	if isRead(req) {
+		limit, key = t.opts.ReadTimeout, "read-timeout"
+	}
+	since, _ := req.Context().Value(readKey{}).(time.Time)
+	if since.IsZero() {
+		since = time.Now()
+	}
+	return context.WithDeadlineCause(req.Context(), since.Add(limit),
+		fmt.Errorf("%w within %s (%s): %w", errTimeout, limit, key, context.DeadlineExceeded))
+}
+
+// fits reports whether a wait leaves the request as much time again. One that
+// started just before its deadline would time out and blame the service.
+func fits(ctx context.Context, wait time.Duration) bool {
+	deadline, _ := ctx.Deadline()
+	return 2*wait < time.Until(deadline)
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

@@ -1,0 +1,94 @@
+package regions
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gophercloud/gophercloud/v2"
+
+	"github.com/regionstack/regionstack/config"
+)
+
+// catalogRefresh is how old a catalog must be before a missing endpoint renews it.
+const catalogRefresh = 10 * time.Second
+
+var versionSegment = regexp.MustCompile(`/v\d+(\.\d+)?(/|$)`)
+
+// findEndpoint needs no discovery request, unlike gophercloud's own search.
+func findEndpoint(tok *token, settings *config.Region, want gophercloud.EndpointOpts) (*url.URL, error) {
+	kind := want.Type
+	override := settings.Endpoints[kind]
+	if override.URL != "" {
+		return parseEndpoint(kind, strings.NewReplacer("%(project_id)s", tok.project, "%(tenant_id)s", tok.project).Replace(override.URL))
+	}
+	region := cmp.Or(want.Region, override.KeystoneRegion, settings.KeystoneRegion)
+	iface := string(cmp.Or(config.Interface(want.Availability), override.Interface, settings.Interface, config.InterfacePublic))
+	want.ApplyDefaults(kind)
+
+	var others []string
+	for _, entry := range tok.catalog {
+		if !slices.Contains(want.Types(), entry.Type) || want.Name != "" && want.Name != entry.Name {
+			continue
+		}
+		for _, e := range entry.Endpoints {
+			if e.Interface == iface && (region == "" || region == e.Region || region == e.RegionID) {
+				return parseEndpoint(kind, e.URL)
+			}
+			others = append(others, e.Interface+" in "+cmp.Or(e.RegionID, e.Region))
+		}
+	}
+	if len(others) == 0 {
+		return nil, fmt.Errorf("%w: the catalog has no %s service", ErrNoEndpoint, kind)
+	}
+	slices.Sort(others)
+	return nil, fmt.Errorf("%w: the catalog has no %s %s endpoint in %q, only %s: check region and os-endpoint-type",
+		ErrNoEndpoint, iface, kind, region, strings.Join(others, ", "))
+}
+
+func parseEndpoint(kind, address string) (*url.URL, error) {
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" {
+		return nil, fmt.Errorf("the %s endpoint %q is not a URL", kind, address)
+	}
+	return u, nil
+}
+
+// rootOf returns the endpoint without its version and what follows that.
+func rootOf(endpoint *url.URL) *url.URL {
+	path := endpoint.Path
+	if at := versionSegment.FindAllStringIndex(path, -1); at != nil {
+		path = path[:at[len(at)-1][0]]
+	}
+	return &url.URL{Scheme: endpoint.Scheme, Host: endpoint.Host, Path: strings.TrimSuffix(path, "/") + "/"}
+}
+
+// versioned adds the version that catalogs commonly leave out. The endpoint ends in a slash.
+func versioned(kind, endpoint string) string {
+	if u, err := url.Parse(endpoint); err != nil || versionSegment.MatchString(u.Path) {
+		return endpoint
+	}
+	switch kind {
+	case "compute":
+		return endpoint + "v2.1/"
+	case "network", "load-balancer":
+		return endpoint + "v2.0/"
+	case "key-manager":
+		return endpoint + "v1/"
+	case "image", "dns":
+		return endpoint + "v2/"
+	case "identity":
+		return endpoint + "v3/"
+	}
+	return endpoint
+}
+
+// identityURL returns Keystone's v3 API for an auth-url that has been validated.
+func identityURL(authURL string) *url.URL {
+	u, _ := url.Parse(authURL)
+	return rootOf(u).JoinPath("v3/")
+}

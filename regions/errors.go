@@ -1,0 +1,47 @@
+package regions
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/regionstack/regionstack/internal/rest"
+)
+
+var (
+	// ErrNotFound means that every region asked said, by itself and just now,
+	// that the thing does not exist. An error that holds a failure of any
+	// region is never ErrNotFound.
+	ErrNotFound = rest.ErrNotFound
+	// ErrAmbiguous means that a name belongs to more than one thing.
+	ErrAmbiguous = errors.New("ambiguous")
+	// ErrUnknownRegion means that the pool has no region of that name.
+	ErrUnknownRegion = errors.New("unknown region")
+	// ErrNoEndpoint means that a region's catalog lacks a service.
+	ErrNoEndpoint = errors.New("no endpoint")
+)
+
+// Error is the failure of one region. Where several fail, the error has an
+// Unwrap() []error method that returns one Error for each.
+type Error struct {
+	// Region is the region's name.
+	Region string
+	Err    error
+}
+
+func (e *Error) Error() string {
+	if e.Region == "" {
+		return e.Err.Error()
+	}
+	return fmt.Sprintf("region %q: %v", e.Region, e.Err)
+}
+
+// Unwrap returns the cause.
+func (e *Error) Unwrap() error { return e.Err }
+
+// wrap names the region in err, unless that is done.
+func (r *Region) wrap(err error) error {
+	if named, ok := errors.AsType[*Error](err); err == nil || ok && named.Region == r.Name() {
+		return err
+	}
+	return &Error{Region: r.Name(), Err: err}
+}

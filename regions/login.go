@@ -1,0 +1,140 @@
+package regions
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/gophercloud/gophercloud/v2"
+	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
+
+	"github.com/regionstack/regionstack/config"
+	"github.com/regionstack/regionstack/internal/rest"
+)
+
+var errRefused = errors.New("the login was refused")
+
+// token is the result of a login. Only rejected changes, under the session's lock.
+type token struct {
+	id      config.Secret
+	project string
+	catalog []tokens.CatalogEntry
+	result  gophercloud.AuthResult
+
+	obtained, renewAt, expires time.Time
+	rejected                   bool
+}
+
+// loginResult is a token that was created or validated.
+type loginResult interface {
+	gophercloud.AuthResult
+	ExtractInto(any) error
+}
+
+func login(ctx context.Context, provider *gophercloud.ProviderClient, endpoint string, auth config.Auth) (*token, error) {
+	keystone := &gophercloud.ServiceClient{ProviderClient: provider, Endpoint: endpoint}
+	opts := authOptions(auth)
+
+	var result loginResult
+	var reply gophercloud.Result
+	if auth.Method() == config.AuthToken && opts.Scope == nil {
+		keystone.MoreHeaders = map[string]string{"X-Auth-Token": opts.TokenID}
+		validated := tokens.Get(ctx, keystone, opts.TokenID)
+		result, reply = validated, validated.Result
+	} else {
+		created := tokens.Create(ctx, keystone, opts)
+		result, reply = created, created.Result
+	}
+	if reply.Err != nil {
+		return nil, explainLogin(reply.Err, endpoint, auth.Method())
+	}
+	return readToken(result, reply.Header)
+}
+
+// explainLogin leaves Keystone's message out, since one about a malformed
+// request quotes the request. Its status is text only, lest a 404 pass for
+// that of a server.
+func explainLogin(err error, endpoint string, method config.AuthMethod) error {
+	switch status := rest.Status(rest.Explain(err)); {
+	case status == 0:
+		return fmt.Errorf("login: %w", err)
+	case status >= http.StatusInternalServerError || status == http.StatusTooManyRequests:
+		return fmt.Errorf("login at %s: %d %s", endpoint, status, http.StatusText(status))
+	default:
+		return fmt.Errorf("%w by %s with %d %s: check auth-url, the %s and its project",
+			errRefused, endpoint, status, http.StatusText(status), method)
+	}
+}
+
+func readToken(result loginResult, header http.Header) (*token, error) {
+	var body struct {
+		ExpiresAt time.Time             `json:"expires_at"`
+		Project   tokens.Project        `json:"project"`
+		Catalog   []tokens.CatalogEntry `json:"catalog"`
+	}
+	id, err := result.ExtractTokenID()
+	if err != nil || id == "" || result.ExtractInto(&body) != nil {
+		return nil, errors.New("login: the reply holds no token: check that auth-url is Keystone's")
+	}
+	if body.Project.ID == "" {
+		return nil, fmt.Errorf("%w: it has no project: set tenant-id or tenant-name", errRefused)
+	}
+
+	// Keystone's clock may differ from ours, so only the length of life is taken.
+	now := time.Now()
+	theirs, err := http.ParseTime(header.Get("Date"))
+	if err != nil {
+		theirs = now
+	}
+	life := max(body.ExpiresAt.Sub(theirs), catalogRefresh)
+	return &token{
+		id: config.Secret(id), project: body.Project.ID, catalog: body.Catalog, result: result,
+		obtained: now, renewAt: now.Add(life / 5 * 4), expires: now.Add(life),
+	}, nil
+}
+
+// authOptions holds the fields of one method only. Given more, gophercloud
+// refuses, or sends a password with no scope.
+func authOptions(a config.Auth) *gophercloud.AuthOptions {
+	opts := &gophercloud.AuthOptions{}
+	setUser := func() {
+		if opts.UserID = a.UserID; a.UserID == "" {
+			opts.Username = a.Username
+			opts.DomainID, opts.DomainName = idOrName(a.UserDomainID, a.UserDomainName)
+		}
+	}
+	switch a.Method() {
+	case config.AuthApplicationCredential:
+		opts.ApplicationCredentialSecret = string(a.ApplicationCredentialSecret)
+		opts.ApplicationCredentialID, opts.ApplicationCredentialName = idOrName(a.ApplicationCredentialID, a.ApplicationCredentialName)
+		if opts.ApplicationCredentialID == "" {
+			setUser()
+		}
+		return opts
+	case config.AuthToken:
+		opts.TokenID = string(a.Token)
+	case config.AuthPassword:
+		opts.Password = string(a.Password)
+		setUser()
+	}
+
+	switch {
+	case a.TrustID != "":
+		opts.Scope = &gophercloud.AuthScope{TrustID: a.TrustID}
+	case a.ProjectID != "":
+		opts.Scope = &gophercloud.AuthScope{ProjectID: a.ProjectID}
+	case a.ProjectName != "":
+		opts.Scope = &gophercloud.AuthScope{ProjectName: a.ProjectName}
+		opts.Scope.DomainID, opts.Scope.DomainName = idOrName(a.ProjectDomainID, a.ProjectDomainName)
+	}
+	return opts
+}
+
+func idOrName(id, name string) (string, string) {
+	if id != "" {
+		return id, ""
+	}
+	return "", name
+}

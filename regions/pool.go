@@ -1,0 +1,127 @@
+package regions
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"go.uber.org/multierr"
+
+	"github.com/regionstack/regionstack/config"
+)
+
+// Options changes how a Pool talks to OpenStack. The zero value works.
+type Options struct {
+	// UserAgent goes before our own name in the User-Agent header.
+	UserAgent []string
+	// Transport carries the requests. Nil means one of our own, which honours
+	// the proxy variables. For a region with TLS settings it must be an
+	// *http.Transport, which is cloned to apply them.
+	Transport http.RoundTripper
+	// Observe is called after each request that was sent, retries and logins
+	// included. It must be quick, and safe for concurrent use.
+	Observe func(context.Context, Request)
+}
+
+// Request describes one HTTP request to OpenStack, for metrics and tracing.
+type Request struct {
+	// Region is the region's name. A login that regions share counts for the first.
+	Region string
+	// Service is the service type, such as "compute" or "identity".
+	Service      string
+	Method, Path string
+	// Retry is true if the request repeats one that failed.
+	Retry bool
+	// Status is zero if no whole reply came, and Err then says why.
+	Status   int
+	Err      error
+	Duration time.Duration
+}
+
+// Pool is a fixed set of regions. It is safe for concurrent use.
+type Pool struct {
+	cfg     *config.Config
+	regions []*Region
+}
+
+// New returns a pool of the regions of cfg. It validates cfg and reads the
+// certificate files that it names, but does no network I/O.
+func New(cfg *config.Config, opts Options) (*Pool, error) {
+	if cfg == nil {
+		return nil, errors.New("regions: the config is nil")
+	}
+	if err := cfg.Validate(); err != nil {
+		return nil, err
+	}
+	opts.UserAgent = append(slices.Clone(opts.UserAgent), "regionstack")
+
+	var faults error
+	pool, sessions := &Pool{cfg: new(*cfg)}, map[identity]*session{}
+	for _, settings := range cfg.Regions {
+		if len(cfg.Regions) > 1 {
+			settings.Instances.ProviderIDFormat = cmp.Or(settings.Instances.ProviderIDFormat, config.ProviderIDRegional)
+		}
+		r := newRegion(settings, opts)
+		who := identity{settings.Auth, settings.TLS}
+		if sessions[who] == nil {
+			var err error
+			sessions[who], err = r.newSession(who)
+			faults = multierr.Append(faults, r.wrap(err))
+		}
+		r.session = sessions[who]
+		pool.regions = append(pool.regions, r)
+	}
+	if faults != nil {
+		return nil, faults
+	}
+	return pool, nil
+}
+
+// Config returns the settings that the pool was made from. Its maps and slices
+// must not be changed.
+func (p *Pool) Config() config.Config { return *p.cfg }
+
+// All returns the regions in the order of the config, so the default one first.
+func (p *Pool) All() []*Region { return slices.Clone(p.regions) }
+
+// Default returns the default region.
+func (p *Pool) Default() *Region { return p.regions[0] }
+
+// Region returns the region with exactly this name, or ErrUnknownRegion.
+func (p *Pool) Region(name string) (*Region, error) {
+	for _, r := range p.regions {
+		if r.Name() == name {
+			return r, nil
+		}
+	}
+	return nil, p.unknown(name)
+}
+
+// Matching returns the regions that the region in a provider ID or a Node's
+// label may stand for: those whose name or Keystone region it is, and all if it
+// is empty. If there is none, the error is ErrUnknownRegion.
+func (p *Pool) Matching(name string) ([]*Region, error) {
+	matches := slices.DeleteFunc(p.All(), func(r *Region) bool {
+		return name != "" && name != r.Name() && name != r.settings.KeystoneRegion
+	})
+	if len(matches) == 0 {
+		return nil, p.unknown(name)
+	}
+	return matches, nil
+}
+
+func (p *Pool) unknown(name string) error {
+	return fmt.Errorf("%w %q: the config has %q", ErrUnknownRegion, name, names(p.regions))
+}
+
+func names(regions []*Region) []string {
+	list := make([]string, len(regions))
+	for i, r := range regions {
+		list[i] = r.Name()
+	}
+	return list
+}

@@ -1,0 +1,62 @@
+package regions
+
+import (
+	"net/http"
+	"net/url"
+	"sync/atomic"
+	"time"
+
+	"github.com/regionstack/regionstack/internal/transport"
+)
+
+// distrust is how long a service that refused a fresh token causes no further login.
+const distrust = 30 * time.Second
+
+// service signs the requests to one endpoint with the current token.
+type service struct {
+	serviceKey
+	root    *url.URL
+	session *session
+	next    http.RoundTripper
+
+	refusedAt atomic.Pointer[time.Time]
+}
+
+// RoundTrip repeats a request once after a 401, writes too: a service checks
+// the token before it does anything.
+func (s *service) RoundTrip(req *http.Request) (*http.Response, error) {
+	ctx := req.Context()
+	tok, err := s.session.token(ctx)
+	if err != nil {
+		transport.CloseBody(req)
+		return nil, err
+	}
+	resp, err := s.next.RoundTrip(signed(req, tok))
+	if err != nil || resp.StatusCode != http.StatusUnauthorized || req.Body != nil && req.GetBody == nil {
+		return resp, err
+	}
+	if at := s.refusedAt.Load(); at != nil && time.Since(*at) < distrust {
+		return resp, nil
+	}
+	_ = resp.Body.Close()
+
+	if tok, err = s.session.reject(ctx, tok); err != nil {
+		return nil, err
+	}
+	again := signed(req, tok)
+	if req.GetBody != nil {
+		if again.Body, err = req.GetBody(); err != nil {
+			return nil, err
+		}
+	}
+	if resp, err = s.next.RoundTrip(again); err == nil && resp.StatusCode == http.StatusUnauthorized {
+		s.refusedAt.Store(new(time.Now()))
+	}
+	return resp, err
+}
+
+func signed(req *http.Request, tok *token) *http.Request {
+	req = req.Clone(req.Context())
+	req.Header.Set("X-Auth-Token", string(tok.id))
+	return req
+}

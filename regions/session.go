@@ -1,0 +1,153 @@
+package regions
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+
+	"github.com/regionstack/regionstack/config"
+	"github.com/regionstack/regionstack/internal/transport"
+)
+
+// Pauses between failed logins. Those after a refusal grow, because Keystone
+// may lock an account that keeps giving a wrong password.
+const (
+	failedPause       = time.Second
+	firstRefusedPause = 15 * time.Second
+	maxRefusedPause   = 10 * time.Minute
+)
+
+// identity is what regions must have in common to share a login.
+type identity struct {
+	auth config.Auth
+	tls  config.TLS
+}
+
+// session keeps one login alive.
+type session struct {
+	base  http.RoundTripper
+	login func(context.Context) (*token, error)
+
+	mu        sync.Mutex
+	current   *token
+	ongoing   chan struct{}
+	failure   error
+	notBefore time.Time
+	pause     time.Duration
+}
+
+func (r *Region) newSession(who identity) (*session, error) {
+	base, err := baseTransport(r.opts.Transport, who.tls)
+	if err != nil {
+		return nil, err
+	}
+	address := identityURL(who.auth.URL)
+	keystone := r.newProvider(r.newTransport("identity", rootOf(address), base))
+	return &session{base: base, login: func(ctx context.Context) (*token, error) {
+		return login(ctx, keystone, address.String(), who.auth)
+	}}, nil
+}
+
+// last returns the latest token, which may have expired, or nil.
+func (s *session) last() *token {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.current
+}
+
+// token returns a valid token. One that is near its end is renewed in the
+// background, so that a Keystone outage costs nothing until it expires.
+func (s *session) token(ctx context.Context) (*token, error) {
+	s.mu.Lock()
+	tok, now := s.current, time.Now()
+	if tok == nil || tok.rejected || !now.Before(tok.expires) {
+		s.mu.Unlock()
+		return s.replace(ctx, tok)
+	}
+	if now.After(tok.renewAt) {
+		s.start(ctx)
+	}
+	s.mu.Unlock()
+	return tok, nil
+}
+
+// reject is replace for a token that a service refused.
+func (s *session) reject(ctx context.Context, stale *token) (*token, error) {
+	tok, err := s.replace(ctx, stale)
+	if errors.Is(err, errRefused) {
+		// Keystone agrees. Had it not answered, other services might still take the token.
+		s.mu.Lock()
+		stale.rejected = true
+		s.mu.Unlock()
+	}
+	return tok, err
+}
+
+// replace returns a newer token than stale. One login serves all who wait.
+func (s *session) replace(ctx context.Context, stale *token) (*token, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.current == stale {
+		s.start(ctx)
+		if done := s.ongoing; done != nil {
+			s.mu.Unlock()
+			select {
+			case <-done:
+			case <-ctx.Done():
+			}
+			s.mu.Lock()
+		}
+	}
+	switch {
+	case s.current != stale:
+		return s.current, nil
+	case ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	}
+	return nil, s.failure
+}
+
+// start begins a login, unless one is under way or it is too soon. It outlives
+// the caller by read-timeout at most. The caller holds s.mu.
+func (s *session) start(ctx context.Context) {
+	if s.ongoing != nil || time.Now().Before(s.notBefore) {
+		return
+	}
+	s.ongoing = make(chan struct{})
+	go func() {
+		tok, err := s.login(transport.AsRead(context.WithoutCancel(ctx), time.Now()))
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.finish(tok, err)
+		if errors.Is(err, errRefused) {
+			logr.FromContextOrDiscard(ctx).Error(err, "OpenStack login failed", "retryAfter", s.pause)
+		}
+		close(s.ongoing)
+		s.ongoing = nil
+	}()
+}
+
+func (s *session) finish(tok *token, err error) {
+	if err == nil && s.current != nil && tok.project != s.current.project {
+		// To another project, every server looks deleted.
+		err = fmt.Errorf("%w: it is now for project %s and was for %s; restart if that is meant",
+			errRefused, tok.project, s.current.project)
+	}
+	switch s.failure = err; {
+	case err == nil:
+		s.current, s.pause = tok, 0
+	case errors.Is(err, errRefused):
+		s.pause = min(max(2*s.pause, firstRefusedPause), maxRefusedPause)
+		s.notBefore = time.Now().Add(s.pause)
+	case !errors.Is(err, transport.ErrPaused):
+		s.notBefore = time.Now().Add(failedPause)
+	}
+}
