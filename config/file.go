@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"strings"
+	"unicode"
 )
 
 // file is a cloud.conf whose keys are known, but not yet given to regions.
@@ -105,6 +106,9 @@ func (f *file) check(s statement, sec section, k key) statement {
 			s.fault = err.Error()
 		}
 	}
+	if strings.TrimFunc(s.value, invisible) != s.value {
+		f.warnings.add(s.place, nil, "the value starts or ends with an invisible character, such as a no-break space; type it again")
+	}
 	if s.fault != "" {
 		f.faults.add(s.place, nil, "%s", s.fault)
 	} else if k.is(secret) {
@@ -114,6 +118,10 @@ func (f *file) check(s statement, sec section, k key) statement {
 	}
 	return s
 }
+
+// invisible reports whether r is a blank that the syntax keeps, as comes with
+// text copied from a web page.
+func invisible(r rune) bool { return r > unicode.MaxASCII && unicode.In(r, unicode.Z, unicode.Cf) }
 
 func swallowsSecret(raw string) bool {
 	for _, line := range strings.Split(raw, "\n")[1:] {

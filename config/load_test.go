@@ -147,6 +147,7 @@ func TestWarnings(t *testing.T) {
 		"usrname = a":                                    "cloud.conf:6: [Global] usrname: unknown key, which is ignored; did you mean username?",
 		"project-id = a":                                 "did you mean tenant-id?",
 		"subnet-id = a":                                  "subnet-id belongs in [LoadBalancer]",
+		"region =\u00a0east":                             "region: the value starts or ends with an invisible character",
 		"colour = a":                                     "[Global] colour: unknown key",
 		"[LoadBalancers]\na = 1\nb = 2":                  ":6: [LoadBalancers]: unknown section, which is ignored; did you mean [LoadBalancer]?",
 		"secret-name = a":                                "secret-name: is ignored",
