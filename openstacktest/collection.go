@@ -25,6 +25,8 @@ type collection[T member] struct {
 	// attributes gives the fields of a resource. One that is nil is left out.
 	// Those that are a string, a number or a bool can be filtered by.
 	attributes map[string]func(T) any
+	// inLists holds the attributes that differ in a list.
+	inLists map[string]func(T) any
 	// filters holds the filters that do more than compare an attribute.
 	filters map[string]func(values []string) func(T) bool
 
@@ -81,13 +83,16 @@ func (s *collection[T]) get(c *call) reply {
 	if !found {
 		return s.notFound(c.args[0])
 	}
-	return ok(object{s.singular: s.view(c, s.items[i])})
+	return ok(object{s.singular: s.view(c, s.items[i], nil)})
 }
 
-func (s *collection[T]) view(c *call, t T) object {
+func (s *collection[T]) view(c *call, t T, instead map[string]func(T) any) object {
 	fields := nonEmpty(c.Query["fields"])
 	v := object{}
 	for name, attribute := range s.attributes {
+		if instead[name] != nil {
+			attribute = instead[name]
+		}
 		if len(fields) == 0 || slices.Contains(fields, name) {
 			if value := attribute(t); value != nil {
 				v[name] = value
@@ -140,7 +145,7 @@ func (s *collection[T]) list(c *call) reply {
 	}
 	views := make([]object, len(page))
 	for i, t := range page {
-		views[i] = s.view(c, t)
+		views[i] = s.view(c, t, s.inLists)
 	}
 	return ok(object{s.plural: views, s.plural + "_links": pageLinks(c, page, len(page) == limit, reverse)})
 }

@@ -91,10 +91,8 @@ func (k *keystone) identify(c *call, login *loginRequest) (*token, reply) {
 		switch {
 		case parent == nil:
 			return nil, identityError(http.StatusNotFound, "Failed to validate token")
-		case parent.trust:
-			return nil, identityError(http.StatusForbidden, "A token from a trust cannot be used to create another token.")
-		case parent.credential != nil:
-			return nil, c.unknown("a login with the token of an application credential")
+		case parent.trust, parent.credential != nil:
+			return nil, identityError(http.StatusForbidden, "A token from a trust or an application credential cannot be used to create another token.")
 		}
 		methods := slices.Compact(append([]string{method}, parent.methods...))
 		return &token{user: parent.user, methods: methods, expires: parent.expires}, reply{}

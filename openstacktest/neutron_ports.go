@@ -29,7 +29,7 @@ type trunkDetails struct {
 
 type subport struct {
 	PortID           string `json:"port_id"`
-	MAC              string `json:"mac_address"`
+	MAC              string `json:"mac_address,omitempty"`
 	SegmentationID   int    `json:"segmentation_id"`
 	SegmentationType string `json:"segmentation_type"`
 }
@@ -99,8 +99,20 @@ func newPorts(pageSize int) *collection[*port] {
 			return p.trunk
 		},
 	})
+	ports.inLists = map[string]func(*port) any{"trunk_details": trunkWithoutMACs}
 	ports.filters = map[string]func([]string) func(*port) bool{"fixed_ips": fixedIPFilter}
 	return ports
+}
+
+func trunkWithoutMACs(p *port) any {
+	if p.trunk == nil {
+		return nil
+	}
+	subports := slices.Clone(p.trunk.Subports)
+	for i := range subports {
+		subports[i].MAC = ""
+	}
+	return trunkDetails{p.trunk.ID, subports}
 }
 
 // fixedIPFilter takes terms such as "ip_address=10.0.0.5". One address must

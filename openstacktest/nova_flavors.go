@@ -71,9 +71,6 @@ func (n *nova) listFlavors(c *call) reply {
 	if !valid {
 		return badParameter("limit", c.last("limit"))
 	}
-	if limit == 0 {
-		limit = n.region.cloud.opts.PageSize
-	}
 	rest := n.flavors
 	if c.Query.Has("marker") {
 		i := n.flavorIndex(c.last("marker"))

@@ -17,8 +17,8 @@ func (s *server) listedFor(c *call) bool { return s.ProjectID == c.token.project
 func (n *nova) getServer(c *call) reply {
 	s := n.byID[strings.ToLower(c.args[0])]
 	switch {
-	case s != nil && !s.deleted && s.CellDown:
-		return computeError(http.StatusInternalServerError, "Unexpected API Error. The cell of instance %s is not responding.", s.ID)
+	case s != nil && !s.deleted && (s.CellDown || c.token.project == nil):
+		return computeError(http.StatusInternalServerError, "Unexpected API Error.\n<class 'nova.exception.NovaException'>")
 	case s == nil || s.deleted || s.ProjectID != c.token.projectID():
 		return computeError(http.StatusNotFound, "Instance %s could not be found.", c.args[0])
 	}
@@ -83,11 +83,7 @@ func serverFilter(c *call, key string) (func(*server) bool, reply) {
 		}
 		return func(s *server) bool { return re.MatchString(s.Name) }, reply{}
 	case "ip":
-		re, err := regexp.Compile("^(?:" + value + ")")
-		if err != nil {
-			return nil, badParameter(key, value)
-		}
-		return func(s *server) bool { return s.hasAddress(re) }, reply{}
+		return func(s *server) bool { return s.hasAddress(value) }, reply{}
 	case "status":
 		return statusFilter(c)
 	case "flavor":
@@ -150,9 +146,10 @@ func statusFilter(c *call) (func(*server) bool, reply) {
 	return func(s *server) bool { return wanted[s.Status] }, reply{}
 }
 
-func (s *server) hasAddress(re *regexp.Regexp) bool {
+// hasAddress looks for a substring, since Nova leaves this filter to Neutron.
+func (s *server) hasAddress(part string) bool {
 	return slices.ContainsFunc(s.Ports, func(p Port) bool {
-		return slices.ContainsFunc(p.FixedIPs, func(a netip.Addr) bool { return a.Is4() && re.MatchString(a.String()) })
+		return slices.ContainsFunc(p.FixedIPs, func(a netip.Addr) bool { return strings.Contains(a.String(), part) })
 	})
 }
 

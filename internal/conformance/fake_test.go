@@ -1,0 +1,51 @@
+package conformance_test
+
+import (
+	"net/netip"
+	"testing"
+
+	"github.com/regionstack/regionstack/config"
+	"github.com/regionstack/regionstack/openstacktest"
+)
+
+func TestFake(t *testing.T) {
+	r := openstacktest.NewWithOptions(t, openstacktest.Options{PageSize: pageSize}).Region("RegionOne")
+	c := &cloud{
+		region: r.Name(), projectID: r.ProjectID(), prefix: "suite-", zone: "nova", floatingIP: "203.0.113.9",
+		logins: map[openstacktest.AuthMode]config.Auth{}, servers: map[string]string{},
+		deleteServer: r.DeleteServer, setPassword: r.SetPassword, revokeApplicationCredential: r.RevokeApplicationCredential,
+	}
+	for _, mode := range []openstacktest.AuthMode{
+		openstacktest.Password, openstacktest.ApplicationCredential, openstacktest.ApplicationCredentialByName,
+		openstacktest.Trust, openstacktest.Token, openstacktest.OtherProject,
+	} {
+		c.logins[mode] = r.Auth(mode)
+	}
+	storage, gone := c.prefix+"storage", c.prefix+"gone"
+	c.storageID = r.AddNetwork(storage, netip.MustParsePrefix(storageV4), netip.MustParsePrefix(storageV6))
+	c.goneFlavorID = r.FlavorID(gone)
+	r.FlavorID("m1.large")
+	r.FlavorID("m1.xlarge")
+	r.AddServer("a stranger's")
+
+	add := func(name string, edit ...func(*openstacktest.Server)) openstacktest.Server {
+		s := r.AddServer(c.prefix+name, edit...)
+		c.servers[name] = s.ID
+		return s
+	}
+	add(plainName, func(s *openstacktest.Server) {
+		s.Metadata["hostname"] = "one"
+		s.AccessIPv4, s.AccessIPv6 = netip.MustParseAddr(accessIPv4), netip.MustParseAddr(accessIPv6)
+		s.Ports[0].FloatingIP = netip.MustParseAddr(c.floatingIP)
+	})
+	c.subportID = add(trunkName, func(s *openstacktest.Server) {
+		s.Ports = []openstacktest.Port{{Network: storage, Subports: []openstacktest.Port{{Network: storage, Status: "DOWN"}}}}
+	}).Ports[0].Subports[0].ID
+	add(stoppedName, func(s *openstacktest.Server) { s.Status, s.Flavor = "SHUTOFF", gone })
+	add(oddName, func(s *openstacktest.Server) { s.Ports[0].Network = storage })
+	r.DeleteServer(add(deletedName).ID)
+	add(foreignName, func(s *openstacktest.Server) { s.ProjectID = r.OtherProjectID() })
+	r.DeleteFlavor(gone)
+
+	run(t, c)
+}
