@@ -1,0 +1,84 @@
+// Command ccm is a cloud controller manager for a cluster on one or several
+// OpenStack regions. It takes the flags of openstack-cloud-controller-manager:
+//
+//	ccm --cloud-provider=openstack --cloud-config=/etc/config/cloud.conf
+//
+// With OS_CCM_REGIONAL=true, new provider IDs name the Keystone region.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	cloudprovider "k8s.io/cloud-provider"
+	"k8s.io/cloud-provider/app"
+	appconfig "k8s.io/cloud-provider/app/config"
+	"k8s.io/cloud-provider/names"
+	"k8s.io/cloud-provider/options"
+	"k8s.io/component-base/cli"
+	cliflag "k8s.io/component-base/cli/flag"
+	_ "k8s.io/component-base/logs/json/register"          // --logging-format=json
+	_ "k8s.io/component-base/metrics/prometheus/clientgo" // client-go's metrics
+	_ "k8s.io/component-base/metrics/prometheus/version"  // the version metric
+	"k8s.io/klog/v2"
+
+	"github.com/regionstack/regionstack"
+	"github.com/regionstack/regionstack/config"
+	"github.com/regionstack/regionstack/regions"
+)
+
+func main() {
+	opts, err := options.NewCloudControllerManagerOptions()
+	exitOn(err)
+
+	var flags cliflag.NamedFlagSets
+	userAgent := flags.FlagSet("OpenStack").StringArray("user-agent", nil,
+		"Text to put at the front of the User-Agent of OpenStack requests. May be repeated.")
+
+	initCloud := func(c *appconfig.CompletedConfig) cloudprovider.Interface {
+		provider := c.ComponentConfig.KubeCloudShared.CloudProvider
+		cloud, err := newCloud(provider.Name, provider.CloudConfigFile, *userAgent)
+		exitOn(err)
+		return cloud
+	}
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	code := cli.Run(app.NewCloudControllerManagerCommand(
+		opts, initCloud, app.DefaultInitFuncConstructors, names.CCMControllerAliases(), flags, ctx.Done()))
+	stop()
+	os.Exit(code)
+}
+
+// newCloud does no network I/O, so it succeeds whichever regions are down.
+func newCloud(provider, path string, userAgent []string) (*regionstack.Cloud, error) {
+	if provider != "openstack" {
+		return nil, fmt.Errorf("--cloud-provider is %q: set it to openstack", provider)
+	}
+	if path == "" {
+		return nil, errors.New("--cloud-config is missing: set it to the path of cloud.conf")
+	}
+	var opts config.Options
+	if os.Getenv("OS_CCM_REGIONAL") == "true" {
+		opts.ProviderIDFormat = config.ProviderIDKeystone
+	}
+	cfg, err := config.Load(path, opts)
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range cfg.Warnings {
+		klog.Warning(warning)
+	}
+	return regionstack.New(cfg, regionstack.Options{Regions: regions.Options{UserAgent: userAgent}})
+}
+
+// exitOn is used instead of klog.Fatal, which buries the error under stack traces.
+func exitOn(err error) {
+	if err != nil {
+		klog.ErrorS(err, "Cannot start")
+		klog.FlushAndExit(klog.ExitFlushTimeout, 1)
+	}
+}

@@ -1,0 +1,174 @@
+//go:build e2e && linux
+
+package e2e_test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// binary is examples/ccm, built once for all tests.
+var binary string
+
+func TestMain(m *testing.M) {
+	code, err := buildAndRun(m)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+	}
+	os.Exit(code)
+}
+
+func buildAndRun(m *testing.M) (int, error) {
+	dir, err := os.MkdirTemp("", "regionstack-e2e")
+	if err != nil {
+		return 1, err
+	}
+	defer os.RemoveAll(dir)
+	binary = filepath.Join(dir, "ccm")
+	build := exec.Command("go", "build", "-ldflags=-w", "-o", binary, "../../examples/ccm")
+	if out, err := build.CombinedOutput(); err != nil {
+		return 1, fmt.Errorf("building examples/ccm: %w\n%s", err, out)
+	}
+	return m.Run(), nil
+}
+
+// launch says how to start a controller.
+type launch struct {
+	conf  string   // the text of cloud.conf
+	flags []string // these come last, so they win over the defaults
+	env   []string // the whole environment
+}
+
+// controller is a process of examples/ccm.
+type controller struct {
+	cmd     *exec.Cmd
+	logPath string
+	exited  chan struct{}
+}
+
+// start returns a controller that has started its loops. It is stopped at the
+// end of the test.
+func (c *cluster) start(t *testing.T, l launch) *controller {
+	t.Helper()
+	ccm := c.spawn(t, l)
+	t.Cleanup(func() { ccm.stop(t) })
+	ccm.awaitLog(t, `Started "cloud-node-controller"`)
+	ccm.awaitLog(t, `Started "cloud-node-lifecycle-controller"`)
+	return ccm
+}
+
+// spawn returns a controller that has only just been executed. Its log is shown
+// if the test fails.
+func (c *cluster) spawn(t *testing.T, l launch) *controller {
+	t.Helper()
+	dir := t.TempDir()
+	confPath := filepath.Join(dir, "cloud.conf")
+	require.NoError(t, os.WriteFile(confPath, []byte(l.conf), 0o600))
+	log, err := os.Create(filepath.Join(dir, "ccm.log"))
+	require.NoError(t, err)
+	defer log.Close()
+
+	cmd := exec.Command(binary, slices.Concat([]string{
+		"--cloud-provider=openstack",
+		"--cloud-config=" + confPath,
+		"--kubeconfig=" + c.Kubeconfig(),
+		"--bind-address=127.0.0.1",
+		"--secure-port=0",
+		"--webhook-secure-port=0",
+		"--leader-elect=false",
+		"--node-monitor-period=500ms",
+		"--v=2",
+	}, l.flags)...)
+	cmd.Env = append([]string{}, l.env...) // nil would inherit ours
+	cmd.Stdout, cmd.Stderr = log, log
+	// A test that times out runs no clean-up, and a stray controller would spoil the next run.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	require.NoError(t, cmd.Start())
+
+	ccm := &controller{cmd: cmd, logPath: log.Name(), exited: make(chan struct{})}
+	go func() {
+		_ = cmd.Wait() // the outcome is in cmd.ProcessState
+		close(ccm.exited)
+	}()
+	t.Cleanup(func() {
+		_ = cmd.Process.Kill() // fails if it has exited, as it should have
+		<-ccm.exited
+		if t.Failed() {
+			t.Logf("the controller's log:\n%s", ccm.log(t))
+		}
+	})
+	return ccm
+}
+
+// stop ends the controller as a kubelet would, and expects a clean exit.
+func (c *controller) stop(t *testing.T) {
+	t.Helper()
+	_ = c.cmd.Process.Signal(syscall.SIGTERM) // if it has exited, the code tells how
+	assert.Zero(t, c.awaitExit(t), "the controller's exit code")
+}
+
+func (c *controller) awaitExit(t *testing.T) int {
+	t.Helper()
+	select {
+	case <-c.exited:
+	case <-time.After(patience):
+		require.FailNow(t, "the controller did not exit")
+	}
+	return c.cmd.ProcessState.ExitCode()
+}
+
+// log returns what the controller has logged, less the list of its flags.
+func (c *controller) log(t *testing.T) string {
+	t.Helper()
+	data, err := os.ReadFile(c.logPath)
+	require.NoError(t, err)
+	return strings.Join(slices.DeleteFunc(slices.Collect(strings.Lines(string(data))), func(line string) bool {
+		return strings.Contains(line, "] FLAG: ")
+	}), "")
+}
+
+// awaitLog returns the first match of a regular expression in the log.
+func (c *controller) awaitLog(t *testing.T, pattern string) string {
+	t.Helper()
+	re := regexp.MustCompile(pattern)
+	var match string
+	await(t, "the controller to log "+pattern, func() bool {
+		select {
+		case <-c.exited:
+			require.FailNow(t, "the controller has exited", "%v", c.cmd.ProcessState)
+		default:
+		}
+		match = re.FindString(c.log(t))
+		return match != ""
+	})
+	return match
+}
+
+// awaitExistenceError returns the error that the lifecycle controller got when
+// it asked whether a Node's server exists.
+func (c *controller) awaitExistenceError(t *testing.T, node string) string {
+	t.Helper()
+	return c.awaitError(t, "error checking if node "+node+" exists: ")
+}
+
+// awaitInitError returns the error that kept a Node from being initialised.
+func (c *controller) awaitInitError(t *testing.T, node string) string {
+	t.Helper()
+	return c.awaitError(t, "failed to get instance metadata for node "+node+": ")
+}
+
+func (c *controller) awaitError(t *testing.T, prefix string) string {
+	t.Helper()
+	return strings.TrimPrefix(c.awaitLog(t, regexp.QuoteMeta(prefix)+`.*\n`), prefix)
+}
