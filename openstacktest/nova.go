@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -131,13 +132,13 @@ func (n *nova) pageLimit(c *call) (int, bool) {
 }
 
 // computePage links a full page to the next, even if that is empty. Of a
-// repeated parameter, the link keeps only the last value.
+// repeated parameter, the link keeps only the value that sorts last.
 func computePage(c *call, key string, items []object, limit int) reply {
 	body := object{key: items}
 	if len(items) > 0 && len(items) == limit {
 		body[key+"_links"] = []object{link("next", c.pageURL(func(q url.Values) {
-			for parameter := range q {
-				q.Set(parameter, c.last(parameter))
+			for parameter, values := range q {
+				q.Set(parameter, slices.Max(values))
 			}
 			q.Set("marker", fmt.Sprint(items[len(items)-1]["id"]))
 		}))}

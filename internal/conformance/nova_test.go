@@ -108,8 +108,8 @@ func (c *cloud) testServerFilters(t *testing.T) {
 		{"2.1", name("@node-10|@a"), nil},
 		{"2.1", name("@a") + "&" + name("@node-10"), []string{stoppedName}},
 		{"2.1", ours + "&status=shutoff", []string{stoppedName}},
-		{"2.1", ours + "&status=SHUTOFF&status=ACTIVE", everything},
-		{"2.1", ours + "&status=ACTIVE&status=SHUTOFF", []string{oddName, stoppedName}}, // The next link loses ACTIVE.
+		{"2.1", ours + "&status=ACTIVE&status=BUILD", []string{oddName, trunkName}}, // The next link loses ACTIVE.
+		{"2.1", ours + "&status=SHUTOFF&status=ACTIVE", []string{oddName, stoppedName}},
 		{"2.37", ours + "&status=BOGUS", nil},
 		{"2.1", ours + "&ip=.77.0.", []string{oddName, trunkName}},
 		{"2.1", ours + "&ip=^10.77", nil},
