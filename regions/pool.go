@@ -44,7 +44,8 @@ type Request struct {
 
 // Pool is a fixed set of regions. It is safe for concurrent use.
 type Pool struct {
-	cfg     *config.Config
+	// A function, since fmt follows a pointer under some verbs and would show secrets.
+	cfg     func() config.Config
 	regions []*Region
 }
 
@@ -60,7 +61,8 @@ func New(cfg *config.Config, opts Options) (*Pool, error) {
 	opts.UserAgent = append(slices.Clone(opts.UserAgent), "regionstack")
 
 	var faults error
-	pool, sessions := &Pool{cfg: new(*cfg)}, map[identity]*session{}
+	kept := *cfg
+	pool, sessions := &Pool{cfg: func() config.Config { return kept }}, map[identity]*session{}
 	for _, settings := range cfg.Regions {
 		if len(cfg.Regions) > 1 {
 			settings.Instances.ProviderIDFormat = cmp.Or(settings.Instances.ProviderIDFormat, config.ProviderIDRegional)
@@ -83,7 +85,7 @@ func New(cfg *config.Config, opts Options) (*Pool, error) {
 
 // Config returns the settings that the pool was made from. Its maps and slices
 // must not be changed.
-func (p *Pool) Config() config.Config { return *p.cfg }
+func (p *Pool) Config() config.Config { return p.cfg() }
 
 // All returns the regions in the order of the config, so the default one first.
 func (p *Pool) All() []*Region { return slices.Clone(p.regions) }

@@ -133,7 +133,7 @@ func SameOrigin(a, b *url.URL) bool {
 }
 
 // awaitTurn waits out Retry-After and the rate limit, unless that would take
-// all the time that the request has.
+// most of the time that the request has.
 func (t *Transport) awaitTurn(ctx context.Context) error {
 	if wait := t.breaker.held(); wait > 0 {
 		if !fits(ctx, wait) {
@@ -145,6 +145,10 @@ func (t *Transport) awaitTurn(ctx context.Context) error {
 		}
 	}
 	if t.opts.Limiter != nil {
+		// As in fits, the wait may take half of the time that is left.
+		deadline, _ := ctx.Deadline()
+		ctx, cancel := context.WithTimeout(ctx, time.Until(deadline)/2)
+		defer cancel()
 		if err := t.opts.Limiter.Wait(ctx); err != nil {
 			return fmt.Errorf("waiting under rate-limit-qps: %w", err)
 		}

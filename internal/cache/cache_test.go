@@ -1,0 +1,85 @@
+package cache_test
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/regionstack/regionstack/internal/cache"
+)
+
+// counter returns a load that takes a second and yields the number of its call.
+func counter() func(context.Context) (int32, error) {
+	var calls atomic.Int32
+	return func(ctx context.Context) (int32, error) {
+		n := calls.Add(1)
+		select {
+		case <-time.After(time.Second):
+			return n, nil
+		case <-ctx.Done():
+			return 0, ctx.Err()
+		}
+	}
+}
+
+func TestValuesExpire(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := cache.New[int](time.Minute)
+		m.Put("kept", 1)
+		m.Put("deleted", 2)
+		m.Delete("deleted")
+		time.Sleep(time.Minute - 1)
+		value, ok := m.Peek("kept")
+		assert.True(t, ok)
+		assert.Equal(t, 1, value)
+		assert.Equal(t, 1, m.Len())
+
+		time.Sleep(1)
+		_, ok = m.Peek("kept")
+		assert.False(t, ok)
+		time.Sleep(time.Minute)
+		assert.Zero(t, m.Len())
+	})
+}
+
+func TestLoadsAreMergedAndErrorsAreNotKept(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m, load, errDown := cache.New[int32](time.Minute), counter(), errors.New("down")
+		_, err := m.Get(t.Context(), "key", func(context.Context) (int32, error) { return 0, errDown })
+		require.ErrorIs(t, err, errDown)
+
+		var callers sync.WaitGroup
+		for i := range 100 {
+			callers.Go(func() {
+				time.Sleep(time.Duration(i) * 20 * time.Millisecond)
+				value, err := m.Get(t.Context(), "key", load)
+				assert.NoError(t, err)
+				assert.EqualValues(t, 1, value)
+			})
+		}
+		callers.Wait()
+	})
+}
+
+func TestACallerWhoLeavesFailsNoOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m, load := cache.New[int32](time.Minute), counter()
+		ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+		defer cancel()
+		go func() {
+			_, err := m.Get(ctx, "key", load)
+			assert.ErrorIs(t, err, context.DeadlineExceeded)
+		}()
+		synctest.Wait()
+		value, err := m.Get(t.Context(), "key", load)
+		require.NoError(t, err)
+		assert.EqualValues(t, 2, value)
+	})
+}
