@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	cloudprovider "k8s.io/cloud-provider"
 
+	"github.com/regionstack/regionstack/config"
 	"github.com/regionstack/regionstack/regions"
 )
 
@@ -78,14 +79,36 @@ func doubt(c claim, misses []miss) error {
 	if failures := blocking(c, misses); len(failures) > 0 {
 		return multierr.Combine(failures...)
 	}
-	if c.elsewhere() {
+	// Even if the ID names a region of ours: installations share Keystone regions.
+	if c.unserved {
 		return unservedLabel(c)
 	}
-	if c.project != "" && !slices.ContainsFunc(misses, func(m miss) bool { return m.failure == nil && m.project == c.project }) {
+	if c.project != "" && !deniedByProject(c, misses) {
 		return fmt.Errorf("its %s label is %s, and no login of its region is for that project: "+
 			"restore the login, or remove the label if the server is gone", LabelProjectID, c.project)
 	}
 	return nil
+}
+
+// deniedByProject reports whether the Node's project said no where it counts.
+// A project spans the regions of its Keystone, and its no in one of them says
+// nothing of another whose login is wrong.
+func deniedByProject(c claim, misses []miss) bool {
+	labelled := slices.DeleteFunc(slices.Clone(misses), func(m miss) bool { return !slices.Contains(c.labelled, m.region) })
+	if len(labelled) > 0 {
+		misses = labelled
+	}
+	denied := func(where config.Region) bool {
+		return slices.ContainsFunc(misses, func(m miss) bool {
+			r := m.region.Config()
+			return m.failure == nil && m.project == c.project && r.Auth.URL == where.Auth.URL && r.KeystoneRegion == where.KeystoneRegion
+		})
+	}
+	own := slices.IndexFunc(misses, func(m miss) bool { return m.project == c.project })
+	return own >= 0 && !slices.ContainsFunc(misses, func(m miss) bool {
+		r := m.region.Config()
+		return r.Auth.URL == misses[own].region.Config().Auth.URL && !denied(r)
+	})
 }
 
 // blocking returns the failures of the regions that could hold the server. If

@@ -26,6 +26,8 @@ type claim struct {
 	// label is the region label, and labelled are the candidates that it fits.
 	label    string
 	labelled []*regions.Region
+	// unserved is set if the label fits no region of the pool.
+	unserved bool
 	project  string
 }
 
@@ -52,14 +54,14 @@ func readClaim(pool *regions.Pool, node *corev1.Node) (claim, error) {
 			c.labelled = append(c.labelled, r)
 		}
 	}
+	// A region without a name cannot tell that a label means another.
+	c.unserved = c.label != "" && pool.Default().Name() != "" &&
+		!slices.ContainsFunc(pool.All(), func(r *regions.Region) bool { return labelFits(c.label, r) })
 	return c, nil
 }
 
 // elsewhere reports whether only the label names a region, and that is none of ours.
-func (c claim) elsewhere() bool {
-	// A region without a name cannot tell that a label means another.
-	return c.id.Region() == "" && c.label != "" && len(c.labelled) == 0 && c.candidates[0].Name() != ""
-}
+func (c claim) elsewhere() bool { return c.id.Region() == "" && c.unserved }
 
 // rounds returns the regions to ask first, and those to ask if that finds nothing.
 func (c claim) rounds() (first, rest []*regions.Region) {

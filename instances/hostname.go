@@ -17,7 +17,7 @@ const maxHostname = 63
 func namePattern(nodeName string) string {
 	host, _, _ := strings.Cut(nodeName, ".")
 	var pattern strings.Builder
-	pattern.WriteByte('^')
+	pattern.WriteString("^[-_. ]*") // Nova trims these from both ends.
 	for _, c := range host {
 		switch {
 		case c >= 'a' && c <= 'z':
@@ -29,7 +29,7 @@ func namePattern(nodeName string) string {
 		}
 	}
 	if len(host) < maxHostname {
-		pattern.WriteString("([.].*)?$")
+		pattern.WriteString("[-_ ]*([.].*)?$")
 	}
 	return pattern.String()
 }
