@@ -1,0 +1,112 @@
+// Command demo runs Kubernetes' real cloud controllers on regionstack, against
+// three fake OpenStack installations and an in-memory Kubernetes API. It prints
+// what it observes, and fails if that is not what regionstack promises.
+package main
+
+import (
+	"fmt"
+	"os"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/regionstack/regionstack"
+	"github.com/regionstack/regionstack/internal/kubesim"
+	"github.com/regionstack/regionstack/openstacktest"
+)
+
+var regionNames = []string{"east", "west", "edge"}
+
+type demo struct {
+	openstack *openstacktest.Cloud
+	cluster   *kubesim.Cluster
+	cloud     *regionstack.Cloud
+	// servers holds the ID of each Node's server.
+	servers map[string]string
+}
+
+func main() {
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "demo:", err)
+		os.Exit(1)
+	}
+}
+
+func run() (err error) {
+	var opts openstacktest.Options
+	for _, name := range regionNames {
+		opts.Regions = append(opts.Regions, openstacktest.RegionOptions{Name: name, Installation: name})
+	}
+	d := demo{cluster: kubesim.New(), servers: map[string]string{}}
+	if d.openstack, err = openstacktest.Start(opts); err != nil {
+		return err
+	}
+	defer d.openstack.Close()
+	if d.cloud, err = regionstack.New(d.openstack.Config(), regionstack.Options{}); err != nil {
+		return err
+	}
+	stop := d.cluster.Start(d.cloud, kubesim.Options{MonitorPeriod: 100 * time.Millisecond})
+	defer stop()
+
+	for i, chapter := range []struct {
+		title string
+		play  func() error
+	}{
+		{"Nodes join in three independent installations.", d.join},
+		{"West goes dark and its Nodes turn NotReady. None is lost, and edge-2 still joins.", d.outage},
+		{"West returns, and is used again with no restart.", d.recovery},
+		{"The server of west-2 is deleted. Only its Node goes, though west-1 is NotReady too.", d.deletion},
+	} {
+		fmt.Printf("%d. %s\n\n", i+1, chapter.title)
+		err := chapter.play()
+		d.print()
+		if err != nil {
+			return err
+		}
+	}
+	fmt.Println("All as promised.")
+	return nil
+}
+
+func (d *demo) join() error {
+	d.boot("east", "east-1")
+	d.boot("west", "west-1")
+	d.boot("west", "west-2")
+	d.boot("edge", "edge-1")
+	return d.awaitNodes("east-1", "edge-1", "west-1", "west-2")
+}
+
+func (d *demo) outage() error {
+	d.openstack.Region("west").Fail(openstacktest.Fault{Down: true})
+	d.cluster.SetReady("west-1", corev1.ConditionUnknown)
+	d.cluster.SetReady("west-2", corev1.ConditionUnknown)
+	if err := d.awaitAnswer("west-1", "cannot tell"); err != nil {
+		return err
+	}
+	time.Sleep(time.Second) // Ten passes of the controller that removes Nodes.
+	d.boot("edge", "edge-2")
+	return d.awaitNodes("east-1", "edge-1", "edge-2", "west-1", "west-2")
+}
+
+func (d *demo) recovery() error {
+	d.openstack.Region("west").Recover()
+	d.cluster.SetReady("west-1", corev1.ConditionTrue)
+	d.cluster.SetReady("west-2", corev1.ConditionTrue)
+	if err := d.awaitAnswer("west-1", "exists"); err != nil {
+		return err
+	}
+	return d.awaitNodes("east-1", "edge-1", "edge-2", "west-1", "west-2")
+}
+
+func (d *demo) deletion() error {
+	d.openstack.Region("west").DeleteServer(d.servers["west-2"])
+	d.cluster.SetReady("west-1", corev1.ConditionUnknown)
+	d.cluster.SetReady("west-2", corev1.ConditionUnknown)
+	return d.awaitNodes("east-1", "edge-1", "edge-2", "west-1")
+}
+
+// boot makes a server, and registers its Node as the kubelet would.
+func (d *demo) boot(region, name string) {
+	d.servers[name] = d.openstack.Region(region).AddServer(name).ID
+	d.cluster.AddNode(kubesim.Joining(name, d.servers[name]))
+}

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+)
+
+func await(what string, done func() bool) error {
+	err := wait.PollUntilContextTimeout(context.Background(), 50*time.Millisecond, 20*time.Second, true,
+		func(context.Context) (bool, error) { return done(), nil })
+	if err != nil {
+		return fmt.Errorf("expected %s", what)
+	}
+	return nil
+}
+
+// awaitNodes waits for exactly these Nodes, each initialised in the region that its name starts with.
+func (d *demo) awaitNodes(names ...string) error {
+	return await(fmt.Sprintf("the Nodes %q", names), func() bool {
+		return slices.EqualFunc(d.cluster.Nodes(), names, func(node corev1.Node, name string) bool {
+			region, _, _ := strings.Cut(name, "-")
+			return node.Spec.ProviderID == "openstack://"+region+"/"+d.servers[name] && len(node.Status.Addresses) > 0
+		})
+	})
+}
+
+func (d *demo) awaitAnswer(name, want string) error {
+	return await(fmt.Sprintf("the answer %q for %s", want, name), func() bool {
+		node := d.cluster.Node(name)
+		return node != nil && d.answer(node) == want
+	})
+}
+
+// answer is what the controller is told when it asks for a Node's server.
+func (d *demo) answer(node *corev1.Node) string {
+	instances, _ := d.cloud.InstancesV2()
+	switch exists, err := instances.InstanceExists(context.Background(), node); {
+	case err != nil:
+		return "cannot tell"
+	case exists:
+		return "exists"
+	}
+	return "gone"
+}
+
+func (d *demo) print() {
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
+	defer table.Flush()
+	fmt.Fprintln(table, "\tNODE\tREADY\tREGION\tADDRESS\tPROVIDER ID\tSERVER")
+	for _, node := range d.cluster.Nodes() {
+		address := ""
+		if len(node.Status.Addresses) > 0 {
+			address = node.Status.Addresses[0].Address
+		}
+		fmt.Fprintf(table, "\t%s\t%s\t%s\t%s\t%.25s…\t%s\n", node.Name, node.Status.Conditions[0].Status,
+			node.Labels[corev1.LabelTopologyRegion], address, node.Spec.ProviderID, d.answer(&node))
+	}
+	fmt.Fprintln(table)
+}
