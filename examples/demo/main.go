@@ -21,6 +21,7 @@ type demo struct {
 	openstack *openstacktest.Cloud
 	cluster   *kubesim.Cluster
 	cloud     *regionstack.Cloud
+	stop      func()
 	// servers holds the ID of each Node's server.
 	servers map[string]string
 }
@@ -37,23 +38,22 @@ func run() (err error) {
 	for _, name := range regionNames {
 		opts.Regions = append(opts.Regions, openstacktest.RegionOptions{Name: name, Installation: name})
 	}
-	d := demo{cluster: kubesim.New(), servers: map[string]string{}}
+	d := demo{cluster: kubesim.New(), servers: map[string]string{}, stop: func() {}}
 	if d.openstack, err = openstacktest.Start(opts); err != nil {
 		return err
 	}
 	defer d.openstack.Close()
-	if d.cloud, err = regionstack.New(d.openstack.Config(), regionstack.Options{}); err != nil {
+	if err := d.restart(); err != nil {
 		return err
 	}
-	stop := d.cluster.Start(d.cloud, kubesim.Options{MonitorPeriod: 100 * time.Millisecond})
-	defer stop()
+	defer func() { d.stop() }()
 
 	for i, chapter := range []struct {
 		title string
 		play  func() error
 	}{
 		{"Nodes join in three independent installations.", d.join},
-		{"West goes dark and its Nodes turn NotReady. None is lost, and edge-2 still joins.", d.outage},
+		{"West goes dark, its Nodes turn NotReady, and the controller restarts. None is lost; edge-2 still joins.", d.outage},
 		{"West returns, and is used again with no restart.", d.recovery},
 		{"The server of west-2 is deleted. Only its Node goes, though west-1 is NotReady too.", d.deletion},
 	} {
@@ -80,6 +80,9 @@ func (d *demo) outage() error {
 	d.openstack.Region("west").Fail(openstacktest.Fault{Down: true})
 	d.cluster.SetReady("west-1", corev1.ConditionUnknown)
 	d.cluster.SetReady("west-2", corev1.ConditionUnknown)
+	if err := d.restart(); err != nil {
+		return err
+	}
 	if err := d.awaitAnswer("west-1", "cannot tell"); err != nil {
 		return err
 	}
@@ -103,6 +106,15 @@ func (d *demo) deletion() error {
 	d.cluster.SetReady("west-1", corev1.ConditionUnknown)
 	d.cluster.SetReady("west-2", corev1.ConditionUnknown)
 	return d.awaitNodes("east-1", "edge-1", "edge-2", "west-1")
+}
+
+// restart replaces the controller manager by one that knows nothing yet.
+func (d *demo) restart() (err error) {
+	d.stop()
+	if d.cloud, err = regionstack.New(d.openstack.Config(), regionstack.Options{}); err == nil {
+		d.stop = d.cluster.Start(d.cloud, kubesim.Options{MonitorPeriod: 100 * time.Millisecond})
+	}
+	return err
 }
 
 // boot makes a server, and registers its Node as the kubelet would.
