@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/regionstack/regionstack/config"
+	"github.com/regionstack/regionstack/internal/transport"
 	ost "github.com/regionstack/regionstack/openstacktest"
 	"github.com/regionstack/regionstack/regions"
 )
@@ -49,6 +50,20 @@ func TestTimeouts(t *testing.T) {
 			assert.Equal(w, 1, w.count(ost.KindAPI))
 		})
 	}
+}
+
+func TestTimeSpentEarlierIsTakenFromALookup(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.east.Fail(ost.Fault{Service: ost.Compute, Frozen: true})
+		ctx := transport.AsRead(w.Context(), time.Now())
+		time.Sleep(3 * time.Second)
+		took, err := timed(func() error {
+			_, _, err := w.pool().FindServerByName(ctx, "nowhere")
+			return err
+		})
+		requireUnknown(w, err)
+		assert.Equal(w, readTimeout-3*time.Second, took)
+	})
 }
 
 func TestImpatientCallersDoNotOpenTheBreaker(t *testing.T) {

@@ -36,7 +36,7 @@ func Get[T any](ctx context.Context, c *gophercloud.ServiceClient, key string, p
 // Find returns a list that its filters keep short. All its pages together have
 // the timeout of a single read.
 func Find[T any](ctx context.Context, c *gophercloud.ServiceClient, key string, filters url.Values, path ...string) ([]T, error) {
-	return List[T](transport.AsRead(ctx, time.Now()), c, key, filters, path...)
+	return List[T](transport.AsOneRead(ctx), c, key, filters, path...)
 }
 
 // List returns every page of the list under key at path.

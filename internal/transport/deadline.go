@@ -20,6 +20,15 @@ func AsRead(ctx context.Context, since time.Time) context.Context {
 	return context.WithValue(ctx, readKey{}, since)
 }
 
+// AsOneRead makes all requests under the returned context share one short
+// timeout. It counts from now, unless the count has begun already.
+func AsOneRead(ctx context.Context) context.Context {
+	if since, _ := ctx.Value(readKey{}).(time.Time); !since.IsZero() {
+		return ctx
+	}
+	return AsRead(ctx, time.Now())
+}
+
 // isRead tells a single read from a write or a page of a list. OpenStack's
 // collections are plurals, or end in "detail".
 func isRead(req *http.Request) bool {
