@@ -182,7 +182,7 @@ func TestUnservedRegionIsNeverAbsent(t *testing.T) {
 		} {
 			run(t, name+"/"+view, twoClouds, func(w *world) {
 				w.restart(edits...)
-				assert.ErrorIs(w, w.unknown(node, "west"), regions.ErrUnknownRegion)
+				w.unknownAs(regions.ErrUnknownRegion, node, "west")
 			})
 		}
 	}
@@ -271,7 +271,7 @@ func TestNodesThatAreNotOurs(t *testing.T) {
 		})
 	}
 	run(t, "malformed ID", oneRegion, func(w *world) {
-		assert.ErrorIs(w, w.unknown(registered("east", "")), providerid.ErrMalformed)
+		w.unknownAs(providerid.ErrMalformed, registered("east", ""))
 		assert.Empty(w, w.cloud.Requests())
 	})
 }

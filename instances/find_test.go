@@ -63,12 +63,12 @@ func TestFindingAJoiningNode(t *testing.T) {
 	})
 	run(t, "twins in one region", oneKeystone, func(w *world) {
 		a, b := w.east.AddServer("worker"), w.east.AddServer("worker")
-		assert.ErrorIs(w, w.unknown(joining("worker", "", regionLabel, "east"), a.ID, b.ID), regions.ErrAmbiguous)
+		w.unknownAs(regions.ErrAmbiguous, joining("worker", "", regionLabel, "east"), a.ID, b.ID)
 	})
 	run(t, "twins in two regions", twoClouds, func(w *world) {
 		a, b := w.east.AddServer("worker"), w.west.AddServer("worker")
-		assert.ErrorIs(w, w.unknown(joining("worker", ""), "east", "west"), regions.ErrAmbiguous)
-		assert.ErrorIs(w, w.unknown(joining("worker", "", regionLabel, "RegionOne")), regions.ErrAmbiguous)
+		w.unknownAs(regions.ErrAmbiguous, joining("worker", ""), "east", "west")
+		w.unknownAs(regions.ErrAmbiguous, joining("worker", "", regionLabel, "RegionOne"))
 		finds(w, a, "worker", a.ID)
 		finds(w, b, "worker", "", regionLabel, "west")
 	})

@@ -102,7 +102,7 @@ func (w *world) absent(node *corev1.Node) {
 }
 
 // unknown requires that every method fails, with these words, and none calls the server gone.
-func (w *world) unknown(node *corev1.Node, words ...string) error {
+func (w *world) unknown(node *corev1.Node, words ...string) {
 	w.Helper()
 	_, existsErr := w.InstanceExists(w.Context(), node)
 	down, shutdownErr := w.InstanceShutdown(w.Context(), node)
@@ -115,7 +115,14 @@ func (w *world) unknown(node *corev1.Node, words ...string) error {
 			assert.ErrorContains(w, err, word)
 		}
 	}
-	return existsErr
+}
+
+// unknownAs is unknown for an error of a certain kind.
+func (w *world) unknownAs(kind error, node *corev1.Node, words ...string) {
+	w.Helper()
+	w.unknown(node, words...)
+	_, err := w.InstanceExists(w.Context(), node)
+	assert.ErrorIs(w, err, kind)
 }
 
 func (w *world) metadata(node *corev1.Node) *cloudprovider.InstanceMetadata {

@@ -22,7 +22,7 @@ const (
 	// LabelProjectID is set on new Nodes to the project in which their server
 	// was found. Only that project can then say that the server is gone.
 	LabelProjectID = "node.openstack.org/project-id"
-	// LabelUnmanaged, with the value "true", marks a Node that is no server of
+	// LabelUnmanaged with the value "true" marks a Node that is no server of
 	// ours. It is never looked up, changed or reported absent.
 	LabelUnmanaged = "node.openstack.org/unmanaged"
 )
