@@ -48,6 +48,9 @@ type RegionOptions struct {
 	// MaxMicroversion is the newest microversion of Nova, such as "2.38". Empty
 	// means 2.93, that of the Zed release.
 	MaxMicroversion string
+	// ChosenFloatingIPs lets a project create a floating IP with an address
+	// of its choice. By default only an administrator may.
+	ChosenFloatingIPs bool
 }
 
 // Service is an OpenStack API, under its type in the catalog.
