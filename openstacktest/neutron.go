@@ -13,6 +13,7 @@ type neutron struct {
 	ports      *collection[*port]
 	extensions []string
 	macs       uint32
+	quota      Quota
 }
 
 func newNeutron(r *Region) *neutron {
