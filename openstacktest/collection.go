@@ -19,9 +19,12 @@ type member interface{ common() *resource }
 // collection stores one kind of resource, and serves it by Neutron's rules for
 // projects, filters, fields and pages.
 type collection[T member] struct {
-	singular, plural string // as in paths and bodies
+	singular, plural string // as in bodies
 	title            string // as in errors
+	missing          string // the message of a 404, with a verb for the ID
 	pageSize         int
+	// visible says whether a project can see a resource.
+	visible func(t T, projectID string) bool
 	// attributes gives the fields of a resource. One that is nil is left out.
 	// Those that are a string, a number or a bool can be filtered by.
 	attributes map[string]func(T) any
@@ -38,16 +41,44 @@ func newCollection[T member](singular, title string, pageSize int, attributes ma
 	attributes["name"] = func(t T) any { return t.common().name }
 	attributes["project_id"] = func(t T) any { return t.common().projectID }
 	attributes["tenant_id"] = attributes["project_id"]
-	attributes["description"] = constant[T]("")
-	attributes["tags"] = constant[T]([]string{})
-	attributes["revision_number"] = constant[T](1)
-	return &collection[T]{singular: singular, plural: singular + "s", title: title, pageSize: pageSize, attributes: attributes}
+	for name, value := range (object{"description": "", "tags": []string{}, "revision_number": 1}) {
+		if attributes[name] == nil {
+			attributes[name] = constant[T](value)
+		}
+	}
+	return &collection[T]{
+		singular: singular, plural: singular + "s", title: title, missing: title + " %s could not be found.", pageSize: pageSize, attributes: attributes,
+		visible: func(t T, projectID string) bool { return t.common().projectID == projectID },
+	}
 }
 
 func constant[T any](value any) func(T) any { return func(T) any { return value } }
 
 func (s *collection[T]) search(id string) (int, bool) {
 	return slices.BinarySearchFunc(s.items, id, func(t T, id string) int { return strings.Compare(t.common().id, id) })
+}
+
+// byID returns a resource of any project, or nil.
+func (s *collection[T]) byID(id string) (t T) {
+	if i, found := s.search(id); found {
+		t = s.items[i]
+	}
+	return t
+}
+
+func (s *collection[T]) mustFind(id string) T {
+	i, found := s.search(id)
+	if !found {
+		panic(fmt.Sprintf("openstacktest: there is no %s %q", s.singular, id))
+	}
+	return s.items[i]
+}
+
+func exportAll[T, E any](items []T, export func(T) E) (all []E) {
+	for _, t := range items {
+		all = append(all, export(t))
+	}
+	return all
 }
 
 func (s *collection[T]) add(t T) {
@@ -65,17 +96,18 @@ func (s *collection[T]) remove(id string) {
 }
 
 func (s *collection[T]) routes() []route {
-	return []route{{http.MethodGet, "/" + s.plural, s.list}, {http.MethodGet, "/" + s.plural + "/*", s.get}}
+	path := "/" + strings.ReplaceAll(s.plural, "_", "-")
+	return []route{{http.MethodGet, path, s.list}, {http.MethodGet, path + "/*", s.get}}
 }
 
 // find returns the position of a resource that the caller may see.
 func (s *collection[T]) find(c *call, id string) (int, bool) {
 	i, found := s.search(id)
-	return i, found && s.items[i].common().projectID == c.token.projectID()
+	return i, found && s.visible(s.items[i], c.token.projectID())
 }
 
 func (s *collection[T]) notFound(id string) reply {
-	return networkError(http.StatusNotFound, s.title+"NotFound", fmt.Sprintf("%s %s could not be found.", s.title, id))
+	return networkError(http.StatusNotFound, s.title+"NotFound", fmt.Sprintf(s.missing, id))
 }
 
 func (s *collection[T]) get(c *call) reply {
@@ -83,11 +115,15 @@ func (s *collection[T]) get(c *call) reply {
 	if !found {
 		return s.notFound(c.args[0])
 	}
-	return ok(object{s.singular: s.view(c, s.items[i], nil)})
+	return s.show(c, http.StatusOK, s.items[i])
 }
 
 func (s *collection[T]) view(c *call, t T, instead map[string]func(T) any) object {
-	fields := nonEmpty(c.Query["fields"])
+	return s.fields(t, nonEmpty(c.Query["fields"]), instead)
+}
+
+// fields returns the named attributes, or all if none is named.
+func (s *collection[T]) fields(t T, fields []string, instead map[string]func(T) any) object {
 	v := object{}
 	for name, attribute := range s.attributes {
 		if instead[name] != nil {
@@ -134,7 +170,7 @@ func (s *collection[T]) list(c *call) reply {
 
 	var page []T
 	for _, t := range walk(rest) {
-		if t.common().projectID == c.token.projectID() && !slices.ContainsFunc(filters, func(keep func(T) bool) bool { return !keep(t) }) {
+		if s.visible(t, c.token.projectID()) && !slices.ContainsFunc(filters, func(keep func(T) bool) bool { return !keep(t) }) {
 			if page = append(page, t); len(page) == limit {
 				break
 			}
@@ -180,7 +216,10 @@ func (s *collection[T]) parseFilters(c *call) ([]func(T) bool, reply) {
 		switch key {
 		case "fields", "limit", "marker", "page_reverse":
 			continue
-		case "sort_key", "sort_dir", "tags", "tags-any", "not-tags", "not-tags-any", "changed_since", "security_groups":
+		case "tags", "tags-any", "not-tags", "not-tags-any":
+			filters = append(filters, s.tagFilter(key, values))
+			continue
+		case "sort_key", "sort_dir", "changed_since":
 			return nil, c.unknown("the parameter " + key)
 		}
 		switch {
@@ -193,6 +232,22 @@ func (s *collection[T]) parseFilters(c *call) ([]func(T) bool, reply) {
 		}
 	}
 	return filters, reply{}
+}
+
+// tagFilter wants all of the tags or, for "-any", one. "not-" turns that round.
+func (s *collection[T]) tagFilter(key string, values []string) func(T) bool {
+	wanted := strings.Split(strings.Join(values, ","), ",")
+	one, negated := strings.HasSuffix(key, "-any"), strings.HasPrefix(key, "not-")
+	return func(t T) bool {
+		tags, _ := s.attributes["tags"](t).([]string)
+		found := 0
+		for _, w := range wanted {
+			if slices.ContainsFunc(tags, func(tag string) bool { return strings.EqualFold(tag, w) }) {
+				found++
+			}
+		}
+		return (found == len(wanted) || one && found > 0) != negated
+	}
 }
 
 // oneOf compares as MySQL does: blind to case and to trailing spaces.

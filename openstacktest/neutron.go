@@ -2,28 +2,54 @@ package openstacktest
 
 import (
 	"net/http"
+	"net/netip"
 	"slices"
 )
 
 // neutron is the network service of one region.
 type neutron struct {
-	region     *Region
-	networks   *collection[*network]
-	subnets    *collection[*subnet]
-	ports      *collection[*port]
-	extensions []string
-	macs       uint32
-	quota      Quota
+	region      *Region
+	networks    *collection[*network]
+	subnets     *collection[*subnet]
+	ports       *collection[*port]
+	floatingIPs *collection[*floatingIP]
+	groups      *collection[*securityGroup]
+	rules       *collection[*groupRule]
+
+	defaultGroups map[string]*securityGroup // by project
+	adminID       string                    // the project that owns external networks
+	extensions    []string
+	quota         Quota
+	macs          uint32
+	ranges        int // how many subnets projects ever had
 }
 
 func newNeutron(r *Region) *neutron {
 	size := r.cloud.opts.PageSize
+	rules := newRules(size)
 	n := &neutron{
 		region: r, networks: newNetworks(size), subnets: newSubnets(size), ports: newPorts(size),
-		extensions: []string{"empty-string-filtering", "filter-validation", "pagination", "project-id", "trunk-details"},
+		floatingIPs: newFloatingIPs(size, r.cloud.newID()), groups: newGroups(size, rules), rules: rules,
+		defaultGroups: map[string]*securityGroup{}, adminID: newHexID(),
+		extensions: []string{
+			"empty-string-filtering", "external-net", "filter-validation", "pagination", "port-security", "port-security-groups-filtering",
+			"project-id", "revision-if-match", "router", "security-group", "standard-attr-revisions", "standard-attr-tag", "trunk-details",
+		},
 	}
 	n.ensureSubnet(n.networkNamed(defaultNetwork))
+	// Each region has its own /21 of 198.18.0.0/15.
+	public := netip.AddrFrom4([4]byte{198, byte((18 + r.index/32) & 0xff), byte(r.index * 8 & 0xff)})
+	n.addNetwork(NetworkSpec{Name: publicNetwork, External: true, Subnets: []Subnet{{Prefix: netip.PrefixFrom(public, 21), Hidden: true}}})
+	n.defaultGroup(r.ProjectID())
 	return n
+}
+
+// idOr returns id, or a new one if it is empty.
+func (n *neutron) idOr(id string) string {
+	if id == "" {
+		return n.region.cloud.newID()
+	}
+	return id
 }
 
 func (n *neutron) endpoint() *endpoint {
@@ -36,7 +62,17 @@ func (n *neutron) endpoint() *endpoint {
 			return ok(object{"versions": []object{{"id": "v2.0", "status": "CURRENT", "links": []object{link("self", c.base+"/")}}}})
 		},
 		malformed: networkError(http.StatusNotFound, "HTTPNotFound", "The resource could not be found."),
-		routes: slices.Concat(n.networks.routes(), n.subnets.routes(), n.ports.routes(), []route{
+		routes: slices.Concat(n.networks.routes(), n.subnets.routes(), n.ports.routes(), n.floatingIPs.routes(), n.groups.routes(), n.rules.routes(), []route{
+			{http.MethodPut, "/ports/*", n.ports.write(n.updatePort)},
+			{http.MethodPut, "/ports/*/tags/*", n.ports.write(tagPort)},
+			{http.MethodDelete, "/ports/*/tags/*", n.ports.write(untagPort)},
+			{http.MethodPost, "/floatingips", n.createFloatingIP},
+			{http.MethodPut, "/floatingips/*", n.floatingIPs.write(n.updateFloatingIP)},
+			{http.MethodDelete, "/floatingips/*", n.floatingIPs.write(n.deleteFloatingIP)},
+			{http.MethodPost, "/security-groups", n.createGroup},
+			{http.MethodDelete, "/security-groups/*", n.groups.write(n.deleteGroup)},
+			{http.MethodPost, "/security-group-rules", n.createRule},
+			{http.MethodDelete, "/security-group-rules/*", n.rules.write(n.deleteRule)},
 			{http.MethodGet, "/", n.listResources},
 			{http.MethodGet, "/extensions", n.listExtensions},
 			{http.MethodGet, "/extensions/*", n.getExtension},

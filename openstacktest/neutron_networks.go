@@ -1,28 +1,81 @@
 package openstacktest
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/netip"
 	"slices"
 )
 
-const defaultNetwork = "private"
+const (
+	defaultNetwork = "private"
+	publicNetwork  = "public"
+)
+
+// NetworkSpec is a Neutron network. It is a copy. A region starts with
+// "private", and with the external network "public", whose one subnet is hidden.
+type NetworkSpec struct {
+	ID, Name string
+	// External makes it a source of floating IPs, which all projects see and none of them owns.
+	External bool
+	// NoRouter cuts it off, so that attaching a floating IP to it or from it
+	// fails with 404. Otherwise each network reaches each external one.
+	NoRouter bool
+	Subnets  []Subnet
+}
+
+// Subnet is a subnet of a NetworkSpec.
+type Subnet struct {
+	ID, Name string
+	// Prefix is required. Its first address after the network's own is the gateway.
+	Prefix netip.Prefix
+	Tags   []string
+	// Hidden keeps projects from reading it, though its network lists its ID.
+	Hidden bool
+}
 
 // null is an attribute that is present and has no value.
 func null[T any](T) any { return json.RawMessage("null") }
 
 type network struct {
 	resource
-	subnets []*subnet
+	external, noRouter bool
+	subnets            []*subnet
 }
 
 type subnet struct {
 	resource
+	network   *network
 	networkID string
 	prefix    netip.Prefix
-	last      netip.Addr          // the latest address given out
-	taken     map[netip.Addr]bool // all that a port ever had
+	tags      []string
+	hidden    bool
+	last      netip.Addr         // the latest address given out
+	taken     map[netip.Addr]int // how many ports and floating IPs have each
+}
+
+// PutNetwork adds a network, and returns it with its empty IDs and subnet names
+// filled in. It replaces the network of that name, and panics if that is in use.
+func (r *Region) PutNetwork(spec NetworkSpec) NetworkSpec {
+	defer r.lock()()
+	if old := r.neutron.findNetwork(spec.Name); old != nil {
+		r.neutron.removeNetwork(old)
+	}
+	return r.neutron.addNetwork(spec).export()
+}
+
+// Network returns the network of that name. It panics if there is none.
+func (r *Region) Network(name string) NetworkSpec {
+	defer r.lock()()
+	return r.neutron.mustFindNetwork(name).export()
+}
+
+// DeleteNetwork removes a network and its subnets. It panics if there is none
+// of that name, or if a port or floating IP is on it.
+func (r *Region) DeleteNetwork(name string) {
+	defer r.lock()()
+	r.neutron.removeNetwork(r.neutron.mustFindNetwork(name))
 }
 
 // AddNetwork makes a network, unless the region has one of that name, and adds
@@ -32,46 +85,93 @@ func (r *Region) AddNetwork(name string, prefixes ...netip.Prefix) (id string) {
 	defer r.lock()()
 	nw := r.neutron.networkNamed(name)
 	for _, p := range prefixes {
-		if !p.IsValid() {
-			panic(fmt.Sprintf("openstacktest: network %q: invalid prefix", name))
-		}
-		r.neutron.addSubnet(nw, p.Masked())
+		r.neutron.addSubnet(nw, Subnet{Prefix: p})
 	}
 	return nw.id
 }
 
-func (n *neutron) networkNamed(name string) *network {
+func (nw *network) export() NetworkSpec {
+	return NetworkSpec{ID: nw.id, Name: nw.name, External: nw.external, NoRouter: nw.noRouter, Subnets: exportAll(nw.subnets, func(s *subnet) Subnet {
+		return Subnet{ID: s.id, Name: s.name, Prefix: s.prefix, Tags: slices.Clone(s.tags), Hidden: s.hidden}
+	})}
+}
+
+func (n *neutron) findNetwork(name string) *network {
 	if i := slices.IndexFunc(n.networks.items, func(nw *network) bool { return nw.name == name }); i >= 0 {
 		return n.networks.items[i]
 	}
-	nw := &network{resource: resource{n.region.cloud.newID(), name, n.region.ProjectID()}}
-	n.networks.add(nw)
+	return nil
+}
+
+func (n *neutron) mustFindNetwork(name string) *network {
+	nw := n.findNetwork(name)
+	if nw == nil {
+		panic(fmt.Sprintf("openstacktest: region %q has no network %q", n.region.opts.Name, name))
+	}
 	return nw
 }
 
-func (n *neutron) addSubnet(nw *network, prefix netip.Prefix) *subnet {
-	name := nw.name + "-subnet"
+// networkNamed makes the network if the region lacks it.
+func (n *neutron) networkNamed(name string) *network {
+	if nw := n.findNetwork(name); nw != nil {
+		return nw
+	}
+	return n.addNetwork(NetworkSpec{Name: name})
+}
+
+func (n *neutron) addNetwork(spec NetworkSpec) *network {
+	nw := &network{resource: resource{n.idOr(spec.ID), spec.Name, n.region.ProjectID()}, external: spec.External, noRouter: spec.NoRouter}
+	if nw.external {
+		nw.projectID = n.adminID
+	}
+	n.networks.add(nw)
+	for _, s := range spec.Subnets {
+		n.addSubnet(nw, s)
+	}
+	return nw
+}
+
+func (n *neutron) removeNetwork(nw *network) {
+	if slices.ContainsFunc(nw.subnets, func(s *subnet) bool { return len(s.taken) > 0 }) ||
+		slices.ContainsFunc(n.ports.items, func(p *port) bool { return p.networkID == nw.id }) {
+		panic(fmt.Sprintf("openstacktest: network %q is in use by a port or a floating IP", nw.name))
+	}
+	for _, s := range nw.subnets {
+		n.subnets.remove(s.id)
+	}
+	n.networks.remove(nw.id)
+}
+
+func (n *neutron) addSubnet(nw *network, spec Subnet) *subnet {
+	if !spec.Prefix.IsValid() {
+		panic(fmt.Sprintf("openstacktest: network %q: invalid prefix", nw.name))
+	}
+	name, prefix := nw.name+"-subnet", spec.Prefix.Masked()
 	if len(nw.subnets) > 0 {
 		name = fmt.Sprintf("%s-%d", name, len(nw.subnets)+1)
 	}
 	s := &subnet{
-		resource:  resource{n.region.cloud.newID(), name, nw.projectID},
-		networkID: nw.id, prefix: prefix, last: prefix.Addr().Next(), taken: map[netip.Addr]bool{},
+		resource: resource{n.idOr(spec.ID), cmp.Or(spec.Name, name), nw.projectID},
+		network:  nw, networkID: nw.id, prefix: prefix, tags: slices.Clone(spec.Tags), hidden: spec.Hidden,
+		last: prefix.Addr().Next(), taken: map[netip.Addr]int{},
 	}
-	nw.subnets = append(nw.subnets, s)
 	n.subnets.add(s)
+	nw.subnets = append(nw.subnets, s)
+	if !nw.external {
+		n.ranges++
+	}
 	return s
 }
 
 // ensureSubnet gives a network without subnets a range that no other has:
 // 10.R.0.0/16 for the first network of region R, and a /24 of 100.64.0.0/10 for the rest.
 func (n *neutron) ensureSubnet(nw *network) {
-	switch region, nth := n.region.index, len(n.subnets.items); {
+	switch region, nth := n.region.index, n.ranges; {
 	case len(nw.subnets) > 0:
 	case nth == 0:
-		n.addSubnet(nw, netip.PrefixFrom(netip.AddrFrom4([4]byte{10, byte((region + 1) & 0xff)}), 16))
+		n.addSubnet(nw, Subnet{Prefix: netip.PrefixFrom(netip.AddrFrom4([4]byte{10, byte((region + 1) & 0xff)}), 16)})
 	default:
-		n.addSubnet(nw, netip.PrefixFrom(netip.AddrFrom4([4]byte{100, byte((64 + region) & 0xff), byte(nth & 0xff)}), 24))
+		n.addSubnet(nw, Subnet{Prefix: netip.PrefixFrom(netip.AddrFrom4([4]byte{100, byte((64 + region) & 0xff), byte(nth & 0xff)}), 24)})
 	}
 }
 
@@ -87,25 +187,56 @@ func (n *neutron) subnetOf(nw *network, a netip.Addr) *subnet {
 	if a.Is4() {
 		bits = 24
 	}
-	return n.addSubnet(nw, netip.PrefixFrom(a, bits).Masked())
+	return n.addSubnet(nw, Subnet{Prefix: netip.PrefixFrom(a, bits), Hidden: nw.external})
 }
 
+func (s *subnet) visibleTo(projectID string) bool { return !s.hidden && s.network.visibleTo(projectID) }
+
+func (nw *network) visibleTo(projectID string) bool { return nw.external || nw.projectID == projectID }
+
+// usable leaves out the first and the last address of the subnet.
+func (s *subnet) usable(a netip.Addr) bool {
+	return s.prefix.Contains(a.Prev()) && s.prefix.Contains(a.Next())
+}
+
+// allocate returns a free address, or the zero value. It goes round the subnet,
+// so that a test can tell a new address from one that was kept.
 func (s *subnet) allocate() netip.Addr {
-	for s.last = s.last.Next(); s.taken[s.last]; {
-		s.last = s.last.Next()
+	for range len(s.taken) + 1 {
+		if s.last = s.last.Next(); !s.usable(s.last) {
+			s.last = s.prefix.Addr().Next().Next()
+		}
+		if s.usable(s.last) && s.taken[s.last] == 0 {
+			return s.last
+		}
 	}
-	if !s.prefix.Contains(s.last.Next()) {
-		panic(fmt.Sprintf("openstacktest: subnet %s has no address left; use AddNetwork for a larger one", s.prefix))
+	return netip.Addr{}
+}
+
+// allocateIPv4 returns a free address of the first subnet that has one, or nil.
+func allocateIPv4(subnets []*subnet) (*subnet, netip.Addr) {
+	for _, s := range subnets {
+		if s.prefix.Addr().Is4() {
+			if a := s.allocate(); a.IsValid() {
+				return s, a
+			}
+		}
 	}
-	return s.last
+	return nil, netip.Addr{}
+}
+
+func (s *subnet) release(a netip.Addr) {
+	if s.taken[a]--; s.taken[a] == 0 {
+		delete(s.taken, a)
+	}
 }
 
 func newNetworks(pageSize int) *collection[*network] {
-	return newCollection("network", "Network", pageSize, map[string]func(*network) any{
+	networks := newCollection("network", "Network", pageSize, map[string]func(*network) any{
 		"status":                constant[*network]("ACTIVE"),
 		"admin_state_up":        constant[*network](true),
 		"shared":                constant[*network](false),
-		"router:external":       constant[*network](false),
+		"router:external":       func(nw *network) any { return nw.external },
 		"port_security_enabled": constant[*network](true),
 		"mtu":                   constant[*network](1500),
 		"subnets": func(nw *network) any {
@@ -116,10 +247,12 @@ func newNetworks(pageSize int) *collection[*network] {
 			return ids
 		},
 	})
+	networks.visible = (*network).visibleTo
+	return networks
 }
 
 func newSubnets(pageSize int) *collection[*subnet] {
-	return newCollection("subnet", "Subnet", pageSize, map[string]func(*subnet) any{
+	subnets := newCollection("subnet", "Subnet", pageSize, map[string]func(*subnet) any{
 		"network_id":        func(s *subnet) any { return s.networkID },
 		"cidr":              func(s *subnet) any { return s.prefix.String() },
 		"ip_version":        func(s *subnet) any { return ipVersion(s.prefix.Addr()) },
@@ -130,5 +263,8 @@ func newSubnets(pageSize int) *collection[*subnet] {
 		"ipv6_address_mode": null[*subnet],
 		"ipv6_ra_mode":      null[*subnet],
 		"subnetpool_id":     null[*subnet],
+		"tags":              func(s *subnet) any { return append([]string{}, s.tags...) },
 	})
+	subnets.visible = (*subnet).visibleTo
+	return subnets
 }

@@ -3,6 +3,8 @@ package openstacktest
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -11,10 +13,14 @@ import (
 
 type port struct {
 	resource
-	networkID, status, mac string
-	deviceID, deviceOwner  string
-	fixedIPs               []fixedIP
-	trunk                  *trunkDetails
+	standard
+	networkID, status, mac    string
+	deviceID, deviceOwner     string
+	fixedIPs                  []fixedIP
+	trunk                     *trunkDetails
+	adminDown, noPortSecurity bool
+	securityGroups            []string // sorted
+	floatingIPs               []*floatingIP
 }
 
 type fixedIP struct {
@@ -34,62 +40,169 @@ type subport struct {
 	SegmentationType string `json:"segmentation_type"`
 }
 
-// plug fills in what p leaves empty, and stores it with its subports.
-func (n *neutron) plug(p *Port, projectID, deviceID, deviceOwner string) {
-	p.Network, p.Status = cmp.Or(p.Network, defaultNetwork), cmp.Or(p.Status, "ACTIVE")
-	nw := n.networkNamed(p.Network)
-	if p.ID == "" {
-		p.ID = n.region.cloud.newID()
+// AddPort adds a port that belongs to no server, and returns it with its empty fields filled in.
+func (r *Region) AddPort(p Port) Port {
+	defer r.lock()()
+	if r.neutron.portByID(p.ID) != nil {
+		panic(fmt.Sprintf("openstacktest: there is a port %q already", p.ID))
 	}
-	if p.MAC == "" {
-		n.macs++
-		p.MAC = fmt.Sprintf("fa:16:3e:%02x:%02x:%02x", n.macs>>16&0xff, n.macs>>8&0xff, n.macs&0xff)
+	return r.neutron.exportPort(r.neutron.plug(p, r.ProjectID(), "", ""))
+}
+
+// Ports returns the ports of all projects as they are now, in order of ID:
+// those of servers, trunks and load balancers, and free ones.
+func (r *Region) Ports() []Port {
+	defer r.lock()()
+	return exportAll(r.neutron.ports.items, r.neutron.exportPort)
+}
+
+// UpdatePort changes the SecurityGroups, NoPortSecurity and Tags of a port, and
+// raises its revision. It panics if there is no such port.
+func (r *Region) UpdatePort(id string, edit func(*Port)) {
+	n := r.neutron
+	spec := func() Port {
+		defer r.lock()()
+		return n.exportPort(n.ports.mustFind(id))
+	}()
+	edit(&spec) // without the lock, so that it may call the Region
+	defer r.lock()()
+	p := n.ports.mustFind(id)
+	n.setSecurityAndTags(p, &spec)
+	p.touch()
+}
+
+func (n *neutron) setSecurityAndTags(p *port, spec *Port) {
+	p.securityGroups, p.noPortSecurity, p.tags = n.groupsFor(p, spec), spec.NoPortSecurity, sortedSet(spec.Tags)
+}
+
+func (n *neutron) exportPort(p *port) Port {
+	out := Port{
+		ID: p.id, Network: n.networks.byID(p.networkID).name, Status: p.status, MAC: p.mac, FixedIPs: p.addresses(),
+		SecurityGroups: append([]string{}, p.securityGroups...), NoPortSecurity: p.noPortSecurity, Tags: append([]string(nil), p.tags...),
+		Subports: exportAll(n.subports(p), n.exportPort),
 	}
-	if p.FixedIPs == nil {
-		n.ensureSubnet(nw)
-		for _, s := range nw.subnets {
-			p.FixedIPs = append(p.FixedIPs, s.allocate())
+	if len(p.floatingIPs) > 0 {
+		out.FloatingIP = p.floatingIPs[0].address
+	}
+	return out
+}
+
+func (n *neutron) subports(p *port) []*port {
+	if p.trunk == nil {
+		return nil
+	}
+	return exportAll(p.trunk.Subports, func(s subport) *port { return n.portByID(s.PortID) })
+}
+
+func (n *neutron) newMAC() string {
+	n.macs++
+	return fmt.Sprintf("fa:16:3e:%02x:%02x:%02x", n.macs>>16&0xff, n.macs>>8&0xff, n.macs&0xff)
+}
+
+// replug turns the ports that a device has into those that it is to have.
+func (n *neutron) replug(have []*port, want []Port, projectID, deviceID, deviceOwner string) []*port {
+	for _, p := range have {
+		if !slices.ContainsFunc(want, func(spec Port) bool { return spec.ID == p.id }) {
+			n.replug(n.subports(p), nil, "", "", "")
+			n.deletePort(p.id)
 		}
 	}
-	stored := &port{
-		resource:  resource{id: p.ID, projectID: projectID},
-		networkID: nw.id, status: p.Status, mac: p.MAC, deviceID: deviceID, deviceOwner: deviceOwner, fixedIPs: []fixedIP{},
-	}
-	for _, a := range p.FixedIPs {
-		s := n.subnetOf(nw, a)
-		s.taken[a] = true
-		stored.fixedIPs = append(stored.fixedIPs, fixedIP{s.id, a.String()})
-	}
-	if len(p.Subports) > 0 {
-		// Derived from the port's ID, so that it outlasts updates of the server.
-		stored.trunk = &trunkDetails{ID: uuid.NewSHA1(uuid.Nil, []byte(p.ID)).String()}
-	}
-	for i := range p.Subports {
-		sub := &p.Subports[i]
-		n.plug(sub, projectID, stored.trunk.ID, "trunk:subport")
-		stored.trunk.Subports = append(stored.trunk.Subports, subport{sub.ID, sub.MAC, 100 + i, "vlan"})
-	}
-	n.ports.add(stored)
+	return exportAll(want, func(spec Port) *port { return n.plug(spec, projectID, deviceID, deviceOwner) })
 }
 
-func (n *neutron) unplug(ports []Port) {
-	for _, p := range ports {
-		n.ports.remove(p.ID)
-		n.unplug(p.Subports)
+// plug makes a port, or changes the device's own or a free one of that ID.
+func (n *neutron) plug(spec Port, projectID, deviceID, deviceOwner string) *port {
+	var before Port
+	p := n.portByID(spec.ID)
+	switch {
+	case p == nil:
+		p = &port{resource: resource{id: n.idOr(spec.ID)}, standard: newStandard(0)}
+		n.ports.add(p)
+	case p.deviceID != "" && p.deviceID != deviceID:
+		panic(fmt.Sprintf("openstacktest: port %q belongs to %q already", p.id, p.deviceID))
+	default:
+		before = n.exportPort(p)
+	}
+	nw := n.networkNamed(cmp.Or(spec.Network, defaultNetwork))
+	p.projectID, p.deviceID, p.deviceOwner = projectID, deviceID, deviceOwner
+	p.networkID, p.status = nw.id, cmp.Or(spec.Status, "ACTIVE")
+	if p.mac = spec.MAC; p.mac == "" {
+		p.mac = n.newMAC()
+	}
+	n.setAddresses(p, nw, spec.FixedIPs)
+	n.setSecurityAndTags(p, &spec)
+	n.setFloatingIP(p, spec.FloatingIP)
+
+	// Derived from the port's ID, so that it outlasts updates of the server.
+	trunk := &trunkDetails{ID: uuid.NewSHA1(uuid.Nil, []byte(p.id)).String()}
+	for i, sub := range n.replug(n.subports(p), spec.Subports, projectID, trunk.ID, "trunk:subport") {
+		trunk.Subports = append(trunk.Subports, subport{sub.id, sub.mac, 100 + i, "vlan"})
+	}
+	if p.trunk = nil; len(trunk.Subports) > 0 {
+		p.trunk = trunk
+	}
+	if !reflect.DeepEqual(before, n.exportPort(p)) {
+		p.touch()
+	}
+	return p
+}
+
+func (n *neutron) setAddresses(p *port, nw *network, addresses []netip.Addr) {
+	n.release(p)
+	if addresses == nil {
+		n.ensureSubnet(nw)
+		for _, s := range nw.subnets {
+			a := s.allocate()
+			if !a.IsValid() {
+				panic(fmt.Sprintf("openstacktest: subnet %s has no address left; use PutNetwork for a larger one", s.prefix))
+			}
+			p.take(s, a)
+		}
+	}
+	for _, a := range addresses {
+		p.take(n.subnetOf(nw, a), a)
 	}
 }
+
+func (p *port) take(s *subnet, a netip.Addr) {
+	s.taken[a]++
+	p.fixedIPs = append(p.fixedIPs, fixedIP{s.id, a.String()})
+}
+
+// release frees the addresses of a port.
+func (n *neutron) release(p *port) {
+	for i, a := range p.addresses() {
+		n.subnets.byID(p.fixedIPs[i].SubnetID).release(a)
+	}
+	p.fixedIPs = []fixedIP{}
+}
+
+func (p *port) addresses() []netip.Addr {
+	all := make([]netip.Addr, len(p.fixedIPs))
+	for i, ip := range p.fixedIPs {
+		all[i] = netip.MustParseAddr(ip.Address)
+	}
+	return all
+}
+
+// ipv4 returns the addresses that a floating IP can lead to.
+func (p *port) ipv4() []string {
+	return exportAll(slices.DeleteFunc(p.addresses(), netip.Addr.Is6), netip.Addr.String)
+}
+
+func (p *port) firstIPv4() string { return cmp.Or(p.ipv4()...) }
 
 func newPorts(pageSize int) *collection[*port] {
-	ports := newCollection("port", "Port", pageSize, map[string]func(*port) any{
+	ports := newCollection("port", "Port", pageSize, withStandard(map[string]func(*port) any{
 		"network_id":            func(p *port) any { return p.networkID },
 		"status":                func(p *port) any { return p.status },
 		"mac_address":           func(p *port) any { return p.mac },
 		"device_id":             func(p *port) any { return p.deviceID },
 		"device_owner":          func(p *port) any { return p.deviceOwner },
 		"fixed_ips":             func(p *port) any { return p.fixedIPs },
-		"admin_state_up":        constant[*port](true),
-		"port_security_enabled": constant[*port](true),
-		"security_groups":       constant[*port]([]string{}),
+		"admin_state_up":        func(p *port) any { return !p.adminDown },
+		"port_security_enabled": func(p *port) any { return !p.noPortSecurity },
+		"security_groups":       func(p *port) any { return append([]string{}, p.securityGroups...) },
 		"allowed_address_pairs": constant[*port]([]object{}),
 		"binding:vnic_type":     constant[*port]("normal"),
 		"trunk_details": func(p *port) any {
@@ -98,10 +211,17 @@ func newPorts(pageSize int) *collection[*port] {
 			}
 			return p.trunk
 		},
-	})
+	}))
 	ports.inLists = map[string]func(*port) any{"trunk_details": trunkWithoutMACs}
-	ports.filters = map[string]func([]string) func(*port) bool{"fixed_ips": fixedIPFilter}
+	ports.filters = map[string]func([]string) func(*port) bool{"fixed_ips": fixedIPFilter, "security_groups": groupFilter}
 	return ports
+}
+
+// groupFilter wants any one of the groups.
+func groupFilter(ids []string) func(*port) bool {
+	return func(p *port) bool {
+		return slices.ContainsFunc(p.securityGroups, func(id string) bool { return slices.Contains(ids, id) })
+	}
 }
 
 func trunkWithoutMACs(p *port) any {

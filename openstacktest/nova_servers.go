@@ -148,8 +148,8 @@ func statusFilter(c *call) (func(*server) bool, reply) {
 
 // hasAddress looks for a substring, since Nova leaves this filter to Neutron.
 func (s *server) hasAddress(part string) bool {
-	return slices.ContainsFunc(s.Ports, func(p Port) bool {
-		return slices.ContainsFunc(p.FixedIPs, func(a netip.Addr) bool { return strings.Contains(a.String(), part) })
+	return slices.ContainsFunc(s.ports, func(p *port) bool {
+		return slices.ContainsFunc(p.fixedIPs, func(ip fixedIP) bool { return strings.Contains(ip.Address, part) })
 	})
 }
 
@@ -186,7 +186,7 @@ func (n *nova) serverView(c *call, s *server) object {
 	vm, power, _ := serverStates(s.Status)
 	v := object{
 		"id": s.ID, "name": s.Name, "status": s.Status, "tenant_id": s.ProjectID, "user_id": n.region.keystone.demo.id,
-		"metadata": s.Metadata, "hostId": "", "flavor": s.flavor.embedded(c), "addresses": s.addresses(),
+		"metadata": s.Metadata, "hostId": "", "flavor": s.flavor.embedded(c), "addresses": n.addresses(s),
 		"image":   object{"id": imageID, "links": []object{link("bookmark", c.root+"/images/"+imageID)}},
 		"created": s.created.UTC().Format(time.RFC3339), "updated": s.updated.UTC().Format(time.RFC3339),
 		"accessIPv4": s.AccessIPv4, "accessIPv6": s.AccessIPv6, "links": computeLinks(c, "/servers/"+s.ID),
@@ -240,17 +240,18 @@ type serverAddress struct {
 }
 
 // addresses has a floating address under the name of its port's network.
-func (s *server) addresses() map[string][]serverAddress {
+func (n *nova) addresses(s *server) map[string][]serverAddress {
 	byNetwork := map[string][]serverAddress{}
-	for _, p := range s.Ports {
+	for _, p := range s.ports {
+		name := n.region.neutron.networks.byID(p.networkID).name
 		add := func(a netip.Addr, kind string) {
-			byNetwork[p.Network] = append(byNetwork[p.Network], serverAddress{ipVersion(a), a, kind, p.MAC})
+			byNetwork[name] = append(byNetwork[name], serverAddress{ipVersion(a), a, kind, p.mac})
 		}
-		for _, a := range p.FixedIPs {
+		for _, a := range p.addresses() {
 			add(a, "fixed")
 		}
-		if p.FloatingIP.IsValid() {
-			add(p.FloatingIP, "floating")
+		for _, f := range p.floatingIPs {
+			add(f.address, "floating")
 		}
 	}
 	return byNetwork

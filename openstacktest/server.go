@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -50,15 +51,23 @@ type Port struct {
 	// FixedIPs are the addresses; nil means a fresh one from each of the
 	// network's subnets. An address in none of them gets a new subnet.
 	FixedIPs []netip.Addr
-	// FloatingIP, if valid, is attached to the port.
+	// FloatingIP, if valid, is attached to the port; it is made if the region
+	// lacks it. One that is taken off, or whose port goes, stays unattached.
 	FloatingIP netip.Addr
+	// SecurityGroups are IDs, which come back sorted. Nil means the project's group "default".
+	SecurityGroups []string
+	// NoPortSecurity turns port security off, which leaves the port without groups.
+	NoPortSecurity bool
+	Tags           []string
 	// Subports make the port the parent of a trunk. Nova does not know them.
 	Subports []Port
 }
 
-// server is a Server as Nova stores it. What it points to is replaced, never changed.
+// server is a Server as Nova stores it. What it points to is replaced, never changed,
+// except for its ports, which are Neutron's.
 type server struct {
-	Server
+	Server           // without Ports
+	ports            []*port
 	position         int // in nova.servers
 	flavor           *flavor
 	created, updated time.Time
@@ -86,15 +95,16 @@ func (r *Region) AddServer(name string, edit ...func(*Server)) Server {
 	n.store(stored, s)
 	n.servers = append(n.servers, stored)
 	n.byID[s.ID] = stored
-	return stored.clone()
+	return n.export(stored)
 }
 
 // UpdateServer changes a server, and returns the result. It panics if there is
 // no such server. Of two concurrent updates of one server, one may be lost.
 func (r *Region) UpdateServer(id string, edit func(*Server)) Server {
-	s := func() Server {
+	s, before := func() (Server, []Port) {
 		defer r.lock()()
-		return r.nova.mustFind(id).clone()
+		stored := r.nova.mustFind(id)
+		return r.nova.export(stored), r.nova.export(stored).Ports
 	}()
 	edit(&s) // without the lock, so that it may call the Region
 	defer r.lock()()
@@ -102,16 +112,20 @@ func (r *Region) UpdateServer(id string, edit func(*Server)) Server {
 	if s.ID != stored.ID {
 		panic("openstacktest: the ID of a server cannot change")
 	}
+	// An edit that leaves the ports alone must not undo what a client did to them meanwhile.
+	if reflect.DeepEqual(s.Ports, before) {
+		s.Ports = r.nova.export(stored).Ports
+	}
 	r.nova.store(stored, s)
-	return stored.clone()
+	return r.nova.export(stored)
 }
 
 // DeleteServer removes a server and its ports at once. It panics if there is no such server.
 func (r *Region) DeleteServer(id string) {
 	defer r.lock()()
 	s := r.nova.mustFind(id)
-	r.neutron.unplug(s.Ports)
-	s.deleted, s.Status, s.TaskState, s.Ports, s.updated = true, "DELETED", "", nil, time.Now()
+	r.neutron.replug(s.ports, nil, "", "", "")
+	s.deleted, s.Status, s.TaskState, s.ports, s.updated = true, "DELETED", "", nil, time.Now()
 }
 
 func (n *nova) mustFind(id string) *server {
@@ -133,25 +147,20 @@ func (n *nova) store(stored *server, s Server) {
 		s.Flavor != old.Flavor || s.AccessIPv4 != old.AccessIPv4 || s.AccessIPv6 != old.AccessIPv6 || !maps.Equal(s.Metadata, old.Metadata) {
 		stored.updated = time.Now()
 	}
-	n.region.neutron.unplug(old.Ports)
-	for i := range s.Ports {
-		n.region.neutron.plug(&s.Ports[i], s.ProjectID, s.ID, "compute:"+s.Zone)
-	}
+	stored.ports = n.region.neutron.replug(stored.ports, s.Ports, s.ProjectID, s.ID, "compute:"+s.Zone)
+	s.Ports = nil
 	stored.Server = s
+}
+
+func (n *nova) export(stored *server) Server {
+	s := stored.clone()
+	s.Ports = exportAll(stored.ports, n.region.neutron.exportPort)
+	return s
 }
 
 func (s Server) clone() Server {
 	metadata := make(map[string]string, len(s.Metadata))
 	maps.Copy(metadata, s.Metadata)
-	s.Metadata, s.Tags, s.Ports = metadata, slices.Clone(s.Tags), clonePorts(s.Ports)
+	s.Metadata, s.Tags = metadata, slices.Clone(s.Tags)
 	return s
-}
-
-func clonePorts(ports []Port) []Port {
-	ports = slices.Clone(ports)
-	for i := range ports {
-		ports[i].FixedIPs = slices.Clone(ports[i].FixedIPs)
-		ports[i].Subports = clonePorts(ports[i].Subports)
-	}
-	return ports
 }

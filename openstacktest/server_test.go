@@ -37,7 +37,7 @@ func TestPorts(t *testing.T) {
 		Networks []networks.Network
 		Subnets  []subnets.Subnet
 	}
-	for _, path := range []string{"ports", "networks", "subnets"} {
+	for _, path := range []string{"ports", "networks?router:external=false", "subnets"} {
 		c.read(network, "/v2.0/"+path, &got)
 	}
 	var lines []string

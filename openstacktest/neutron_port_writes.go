@@ -1,0 +1,60 @@
+package openstacktest
+
+import (
+	"net/http"
+	"slices"
+	"unicode/utf8"
+)
+
+func (n *neutron) updatePort(c *call, p *port) reply {
+	name, description, secure, groups := p.name, p.description, !p.noPortSecurity, slices.Clone(p.securityGroups)
+	given, refusal := n.ports.read(c, object{
+		"name": &name, "description": &description, "port_security_enabled": &secure, "security_groups": &groups,
+		"admin_state_up": nil, "allowed_address_pairs": nil, "device_id": nil, "device_owner": nil,
+		"extra_dhcp_opts": nil, "fixed_ips": nil, "mac_address": nil, "binding:vnic_type": nil,
+	})
+	switch {
+	case refusal.status != 0:
+		return refusal
+	case secure || len(groups) == 0:
+	case given["security_groups"]:
+		return neutronRefusal(http.StatusBadRequest, "PortSecurityAndIPRequiredForSecurityGroups",
+			"Port security must be enabled and port must have an IP address in order to use security groups.")
+	default:
+		return neutronRefusal(http.StatusConflict, "PortSecurityPortHasSecurityGroup",
+			"Port has security group associated. Cannot disable port security or IP address until security group is removed.")
+	}
+	for _, id := range groups {
+		if _, refusal := n.groups.referred(c, "security_groups", id); given["security_groups"] && refusal.status != 0 {
+			return refusal
+		}
+	}
+	groups = sortedSet(groups)
+	if name != p.name || description != p.description || secure == p.noPortSecurity || !slices.Equal(groups, p.securityGroups) {
+		p.name, p.description, p.noPortSecurity, p.securityGroups = name, description, !secure, groups
+		p.touch()
+	}
+	return n.ports.show(c, http.StatusOK, p)
+}
+
+func tagPort(c *call, p *port) reply {
+	tag := c.args[1]
+	if utf8.RuneCountInString(tag) > maxNeutronText {
+		return neutronRefusal(http.StatusBadRequest, "InvalidInput", "Invalid input for operation: '%s' exceeds maximum length of %d.", tag, maxNeutronText)
+	}
+	if !slices.Contains(p.tags, tag) {
+		p.tags = sortedSet(append(p.tags, tag))
+		p.touch()
+	}
+	return reply{status: http.StatusCreated}
+}
+
+func untagPort(c *call, p *port) reply {
+	i := slices.Index(p.tags, c.args[1])
+	if i < 0 {
+		return neutronRefusal(http.StatusNotFound, "TagNotFound", "Tag %s could not be found.", c.args[1])
+	}
+	p.tags = slices.Delete(p.tags, i, i+1)
+	p.touch()
+	return reply{status: http.StatusNoContent}
+}
