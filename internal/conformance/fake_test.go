@@ -22,7 +22,9 @@ func TestFake(t *testing.T) {
 		c.logins[mode] = r.Auth(mode)
 	}
 	storage, gone := c.prefix+"storage", c.prefix+"gone"
-	c.storageID = r.AddNetwork(storage, netip.MustParsePrefix(storageV4), netip.MustParsePrefix(storageV6))
+	c.storageID = r.PutNetwork(openstacktest.NetworkSpec{Name: storage, NoRouter: true, Subnets: []openstacktest.Subnet{
+		{Prefix: netip.MustParsePrefix(storageV4)}, {Prefix: netip.MustParsePrefix(storageV6)},
+	}}).ID
 	c.goneFlavorID = r.FlavorID(gone)
 	r.FlavorID("m1.large")
 	r.FlavorID("m1.xlarge")

@@ -82,6 +82,7 @@ func run(t *testing.T, c *cloud) {
 		{"missing in Neutron", c.testMissingInNeutron},
 		{"long requests", c.testLongRequests},
 		// These change the cloud.
+		{"Neutron writes", c.testNeutronWrites},
 		{"deletion", c.testDeletion},
 		{"changed credentials", c.testChangedCredentials},
 	} {
