@@ -34,6 +34,10 @@ type Options struct {
 	TokenTTL time.Duration
 	// Latency delays every request.
 	Latency time.Duration
+	// CreateTime is how long a load balancer stays PENDING_CREATE, and ChangeTime
+	// how long PENDING_UPDATE or PENDING_DELETE. Zero means until a client has met
+	// that status once, in a read or as a refused write.
+	CreateTime, ChangeTime time.Duration
 }
 
 // RegionOptions describes one region.
@@ -48,6 +52,9 @@ type RegionOptions struct {
 	// MaxMicroversion is the newest microversion of Nova, such as "2.38". Empty
 	// means 2.93, that of the Zed release.
 	MaxMicroversion string
+	// OctaviaVersion is the newest version of Octavia's API, such as "2.11".
+	// Empty means 2.26, that of the Zed release.
+	OctaviaVersion string
 	// ChosenFloatingIPs lets a project create a floating IP with an address
 	// of its choice. By default only an administrator may.
 	ChosenFloatingIPs bool
@@ -58,9 +65,11 @@ type Service string
 
 // The services of a Cloud.
 const (
-	Identity Service = "identity" // Keystone
-	Compute  Service = "compute"  // Nova
-	Network  Service = "network"  // Neutron
+	Identity      Service = "identity"      // Keystone
+	Compute       Service = "compute"       // Nova
+	Network       Service = "network"       // Neutron
+	LoadBalancing Service = "load-balancer" // Octavia
+	KeyManager    Service = "key-manager"   // Barbican
 )
 
 // Cloud is one or more running OpenStack installations.
@@ -87,6 +96,8 @@ type Region struct {
 	keystone  *keystone
 	nova      *nova
 	neutron   *neutron
+	balancers *balancers
+	barbican  *barbican
 	endpoints []*endpoint
 }
 
@@ -121,8 +132,8 @@ func NewWithOptions(t testing.TB, opts Options) *Cloud {
 
 // Start starts a Cloud outside a test. The caller must close it.
 func Start(opts Options) (*Cloud, error) {
-	if opts.PageSize < 0 || opts.TokenTTL < 0 || opts.Latency < 0 {
-		return nil, errors.New("openstacktest: PageSize, TokenTTL and Latency must not be negative")
+	if opts.PageSize < 0 || opts.TokenTTL < 0 || opts.Latency < 0 || opts.CreateTime < 0 || opts.ChangeTime < 0 {
+		return nil, errors.New("openstacktest: PageSize, TokenTTL, Latency, CreateTime and ChangeTime must not be negative")
 	}
 	opts.PageSize = cmp.Or(opts.PageSize, 1000)
 	opts.TokenTTL = cmp.Or(opts.TokenTTL, time.Hour)
@@ -153,7 +164,12 @@ func (c *Cloud) addRegion(opts RegionOptions) error {
 	if !ok || newest.major != 2 || newest.minor < 1 {
 		return fmt.Errorf("MaxMicroversion is %q; want 2.1 or a later 2.x", opts.MaxMicroversion)
 	}
+	octaviaVersion, ok := parseMicroversion(cmp.Or(opts.OctaviaVersion, "2.26"))
+	if !ok || octaviaVersion.major != 2 {
+		return fmt.Errorf("OctaviaVersion is %q; want 2.0 or a later 2.x", opts.OctaviaVersion)
+	}
 	r := &Region{cloud: c, opts: opts, index: len(c.regions)}
+	r.balancers, r.barbican = newBalancers(r), newBarbican(r)
 	for _, other := range c.regions {
 		switch {
 		case other.opts.Name == opts.Name:
@@ -174,7 +190,7 @@ func (c *Cloud) addRegion(opts RegionOptions) error {
 	r.keystone.regions = append(r.keystone.regions, r)
 	r.neutron = newNeutron(r)
 	r.nova = newNova(r, newest.minor)
-	r.endpoints = []*endpoint{r.nova.endpoint(), r.neutron.endpoint()}
+	r.endpoints = []*endpoint{r.nova.endpoint(), r.neutron.endpoint(), (&octavia{r.balancers, octaviaVersion.minor}).endpoint(), r.barbican.api}
 	for _, e := range r.endpoints {
 		e.keystone, e.region = r.keystone, r
 		if err := c.wire.listen(e); err != nil {
@@ -233,9 +249,10 @@ func (r *Region) endpoint(service Service) *endpoint {
 	return r.endpoints[i]
 }
 
-// lock takes the Cloud's lock, and returns what releases it.
+// lock takes the Cloud's lock, brings the region up to date, and returns what releases it.
 func (r *Region) lock() func() {
 	r.cloud.mu.Lock()
+	r.balancers.settle()
 	return r.cloud.mu.Unlock
 }
 

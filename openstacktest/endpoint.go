@@ -25,6 +25,8 @@ type endpoint struct {
 	service Service
 	name    string // of the project that implements the service
 	version string // the path prefix of the API
+	// versionAlias, if set, is another prefix of the same API.
+	versionAlias string
 	// versionInCatalog says whether the catalog's URL ends in version.
 	versionInCatalog bool
 	// projectInPath says whether a project ID may follow version.
@@ -167,8 +169,12 @@ func (e *endpoint) newCall(r *http.Request, replyHeader http.Header, body []byte
 	if internal {
 		c.Interface, c.root = config.InterfaceInternal, e.origin+internalPrefix
 	}
-	path, c.versioned = cutSegments(path, e.version)
-	c.base = c.root + e.version
+	version := e.version
+	if _, aliased := cutSegments(path, e.versionAlias); aliased && e.versionAlias != "" {
+		version = e.versionAlias
+	}
+	path, c.versioned = cutSegments(path, version)
+	c.base = c.root + version
 	first, _, _ := strings.Cut(path[1:], "/")
 	if c.versioned && e.projectInPath && first != "" && strings.Trim(first, "0123456789abcdef-") == "" {
 		path, _ = cutSegments(path, "/"+first)
@@ -219,6 +225,9 @@ func (e *endpoint) act(c *call) (answer reply) {
 		}
 	}()
 	c.replyHeader.Set("X-Openstack-Request-Id", "req-"+uuid.NewString())
+	if e.region != nil {
+		e.region.balancers.settle()
+	}
 
 	switch {
 	case !c.versioned:

@@ -1,0 +1,164 @@
+package openstacktest
+
+import (
+	"cmp"
+	"net/http"
+	"net/netip"
+	"slices"
+	"time"
+)
+
+const additionalVIPsSince = 26
+
+func (o *octavia) createBalancer(c *call) reply {
+	d := o.newDraft(c)
+	body := d.body(balancerKind)
+	t := &tree{extra: map[extraKey]any{}, LoadBalancer: LoadBalancer{ID: o.region.cloud.newID(), ProjectID: c.token.projectID(), Created: time.Now()}}
+	if cmp.Or(take[string](d, body, "project_id"), take[string](d, body, "tenant_id"), t.ProjectID) != t.ProjectID {
+		d.fail(denyPolicy())
+	}
+	listeners, pools := d.takeObjects(body, "listeners"), d.takeObjects(body, "pools")
+	var additional []object
+	if o.minor >= additionalVIPsSince {
+		additional = d.takeObjects(body, "additional_vips")
+	}
+	d.apply(t.root(), body, creating)
+	ips := d.planVIPs(t, additional)
+	d.checkQuota(1, len(listeners))
+	if d.denial != nil {
+		return octaviaError(d.denial)
+	}
+
+	// The rules need the families of the addresses, and a refusal must leave no port.
+	for _, ip := range ips[1:] {
+		t.AdditionalVIPs = append(t.AdditionalVIPs, ip.subnet.prefix.Addr())
+	}
+	t.VIP = ips[0].subnet.prefix.Addr()
+	d.populate(t, listeners, pools)
+	if d.denial == nil {
+		d.allocateVIPs(t, ips)
+	}
+	if d.denial != nil {
+		return octaviaError(d.denial)
+	}
+	o.create(t)
+	return reply{http.StatusCreated, object{"loadbalancer": o.fullView(t.root())}}
+}
+
+// planVIPs returns the addresses that a new balancer asks for, the main one first.
+func (d *draft) planVIPs(t *tree, additional []object) []vipRequest {
+	n := d.region.neutron
+	missing := func(what, id string) []vipRequest {
+		d.fail(deny(http.StatusBadRequest, "%s %s not found.", what, id))
+		return nil
+	}
+	if t.PortID != "" {
+		p := n.portByID(t.PortID)
+		if p == nil || p.projectID != t.ProjectID {
+			return missing("Port", t.PortID)
+		}
+		if t.SubnetID == "" && !t.VIP.IsValid() && len(p.fixedIPs) != 1 || !t.bind(p) {
+			d.fail(denyInvalid("VIP port's subnet could not be determined. Please specify either a VIP subnet or address."))
+		}
+	}
+	first := n.subnetFor(t.ProjectID, t.SubnetID, t.networkID)
+	switch {
+	case t.SubnetID == "" && t.networkID == "":
+		d.fail(denyInvalid("VIP must contain one of: vip_port_id, vip_network_id, vip_subnet_id."))
+		return nil
+	case first == nil && t.SubnetID == "":
+		return missing("Network", t.networkID)
+	case first == nil || t.networkID != "" && t.networkID != first.networkID:
+		return missing("Subnet", t.SubnetID)
+	case t.SubnetID == "" && t.VIP.IsValid():
+		if first = d.subnetHolding(first.networkID, t.VIP); first == nil {
+			d.fail(denyInvalid("Supplied network does not contain a subnet for VIP address specified."))
+			return nil
+		}
+	}
+	ips := []vipRequest{{first, t.VIP}}
+	for _, body := range additional {
+		id, address := take[string](d, body, "subnet_id"), take[string](d, body, "ip_address")
+		ip := vipRequest{subnet: n.subnetFor(t.ProjectID, id, "")}
+		ip.address, _ = netip.ParseAddr(address)
+		switch {
+		case id == "" || len(body) > 0 || address != "" && !ip.address.IsValid():
+			d.failField("additional_vips", body)
+		case ip.subnet == nil:
+			return missing("Subnet", id)
+		case ip.subnet.networkID != first.networkID:
+			d.fail(denyInvalid("All VIP subnets must belong to the same network."))
+		case slices.ContainsFunc(ips, func(other vipRequest) bool { return other.subnet == ip.subnet }):
+			d.fail(denyInvalid("Duplicate VIP subnet(s) specified. Only one IP can be bound per subnet."))
+		}
+		ips = append(ips, ip)
+	}
+	return ips
+}
+
+func (d *draft) allocateVIPs(t *tree, ips []vipRequest) {
+	const failed = "Provider '%s' reports error: %v"
+	n := d.region.neutron
+	for _, ip := range ips {
+		if ip.address.IsValid() && !ip.subnet.prefix.Contains(ip.address) {
+			d.fail(deny(http.StatusInternalServerError, failed, t.Provider, "IP address "+ip.address.String()+" is not a valid IP for the specified subnet."))
+			return
+		}
+	}
+	p := n.portByID(t.PortID)
+	if p == nil {
+		var err error
+		if p, err = n.addVIPPort("", t.ProjectID, t.ID, vipOwner, ips); err != nil {
+			d.fail(deny(http.StatusInternalServerError, failed, t.Provider, err))
+			return
+		}
+	}
+	t.VIP, t.SubnetID = ips[0].address, ips[0].subnet.id
+	t.bind(p)
+	for i, ip := range ips[1:] {
+		other := tree{LoadBalancer: LoadBalancer{VIP: ip.address, SubnetID: ip.subnet.id}}
+		if !other.bind(p) {
+			d.failUnknown("an additional VIP that the given port lacks")
+		}
+		t.AdditionalVIPs[i] = other.VIP
+	}
+}
+
+// populate adds the children of a fully populated create. A listener's pool is
+// either given in full, or named and given among the pools.
+func (d *draft) populate(t *tree, listeners, pools []object) {
+	poolIDs := map[string]string{}
+	addPool := func(parent part, body object) {
+		members, monitor := d.takeObjects(body, "members"), take[object](d, body, "healthmonitor")
+		p := d.addChild(parent, poolKind, body)
+		if poolIDs[p.pool.Name] != "" {
+			d.fail(denyInvalid("Pool names must be unique when creating a fully populated loadbalancer."))
+		}
+		poolIDs[p.pool.Name] = p.pool.ID
+		for _, m := range members {
+			d.addChild(p, memberKind, m)
+		}
+		if monitor != nil {
+			d.addChild(p, monitorKind, monitor)
+		}
+	}
+	for _, body := range pools {
+		addPool(t.root(), body)
+	}
+	for _, body := range listeners {
+		pool := take[object](d, body, "default_pool")
+		d.takePolicies(body)
+		l := d.addChild(t.root(), listenerKind, body)
+		switch name, _ := pool["name"].(string); {
+		case pool == nil:
+		case name == "":
+			d.fail(denyInvalid("Pools must be named when creating a fully populated loadbalancer."))
+		case len(pool) > 1:
+			addPool(l, pool)
+		case poolIDs[name] == "":
+			d.fail(deny(http.StatusBadRequest, "Missing details for Pool object: %s", name))
+		default:
+			d.attach(l, poolIDs[name])
+		}
+	}
+}

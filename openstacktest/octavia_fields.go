@@ -1,0 +1,293 @@
+package openstacktest
+
+import (
+	"encoding/json"
+	"math"
+	"net/netip"
+	"reflect"
+	"regexp"
+	"slices"
+	"unicode/utf8"
+)
+
+// lbField is one field of a part in Octavia's API, for both reading and writing.
+type lbField struct {
+	name string
+	// at points into the tree. If it is nil, the value is kept in tree.extra.
+	at    any
+	valid validator
+	// initial is the value after a create without the field, and after a null.
+	initial any
+	since   int // the minor version that brought the field
+	flags   lbFlags
+}
+
+type lbFlags int
+
+const (
+	lbFixed    lbFlags = 1 << iota // only a create takes it
+	lbRequired                     // a create needs it
+	lbNullable                     // its zero value reads as null
+	lbReset                        // a batch that omits it resets it
+)
+
+// A validator judges a decoded JSON value other than null.
+type validator func(any) bool
+
+func validText(v any) bool {
+	s, ok := v.(string)
+	return ok && utf8.RuneCountInString(s) <= 255
+}
+
+func validBool(v any) bool {
+	_, ok := v.(bool)
+	return ok
+}
+
+func validObject(v any) bool {
+	_, ok := v.(object)
+	return ok
+}
+
+func validAddress(v any) bool {
+	s, _ := v.(string)
+	_, err := netip.ParseAddr(s)
+	return err == nil
+}
+
+func validPrefix(v any) bool {
+	s, _ := v.(string)
+	_, err := netip.ParsePrefix(s)
+	return err == nil
+}
+
+func validInt(least, most float64) validator {
+	return func(v any) bool {
+		n, ok := v.(float64)
+		return ok && n == math.Trunc(n) && least <= n && n <= most
+	}
+}
+
+func validList(each validator) validator {
+	return func(v any) bool {
+		list, ok := v.([]any)
+		return ok && !slices.ContainsFunc(list, func(item any) bool { return !each(item) })
+	}
+}
+
+func validMatch(pattern *regexp.Regexp) validator {
+	return func(v any) bool {
+		s, ok := v.(string)
+		return ok && pattern.MatchString(s)
+	}
+}
+
+var (
+	validPort    = validInt(1, 65535)
+	validTimeout = validInt(0, math.MaxInt32)
+	validTexts   = validList(validText)
+	validPath    = validMatch(regexp.MustCompile(`^/\S*$`))
+	validCodes   = validMatch(regexp.MustCompile(`^(\d{3}(\s*,\s*\d{3})*|\d{3}-\d{3})$`))
+
+	// valueSince gives the minor version that brought a value.
+	valueSince = map[string]int{"SOURCE_IP_PORT": 13, "PROXYV2": 22, "SCTP": 23}
+)
+
+func (o *octavia) validChoice(values ...string) validator {
+	return func(v any) bool {
+		s, _ := v.(string)
+		return slices.Contains(values, s) && valueSince[s] <= o.minor
+	}
+}
+
+// fields returns the plain fields that a part has in this version.
+func (o *octavia) fields(p part) []lbField {
+	var (
+		own      []lbField
+		name     *string
+		tags, up any
+	)
+	switch p.kind {
+	case listenerKind:
+		name, tags, own = &p.listener.Name, &p.listener.Tags, o.listenerFields(p.listener)
+	case poolKind:
+		name, own = &p.pool.Name, o.poolFields(p.pool)
+	case memberKind:
+		name, own = &p.member.Name, memberFields(p.member)
+	case monitorKind:
+		name, up, own = &p.monitor.Name, (*negated)(&p.monitor.Disabled), o.monitorFields(p.monitor)
+	default:
+		name, tags, own = &p.Name, &p.Tags, balancerFields(p.tree)
+	}
+	return slices.DeleteFunc(append(own,
+		lbField{name: "name", at: name, valid: validText},
+		lbField{name: "admin_state_up", at: up, valid: validBool, initial: true, flags: lbReset},
+		lbField{name: "tags", at: tags, valid: validTexts, initial: []any{}, since: 5},
+	), func(f lbField) bool { return f.since > o.minor })
+}
+
+func balancerFields(t *tree) []lbField {
+	return []lbField{
+		{name: "description", at: &t.Description, valid: validText},
+		{name: "provider", at: &t.Provider, valid: validText, initial: defaultProvider, flags: lbFixed},
+		{name: "flavor_id", at: &t.FlavorID, valid: validText, since: 6, flags: lbFixed | lbNullable},
+		{name: "availability_zone", at: &t.AvailabilityZone, valid: validText, since: 14, flags: lbFixed | lbNullable},
+		{name: "vip_address", at: &t.VIP, valid: validAddress, flags: lbFixed},
+		{name: "vip_port_id", at: &t.PortID, valid: validText, flags: lbFixed},
+		{name: "vip_subnet_id", at: &t.SubnetID, valid: validText, flags: lbFixed},
+		{name: "vip_network_id", at: &t.networkID, valid: validText, flags: lbFixed},
+		{name: "vip_qos_policy_id", valid: validText},
+	}
+}
+
+func (o *octavia) listenerFields(l *Listener) []lbField {
+	return []lbField{
+		{name: "description", valid: validText, initial: ""},
+		{name: "protocol", at: &l.Protocol, valid: o.validChoice("TCP", "UDP", "SCTP", "HTTP", "HTTPS", terminatedHTTPS), flags: lbFixed | lbRequired},
+		{name: "protocol_port", at: &l.Port, valid: validPort, flags: lbFixed | lbRequired},
+		{name: "connection_limit", at: &l.ConnectionLimit, valid: validInt(-1, math.MaxInt32), initial: -1},
+		{name: "insert_headers", at: &l.InsertHeaders, valid: validObject, initial: object{}},
+		{name: "default_tls_container_ref", at: &l.TLSRef, valid: validText, flags: lbNullable},
+		{name: "sni_container_refs", valid: validTexts, initial: []any{}},
+		{name: "timeout_client_data", at: &l.TimeoutClientData, valid: validTimeout, initial: dataTimeout, since: 1},
+		{name: "timeout_member_data", at: &l.TimeoutMemberData, valid: validTimeout, initial: dataTimeout, since: 1},
+		{name: "timeout_member_connect", at: &l.TimeoutMemberConnect, valid: validTimeout, initial: connectTimeout, since: 1},
+		{name: "timeout_tcp_inspect", at: &l.TimeoutTCPInspect, valid: validTimeout, since: 1},
+		{name: "client_authentication", valid: o.validChoice("NONE", "OPTIONAL", "MANDATORY"), initial: "NONE", since: 8},
+		{name: "client_ca_tls_container_ref", valid: validText, since: 8},
+		{name: "client_crl_container_ref", valid: validText, since: 8},
+		{name: "allowed_cidrs", at: (*cidrList)(&l.AllowedCIDRs), valid: validList(validPrefix), since: 12},
+		{name: "tls_ciphers", valid: validText, since: 15},
+		{name: "tls_versions", valid: validTexts, since: 17},
+		{name: "alpn_protocols", valid: validTexts, since: 20},
+	}
+}
+
+func (o *octavia) poolFields(p *Pool) []lbField {
+	validType := o.validChoice("SOURCE_IP", "HTTP_COOKIE", "APP_COOKIE")
+	validPersistence := func(v any) bool {
+		fields, _ := v.(object)
+		return validType(fields["type"]) && (fields["type"] == "APP_COOKIE") == (fields["cookie_name"] != nil)
+	}
+	return []lbField{
+		{name: "description", valid: validText, initial: ""},
+		{name: "protocol", at: &p.Protocol, valid: o.validChoice("TCP", "UDP", "SCTP", "HTTP", "HTTPS", "PROXY", "PROXYV2"), flags: lbFixed | lbRequired},
+		{name: "lb_algorithm", at: &p.Algorithm, valid: o.validChoice("ROUND_ROBIN", "LEAST_CONNECTIONS", "SOURCE_IP", "SOURCE_IP_PORT"), flags: lbRequired},
+		{name: "session_persistence", at: (*persistence)(&p.Persistence), valid: validPersistence, flags: lbNullable},
+		{name: "tls_enabled", valid: validBool, initial: false, since: 8},
+		{name: "tls_container_ref", valid: validText, since: 8},
+		{name: "ca_tls_container_ref", valid: validText, since: 8},
+		{name: "crl_container_ref", valid: validText, since: 8},
+		{name: "tls_ciphers", valid: validText, since: 15},
+		{name: "tls_versions", valid: validTexts, since: 18},
+		{name: "alpn_protocols", valid: validTexts, since: 24},
+	}
+}
+
+func memberFields(m *Member) []lbField {
+	return []lbField{
+		{name: "address", at: &m.Address, valid: validAddress, flags: lbFixed | lbRequired},
+		{name: "protocol_port", at: &m.Port, valid: validPort, flags: lbFixed | lbRequired},
+		{name: "subnet_id", at: &m.SubnetID, valid: validText, flags: lbFixed | lbNullable},
+		{name: "weight", at: &m.Weight, valid: validInt(0, 256), initial: 1, flags: lbReset},
+		{name: "backup", valid: validBool, initial: false, since: 1, flags: lbReset},
+		{name: "monitor_port", at: &m.MonitorPort, valid: validPort, flags: lbNullable | lbReset},
+		{name: "monitor_address", valid: validAddress, flags: lbReset},
+	}
+}
+
+// monitorFields depend on the monitor's Type.
+func (o *octavia) monitorFields(m *Monitor) []lbField {
+	forHTTP := func(f lbField) lbField {
+		if !m.speaksHTTP() {
+			f.initial, f.valid = nil, func(any) bool { return false }
+		}
+		return f
+	}
+	return []lbField{
+		{name: "type", at: &m.Type, valid: o.validChoice("PING", "TCP", "HTTP", "HTTPS", "TLS-HELLO", "UDP-CONNECT", "SCTP"), flags: lbFixed | lbRequired},
+		{name: "delay", at: &m.Delay, valid: validTimeout, flags: lbRequired},
+		{name: "timeout", at: &m.Timeout, valid: validTimeout, flags: lbRequired},
+		{name: "max_retries", at: &m.MaxRetries, valid: validInt(1, 10), flags: lbRequired},
+		{name: "max_retries_down", at: &m.MaxRetriesDown, valid: validInt(1, 10), initial: 3},
+		forHTTP(lbField{name: "url_path", at: &m.URLPath, valid: validPath, initial: "/", flags: lbNullable}),
+		forHTTP(lbField{name: "http_method", valid: o.validChoice("GET", "HEAD", "POST", "PUT", "DELETE", "TRACE", "OPTIONS", "PATCH", "CONNECT"), initial: "GET"}),
+		forHTTP(lbField{name: "expected_codes", valid: validCodes, initial: "200"}),
+		{name: "http_version", valid: func(v any) bool { return v == 1.0 || v == 1.1 }, since: 10},
+		{name: "domain_name", valid: validText, since: 10},
+	}
+}
+
+func (f lbField) get(p part) any {
+	if f.at == nil {
+		if v, set := p.extra[extraKey{p.id(), f.name}]; set {
+			return v
+		}
+		return f.initial
+	}
+	switch v := reflect.ValueOf(f.at).Elem(); {
+	case v.IsZero() && f.flags&lbNullable != 0:
+		return nil
+	case v.IsZero() && (v.Kind() == reflect.Slice || v.Kind() == reflect.Map):
+		return f.initial
+	default:
+		return v.Interface()
+	}
+}
+
+// set takes a decoded JSON value, and reports whether it is valid.
+func (f lbField) set(p part, v any) bool {
+	switch {
+	case v == nil && f.flags&lbRequired != 0, v != nil && !f.valid(v):
+		return false
+	case f.at == nil && v == nil:
+		delete(p.extra, extraKey{p.id(), f.name})
+		return true
+	case f.at == nil:
+		p.extra[extraKey{p.id(), f.name}] = v
+		return true
+	case v == nil:
+		v = f.initial
+	}
+	reflect.ValueOf(f.at).Elem().SetZero()
+	data, err := json.Marshal(v)
+	return v == nil || err == nil && json.Unmarshal(data, f.at) == nil
+}
+
+// negated is a bool whose JSON says the opposite.
+type negated bool
+
+func (n negated) MarshalJSON() ([]byte, error) { return json.Marshal(!bool(n)) }
+
+func (n *negated) UnmarshalJSON(data []byte) error {
+	*n = string(data) == "false"
+	return nil
+}
+
+// cidrList drops host bits and repeats.
+type cidrList []netip.Prefix
+
+func (l *cidrList) UnmarshalJSON(data []byte) error {
+	var given []netip.Prefix
+	err := json.Unmarshal(data, &given)
+	for _, p := range given {
+		if !slices.Contains(*l, p.Masked()) {
+			*l = append(*l, p.Masked())
+		}
+	}
+	return err
+}
+
+// persistence is the type of a session_persistence object.
+type persistence string
+
+func (p persistence) MarshalJSON() ([]byte, error) {
+	return json.Marshal(object{"type": string(p), "cookie_name": nil, "persistence_timeout": nil, "persistence_granularity": nil})
+}
+
+func (p *persistence) UnmarshalJSON(data []byte) error {
+	var v struct{ Type string }
+	err := json.Unmarshal(data, &v)
+	*p = persistence(v.Type)
+	return err
+}

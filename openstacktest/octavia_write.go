@@ -1,0 +1,334 @@
+package openstacktest
+
+import (
+	"encoding/json"
+	"maps"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+// draft is a write in the making, on a copy of a tree. It keeps the first denial.
+type draft struct {
+	*octavia
+	call     *call
+	statuses map[string]string // of the parts concerned, by ID
+	denial   *denial
+}
+
+func (o *octavia) newDraft(c *call) *draft {
+	return &draft{octavia: o, call: c, statuses: map[string]string{}}
+}
+
+func (d *draft) fail(why *denial) {
+	if d.denial == nil {
+		d.denial = why
+	}
+}
+
+func (d *draft) failField(name string, value any) {
+	d.fail(deny(http.StatusBadRequest, "Invalid input for field/attribute %s. Value: '%v'.", name, value))
+}
+
+// envelope returns the request's body, which must have that one key.
+func (d *draft) envelope(key string) object {
+	var body object
+	if json.Unmarshal(d.call.body, &body) != nil || len(body) != 1 || body[key] == nil {
+		d.failField(key, nil)
+	}
+	return body
+}
+
+// take removes a field that is no plain one from a body, and returns it.
+func take[T any](d *draft, body object, key string) T {
+	v, fits := body[key].(T)
+	if !fits && body[key] != nil {
+		d.failField(key, body[key])
+	}
+	delete(body, key)
+	return v
+}
+
+func (d *draft) takeObjects(body object, key string) []object {
+	var objects []object
+	for _, item := range take[[]any](d, body, key) {
+		objects = append(objects, take[object](d, object{key: item}, key))
+	}
+	return objects
+}
+
+func (d *draft) body(kind partKind) object {
+	return take[object](d, d.envelope(octaviaKeys[kind]), octaviaKeys[kind])
+}
+
+type writeMode int
+
+const (
+	creating writeMode = iota
+	updating
+	batching // an existing member in a batch
+)
+
+// assign sets the plain fields of a part. Any other that is left in the body is an error.
+func (d *draft) assign(p part, body object, mode writeMode) {
+	if p.kind == monitorKind && mode == creating {
+		p.monitor.Type, _ = body["type"].(string)
+	}
+	rest := maps.Clone(body)
+	for _, f := range d.fields(p) {
+		v, given := body[f.name]
+		if mode == updating && f.flags&lbFixed != 0 {
+			continue
+		}
+		delete(rest, f.name)
+		if (given || mode == creating || mode == batching && f.flags&lbReset != 0) && !f.set(p, v) {
+			d.failField(f.name, v)
+		}
+	}
+	if len(rest) > 0 {
+		d.fail(deny(http.StatusBadRequest, "Unknown attribute for argument %s: %s", octaviaKeys[p.kind], strings.Join(slices.Sorted(maps.Keys(rest)), ", ")))
+	}
+}
+
+// apply is assign, and then the rules.
+func (d *draft) apply(p part, body object, mode writeMode) {
+	d.assign(p, body, mode)
+	d.fail(d.check(p))
+	if p.kind == monitorKind && d.minor < 16 && p.pool.Protocol == "UDP" && p.monitor.Type != "UDP-CONNECT" {
+		d.fail(denyInvalid("The associated pool protocol is UDP, so only a UDP-CONNECT health monitor is supported."))
+	}
+	if p.kind == memberKind && mode == creating && p.member.SubnetID != "" && d.region.neutron.subnetFor(p.ProjectID, p.member.SubnetID, "") == nil {
+		d.fail(deny(http.StatusBadRequest, "Subnet %s not found.", p.member.SubnetID))
+	}
+}
+
+// mark notes that a part is pending, and with it those above it.
+func (d *draft) mark(p part, status string) {
+	if p.listener != nil {
+		d.statuses[p.listener.ID] = pendingUpdate
+	}
+	if p.pool != nil {
+		d.statuses[p.pool.ID] = pendingUpdate
+	}
+	d.statuses[p.id()] = status
+}
+
+func (d *draft) addChild(parent part, kind partKind, body object) part {
+	switch {
+	case kind == poolKind && parent.listener != nil && parent.listener.Pool != nil:
+		d.fail(deny(http.StatusConflict, "This listener already has a default pool"))
+	case kind == monitorKind && parent.pool.Monitor != nil:
+		d.fail(deny(http.StatusConflict, "This pool already has a health monitor"))
+	}
+	p := parent.add(kind, d.region.cloud.newID())
+	d.mark(p, pendingCreate)
+	d.apply(p, body, creating)
+	return p
+}
+
+// inFork returns p in a copy of its tree.
+func (p part) inFork() part {
+	q, _ := p.fork().find(p.kind, p.id())
+	return q
+}
+
+// busy refuses a write to a kind of part at or under p, unless the balancer is at rest.
+func (o *octavia) busy(p part, kind partKind) *denial {
+	b := o.owners[p.ID]
+	defer o.seen(b)
+	const immutable = "%s %s is immutable and cannot be updated."
+	if kind == memberKind || kind == monitorKind {
+		if pool, _ := b.find(poolKind, p.pool.ID); b.status(pool) != statusActive {
+			return deny(http.StatusConflict, immutable, poolKind, p.pool.ID)
+		}
+	}
+	switch {
+	case b.Status == statusActive:
+		return nil
+	case kind == balancerKind:
+		return deny(http.StatusConflict, "Invalid state %s of loadbalancer resource %s", b.Status, b.ID)
+	}
+	return deny(http.StatusConflict, immutable, balancerKind, b.ID)
+}
+
+// commit starts the change to p's tree, and shows another until it ends. Bad
+// input is refused first, then a busy balancer, then all else.
+func (d *draft) commit(p part, kind partKind, meanwhile *tree, answer func() reply) reply {
+	if d.denial == nil || d.denial.status != http.StatusBadRequest {
+		if why := d.busy(p, kind); why != nil {
+			d.denial = why
+		}
+	}
+	if d.denial != nil {
+		return octaviaError(d.denial)
+	}
+	d.update(d.owners[p.ID], meanwhile, p.tree, d.statuses)
+	return answer()
+}
+
+func (d *draft) commitAndShow(p part, status int) reply {
+	return d.commit(p, p.kind, p.tree, func() reply { return reply{status, object{octaviaKeys[p.kind]: d.view(p)}} })
+}
+
+func (o *octavia) createChild(c *call, kind partKind) reply {
+	d := o.newDraft(c)
+	body := d.body(kind)
+	take[string](d, body, "project_id") // A child belongs to its balancer's project.
+	take[string](d, body, "tenant_id")
+	parent := d.parent(kind, body)
+	if d.denial != nil {
+		return octaviaError(d.denial)
+	}
+	var poolID string
+	if kind == listenerKind {
+		poolID = take[string](d, body, "default_pool_id")
+		d.takePolicies(body)
+		d.checkQuota(0, 1)
+	}
+	p := d.addChild(parent.inFork(), kind, body)
+	if poolID != "" {
+		d.attach(p, poolID)
+	}
+	return d.commitAndShow(p, http.StatusCreated)
+}
+
+// parent returns the part that a create names as the owner of the new one.
+func (d *draft) parent(kind partKind, body object) part {
+	var parentKind partKind
+	var id string
+	switch kind {
+	case memberKind:
+		parentKind, id = poolKind, d.call.args[0]
+	case monitorKind:
+		parentKind, id = poolKind, take[string](d, body, "pool_id")
+	default:
+		parentKind, id = balancerKind, take[string](d, body, "loadbalancer_id")
+		if kind == poolKind && body["listener_id"] != nil {
+			parentKind, id = listenerKind, take[string](d, body, "listener_id")
+		}
+	}
+	if id == "" {
+		d.fail(denyInvalid("The ID of a %s is missing.", parentKind))
+	}
+	p, why := d.lookUp(d.call, parentKind, id)
+	d.fail(why)
+	return p
+}
+
+func (d *draft) takePolicies(body object) {
+	if len(d.takeObjects(body, "l7policies")) > 0 {
+		d.failUnknown("L7 policies")
+	}
+}
+
+func (d *draft) failUnknown(what string) {
+	d.fail(deny(d.call.unknown(what).status, "openstacktest does not implement %s", what))
+}
+
+// attach makes a pool the default of a listener. An empty ID leaves it none.
+func (d *draft) attach(listener part, poolID string) {
+	listener.releasePool()
+	switch p, found := listener.find(poolKind, poolID); {
+	case poolID == "":
+	case !found:
+		d.fail(denyMissing(poolKind, poolID))
+	case p.listener != nil:
+		d.failUnknown("a pool of two listeners")
+	default:
+		listener.listener.Pool = new(*p.pool)
+		p.cut()
+		d.fail(checkPool(listener.below(poolKind)[0]))
+	}
+}
+
+func (d *draft) checkQuota(newBalancers, newListeners int) {
+	const met = "Quota has been met for resources: %s"
+	switch balancers, listeners := d.count(d.call.token.projectID()); {
+	case newBalancers > 0 && d.region.overQuota(func(q Quota) int { return q.LoadBalancers }, balancers):
+		d.fail(deny(http.StatusForbidden, met, balancerKind))
+	case newListeners > 0 && d.region.overQuota(func(q Quota) int { return q.Listeners }, listeners+newListeners-1):
+		d.fail(deny(http.StatusForbidden, met, listenerKind))
+	}
+}
+
+func (o *octavia) updatePart(c *call, p part) reply {
+	d := o.newDraft(c)
+	p, body := p.inFork(), d.body(p.kind)
+	if _, given := body["default_pool_id"]; given && p.kind == listenerKind {
+		d.attach(p, take[string](d, body, "default_pool_id"))
+	}
+	if p.kind == poolKind {
+		p.pool.Status = statusActive
+	}
+	d.mark(p, pendingUpdate)
+	d.apply(p, body, updating)
+	return d.commitAndShow(p, http.StatusOK)
+}
+
+func (o *octavia) deletePart(c *call, p part) reply {
+	done := reply{status: http.StatusNoContent}
+	if p.kind != balancerKind {
+		d, next := o.newDraft(c), p.inFork()
+		d.mark(p, pendingDelete)
+		next.cut()
+		return d.commit(next, p.kind, p.tree, func() reply { return done })
+	}
+	if len(p.Listeners)+len(p.LoosePools) > 0 && !queryFlag(c, "cascade") {
+		return octaviaError(denyInvalid("Cannot delete Load Balancer %s with children", p.ID))
+	}
+	if p.Status != statusError {
+		if why := o.busy(p, balancerKind); why != nil {
+			return octaviaError(why)
+		}
+	}
+	o.delete(o.owners[p.ID])
+	return done
+}
+
+func queryFlag(c *call, key string) bool {
+	return among(strings.ToLower(c.last(key)), "true", "t", "yes", "y", "on", "1")
+}
+
+// replaceMembers is the batch update, which knows a member by its address and port.
+func (o *octavia) replaceMembers(c *call, pool part) reply {
+	if c.Query.Has("additive_only") && o.minor < 11 {
+		return octaviaError(deny(http.StatusBadRequest, `Unknown argument: "additive_only"`))
+	}
+	d, pool := o.newDraft(c), pool.inFork()
+	key := func(m Member) netip.AddrPort { return netip.AddrPortFrom(m.Address, uint16(m.Port&0xffff)) }
+	old := map[netip.AddrPort]int{}
+	for i, m := range pool.pool.Members {
+		old[key(m)] = i
+	}
+	d.mark(pool, pendingUpdate)
+	for _, body := range d.takeObjects(d.envelope("members"), "members") {
+		take[string](d, body, "project_id")
+		take[string](d, body, "tenant_id")
+		address, _ := body["address"].(string)
+		port, _ := body["protocol_port"].(float64)
+		wanted := Member{Port: int(port)}
+		wanted.Address, _ = netip.ParseAddr(address) // A bad one matches nothing, and is refused as new.
+		i, exists := old[key(wanted)]
+		if !exists {
+			d.addChild(pool, memberKind, body)
+			continue
+		}
+		m := pool
+		m.kind, m.member = memberKind, &pool.pool.Members[i]
+		d.mark(m, pendingUpdate)
+		d.apply(m, body, batching)
+	}
+	accepted := reply{status: http.StatusAccepted}
+	if d.denial == nil && len(pool.pool.Members) == 0 && pool.Status == statusActive && pool.pool.Status == statusActive {
+		return accepted // Only this batch is known to change nothing.
+	}
+	meanwhile := pool.fork()
+	pool.pool.Members = slices.DeleteFunc(pool.pool.Members, func(m Member) bool {
+		if d.statuses[m.ID] == "" && !queryFlag(c, "additive_only") {
+			d.statuses[m.ID] = pendingDelete
+		}
+		return d.statuses[m.ID] == pendingDelete
+	})
+	return d.commit(pool, memberKind, meanwhile, func() reply { return accepted })
+}
