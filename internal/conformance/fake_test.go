@@ -48,6 +48,7 @@ func TestFake(t *testing.T) {
 	r.DeleteServer(add(deletedName).ID)
 	add(foreignName, func(s *openstacktest.Server) { s.ProjectID = r.OtherProjectID() })
 	r.DeleteFlavor(gone)
+	c.freePortID = r.AddPort(openstacktest.Port{}).ID
 
 	run(t, c)
 }

@@ -104,6 +104,7 @@ func addServers(t *testing.T, l *lab.Lab, c *cloud) {
 	c.storageID = create(t, neutron, "networks", "network", object{"name": c.prefix + "storage"})
 	create(t, neutron, "subnets", "subnet", object{"network_id": c.storageID, "ip_version": 4, "cidr": storageV4})
 	create(t, neutron, "subnets", "subnet", object{"network_id": c.storageID, "ip_version": 6, "cidr": storageV6})
+	c.freePortID = create(t, neutron, "ports", "port", object{"network_id": l.IDs(t, "east").Network})
 	parentID := create(t, neutron, "ports", "port", object{"network_id": c.storageID})
 	c.subportID = create(t, neutron, "ports", "port", object{"network_id": c.storageID})
 	create(t, neutron, "trunks", "trunk", object{"port_id": parentID, "sub_ports": []object{{"port_id": c.subportID, "segmentation_type": "vlan", "segmentation_id": 100}}})

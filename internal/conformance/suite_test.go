@@ -45,7 +45,7 @@ type cloud struct {
 	logins  map[openstacktest.AuthMode]config.Auth
 	servers map[string]string // IDs by name
 
-	zone, floatingIP, storageID, subportID, goneFlavorID string
+	zone, floatingIP, storageID, subportID, freePortID, goneFlavorID string
 
 	deleteServer                func(id string)
 	setPassword                 func(password string)
@@ -82,6 +82,7 @@ func run(t *testing.T, c *cloud) {
 		{"missing in Neutron", c.testMissingInNeutron},
 		{"long requests", c.testLongRequests},
 		// These change the cloud.
+		{"Octavia", c.testOctavia},
 		{"Neutron writes", c.testNeutronWrites},
 		{"deletion", c.testDeletion},
 		{"changed credentials", c.testChangedCredentials},
