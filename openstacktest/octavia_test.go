@@ -64,7 +64,7 @@ func TestPendingForATime(t *testing.T) {
 		time.Sleep(time.Minute - 1)
 		c.octavia(200, "PENDING_CREATE", "GET "+lb, "")
 		assert.Equal(t, "PENDING_CREATE", c.region.LoadBalancers()[0].Status)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		c.octavia(204, "", "DELETE "+lb, "")
 		assert.Len(t, c.region.Ports(), 1)
 		time.Sleep(time.Second)
