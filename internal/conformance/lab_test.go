@@ -67,6 +67,8 @@ func addLogins(t *testing.T, l *lab.Lab, c *cloud) {
 	trusteeID := create(t, admin, "users", "user", object{"name": c.prefix + "trustee", "password": secret})
 	member := at(request(t, admin, http.MethodGet, "roles?name=member", nil), "roles/0/id").(string)
 	request(t, admin, http.MethodPut, "projects/"+c.projectID+"/users/"+userID+"/roles/"+member, nil)
+	forOctavia := at(request(t, admin, http.MethodGet, "roles?name=load-balancer_member", nil), "roles/0/id").(string)
+	request(t, admin, http.MethodPut, "projects/"+c.projectID+"/users/"+userID+"/roles/"+forOctavia, nil)
 
 	c.keystone = strings.TrimSuffix(admin.ResourceBaseURL(), "/v3/")
 	password := config.Auth{
