@@ -63,9 +63,9 @@ func (n *neutron) endpoint() *endpoint {
 		},
 		malformed: networkError(http.StatusNotFound, "HTTPNotFound", "The resource could not be found."),
 		routes: slices.Concat(n.networks.routes(), n.subnets.routes(), n.ports.routes(), n.floatingIPs.routes(), n.groups.routes(), n.rules.routes(), []route{
-			{http.MethodPut, "/ports/*", n.ports.write(n.updatePort)},
-			{http.MethodPut, "/ports/*/tags/*", n.ports.write(tagPort)},
-			{http.MethodDelete, "/ports/*/tags/*", n.ports.write(untagPort)},
+			{http.MethodPut, "/ports/*", n.updatePort},
+			{http.MethodPut, "/ports/*/tags/*", n.portTag(tagPort)},
+			{http.MethodDelete, "/ports/*/tags/*", n.portTag(untagPort)},
 			{http.MethodPost, "/floatingips", n.createFloatingIP},
 			{http.MethodPut, "/floatingips/*", n.floatingIPs.write(n.updateFloatingIP)},
 			{http.MethodDelete, "/floatingips/*", n.floatingIPs.write(n.deleteFloatingIP)},

@@ -6,7 +6,12 @@ import (
 	"unicode/utf8"
 )
 
-func (n *neutron) updatePort(c *call, p *port) reply {
+func (n *neutron) updatePort(c *call) reply {
+	i, found := n.ports.find(c, c.args[0])
+	if !found {
+		return n.ports.notFound(c.args[0])
+	}
+	p := n.ports.items[i]
 	name, description, secure, groups := p.name, p.description, !p.noPortSecurity, slices.Clone(p.securityGroups)
 	given, refusal := n.ports.read(c, object{
 		"name": &name, "description": &description, "port_security_enabled": &secure, "security_groups": &groups,
@@ -31,10 +36,28 @@ func (n *neutron) updatePort(c *call, p *port) reply {
 	}
 	groups = sortedSet(groups)
 	if name != p.name || description != p.description || secure == p.noPortSecurity || !slices.Equal(groups, p.securityGroups) {
+		// An update that changes nothing passes, however stale its If-Match.
+		if refusal := n.ports.checkRevision(c, p); refusal.status != 0 {
+			return refusal
+		}
 		p.name, p.description, p.noPortSecurity, p.securityGroups = name, description, !secure, groups
 		p.touch()
 	}
 	return n.ports.show(c, http.StatusOK, p)
+}
+
+// portTag makes the handler of a call on one tag, whose errors are its own.
+func (n *neutron) portTag(change func(*call, *port) reply) handler {
+	return func(c *call) reply {
+		i, found := n.ports.find(c, c.args[0])
+		if !found {
+			return neutronRefusal(http.StatusNotFound, "TagResourceNotFound", "Resource ports %s could not be found.", c.args[0])
+		}
+		if n.ports.checkRevision(c, n.ports.items[i]).status != 0 {
+			return neutronRefusal(http.StatusInternalServerError, "HTTPInternalServerError", "Request Failed: internal server error while processing your request.")
+		}
+		return change(c, n.ports.items[i])
+	}
 }
 
 func tagPort(c *call, p *port) reply {

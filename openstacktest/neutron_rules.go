@@ -137,7 +137,8 @@ func (m *ruleMatch) parse(direction, ethertype, prefix string) reply {
 	case !m.egress && direction != "ingress":
 		return badNeutronBody("Invalid input for direction. Reason: %s is not in valid_values.", direction)
 	case !m.ipv6 && !strings.EqualFold(ethertype, "IPv4"):
-		return badNeutronBody("Invalid input for ethertype. Reason: %s is not in valid_values.", ethertype)
+		return neutronRefusal(http.StatusBadRequest, "SecurityGroupRuleInvalidEtherType",
+			"Security group rule for ethertype '%s' not supported. Allowed values are ['IPv4', 'IPv6'].", ethertype)
 	}
 	return reply{}
 }

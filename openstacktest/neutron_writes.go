@@ -110,17 +110,25 @@ func (s *collection[T]) write(change func(*call, T) reply) handler {
 		if !found {
 			return s.notFound(c.args[0])
 		}
-		if _, text, conditional := strings.Cut(c.header.Get("If-Match"), "revision_number="); conditional {
-			wanted, err := strconv.Atoi(strings.Trim(text, `" `))
-			if err != nil {
-				return neutronRefusal(http.StatusBadRequest, "BadRequest", "Bad if-match request: Revision number etag must be in the format of revision_number=<int>.")
-			}
-			if current := s.attributes["revision_number"](s.items[i]); current != wanted {
-				return neutronRefusal(http.StatusPreconditionFailed, "RevisionNumberConstraintFailed", "Constrained to %d, but current revision is %d", wanted, current)
-			}
+		if refusal := s.checkRevision(c, s.items[i]); refusal.status != 0 {
+			return refusal
 		}
 		return change(c, s.items[i])
 	}
+}
+
+// checkRevision refuses a call whose If-Match names another revision.
+func (s *collection[T]) checkRevision(c *call, t T) reply {
+	_, text, conditional := strings.Cut(c.header.Get("If-Match"), "revision_number=")
+	wanted, err := strconv.Atoi(strings.Trim(text, `" `))
+	switch current := s.attributes["revision_number"](t); {
+	case !conditional:
+	case err != nil:
+		return neutronRefusal(http.StatusBadRequest, "BadRequest", "Bad if-match request: Revision number etag must be in the format of revision_number=<int>.")
+	case current != wanted:
+		return neutronRefusal(http.StatusPreconditionFailed, "RevisionNumberConstraintFailed", "Constrained to %d, but current revision is %d", wanted, current)
+	}
+	return reply{}
 }
 
 func (s *collection[T]) show(c *call, status int, t T) reply {

@@ -133,6 +133,8 @@ func (c *cloud) testFloatingIPs(t *testing.T) {
 	other := c.login(t, c.logins[openstacktest.OtherProject]).token()
 	c.network(t, http.MethodGet, "floatingips?floating_ip_address="+address, nil, "X-Auth-Token", other).has("floatingips", []any{})
 	c.network(t, http.MethodDelete, path, nil, "X-Auth-Token", other).neutronError(404, "FloatingIPNotFound")
+	put(object{"description": "new"}, "If-Match", "revision_number=0").is(412)
+	c.network(t, http.MethodDelete, path, nil, "If-Match", "revision_number=0").is(412)
 	c.network(t, http.MethodDelete, path, nil).is(204)
 	c.network(t, http.MethodGet, path, nil).neutronError(404, "FloatingIPNotFound").has("NeutronError/message", "Floating IP "+id+" could not be found")
 

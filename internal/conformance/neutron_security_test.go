@@ -55,6 +55,7 @@ func (c *cloud) testSecurityGroups(t *testing.T) {
 	assert.Equal(t, []any{rule}, c.all(t, c.neutron+"/v2.0/security-group-rules?remote_group_id="+id, "security_group_rules", "id"))
 	assert.Len(t, c.all(t, c.neutron+"/v2.0/security-group-rules?security_group_id="+twin, "security_group_rules", "id"), 3)
 	assert.Len(t, c.network(t, http.MethodGet, "security-groups/"+twin, nil).list("security_group/security_group_rules"), 3, "these are not paged")
+	c.network(t, http.MethodDelete, "security-groups/"+id, nil, "If-Match", "revision_number=99").is(412)
 	c.network(t, http.MethodDelete, "security-groups/"+id, nil).is(204)
 	c.network(t, http.MethodDelete, "security-groups/"+id, nil).neutronError(404, "SecurityGroupNotFound").has("NeutronError/message", "Security group "+id+" does not exist")
 	c.network(t, http.MethodGet, "security-group-rules/"+rule, nil).neutronError(404, "SecurityGroupRuleNotFound")
@@ -113,7 +114,7 @@ func (c *cloud) testRules(t *testing.T) {
 		{object{"remote_group_id": unknownID}, 404, "SecurityGroupNotFound"},
 		{object{"security_group_id": unknownID}, 404, "SecurityGroupNotFound"},
 		{object{"direction": "in"}, 400, "HTTPBadRequest"},
-		{object{"ethertype": "IPv5"}, 400, "HTTPBadRequest"},
+		{object{"ethertype": "IPv5"}, 400, "SecurityGroupRuleInvalidEtherType"},
 		{object{"bogus": 1}, 400, "HTTPBadRequest"},
 	} {
 		c.newRule(t, group, test.fields).neutronError(test.status, test.kind)
@@ -151,7 +152,7 @@ func (c *cloud) testPortUpdates(t *testing.T) {
 	assert.Greater(t, after, before)
 	put(groups(stock), "If-Match", at(before)).neutronError(412, "RevisionNumberConstraintFailed")
 	assert.Equal(t, after, portRevision(t, put(groups(group, stock))), "nothing changed")
-	put(groups(group, stock), "If-Match", at(before)).neutronError(412, "RevisionNumberConstraintFailed")
+	put(groups(group, stock), "If-Match", at(before)).is(200)
 	put(groups(stock), "If-Match", "revision_number=x").is(400)
 	for query, want := range map[string][]any{group: {id}, unused: {}, group + "&security_groups=" + unused: {id}} {
 		assert.Equal(t, want, c.all(t, c.neutron+"/v2.0/ports?security_groups="+query, "ports", "id"), query)
@@ -183,8 +184,9 @@ func (c *cloud) testPortTags(t *testing.T) {
 	} {
 		assert.Len(t, c.all(t, c.portsOf(oddName)+"&"+query, "ports", "id"), want, query)
 	}
+	c.network(t, http.MethodDelete, path+"/tags/a", nil, "If-Match", "revision_number=0").is(500)
 	c.network(t, http.MethodDelete, path+"/tags/a", nil).is(204)
 	c.network(t, http.MethodDelete, path+"/tags/a", nil).neutronError(404, "TagNotFound")
 	assert.Equal(t, before+3, portRevision(t, c.network(t, http.MethodGet, path, nil).has("port/tags", []string{"b"})))
-	c.network(t, http.MethodDelete, "ports/"+unknownID+"/tags/a", nil).neutronError(404, "PortNotFound")
+	c.network(t, http.MethodDelete, "ports/"+unknownID+"/tags/a", nil).neutronError(404, "TagResourceNotFound")
 }
