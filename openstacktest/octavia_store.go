@@ -37,6 +37,8 @@ type tree struct {
 	LoadBalancer
 	networkID  string
 	vipSubnets map[netip.Addr]string
+	// unbuilt says that the creation failed, which leaves the children pending.
+	unbuilt bool
 	// extra holds the fields that the API only keeps and returns.
 	extra map[extraKey]any
 }
@@ -249,7 +251,7 @@ func (s *balancers) create(t *tree) {
 	result := t.withStatus(statusActive)
 	if s.failures > 0 {
 		s.failures--
-		result.Status = statusError
+		result.Status, result.unbuilt = statusError, true
 	}
 	statuses := map[string]string{}
 	for p := range t.parts {
@@ -342,6 +344,8 @@ func (b *balancer) status(p part) string {
 		return b.Status
 	case b.change != nil && b.change.statuses[p.id()] != "":
 		return b.change.statuses[p.id()]
+	case b.unbuilt && b.Status != statusActive:
+		return pendingCreate
 	case p.kind == poolKind:
 		return p.pool.Status
 	}

@@ -81,11 +81,12 @@ func TestPendingForATime(t *testing.T) {
 func TestBalancersInError(t *testing.T) {
 	_, c := inMemory(t, openstacktest.Options{})
 	c.region.FailCreates(1)
-	failed, good := c.createBalancer(201, ""), c.createBalancer(201, "")
+	failed, good := c.createBalancer(201, `,"listeners":[{"protocol":"TCP","protocol_port":1}]`), c.createBalancer(201, "")
 	c.region.LoadBalancers()
 	c.octavia(200, `"ACTIVE"`, "GET "+good, "")
 	c.octavia(409, "Invalid state ERROR", "PUT "+failed, `{"loadbalancer":{"name":"a"}}`)
-	c.octavia(204, "", "DELETE "+failed, "")
+	c.octavia(200, "PENDING_CREATE", "GET listeners", "")
+	c.octavia(204, "", "DELETE "+failed+"?cascade=true", "")
 
 	c.region.AddLoadBalancer(webBalancer())
 	c.region.UpdateLoadBalancer("lb", func(lb *openstacktest.LoadBalancer) { lb.Listeners[0].Pool.Status = "ERROR" })

@@ -163,7 +163,7 @@ func (o *octavia) testPopulated() {
 		"name": name, "tags": []string{name, "b"}, "vip_network_id": o.storageID, "vip_address": "10.77.0.200",
 		"additional_vips": []object{{"subnet_id": subnets[1]}},
 		"listeners": []object{
-			{"protocol": "TCP", "protocol_port": 80, "allowed_cidrs": []string{"10.1.2.3/8"}, "default_pool": object{
+			{"protocol": "TCP", "protocol_port": 80, "default_pool": object{
 				"name": "p", "protocol": "TCP", "lb_algorithm": "ROUND_ROBIN", "session_persistence": object{"type": "SOURCE_IP"}, "members": members,
 				"healthmonitor": object{"type": "HTTP", "delay": 5, "timeout": 3, "max_retries": 1},
 			}},
@@ -195,7 +195,7 @@ func (o *octavia) testPopulated() {
 	}
 	assert.Equal(o.t, o.url("loadbalancers?limit=1&marker="+id), o.read("loadbalancers?limit=1&name="+name).link("loadbalancers", "next"))
 
-	o.read(listener).has("listener/allowed_cidrs", []string{"10.0.0.0/8"}).has("listener/connection_limit", -1).has("listener/insert_headers", object{}).
+	o.read(listener).has("listener/allowed_cidrs", nil).has("listener/connection_limit", -1).has("listener/insert_headers", object{}).
 		has("listener/timeout_client_data", 50000).has("listener/timeout_member_connect", 5000).has("listener/timeout_tcp_inspect", 0).has("listener/tags", []any{})
 	monitorID := o.read("pools?loadbalancer_id="+id).has("pools/1", absent).has("pools/0/session_persistence/type", "SOURCE_IP").text("pools/0/healthmonitor_id")
 	o.read("healthmonitors?pool_id="+poolID).is(200).has("healthmonitors/0/id", monitorID).has("healthmonitors/0/url_path", "/").has("healthmonitors/0/expected_codes", "200").
@@ -213,8 +213,8 @@ func (o *octavia) testPopulated() {
 	o.read(pool).has("pool/session_persistence/type", "SOURCE_IP")
 	o.change(o.put(pool, object{"session_persistence": nil}), 200)
 	o.read(pool).has("pool/session_persistence", nil)
-	o.change(o.put(listener, object{"allowed_cidrs": []any{}, "tags": []string{"a"}}), 200)
-	o.read(listener).has("listener/allowed_cidrs", nil).has("listener/tags", []string{"a"})
+	o.change(o.put(listener, object{"tags": []string{"a"}}), 200)
+	o.read(listener).has("listener/tags", []string{"a"})
 	o.change(o.put(listener, object{"tags": []any{}}), 200)
 	o.read(listener).has("listener/tags", []any{})
 	o.change(o.put(o.balancer, object{"tags": []any{}, "description": "d"}), 200).has("loadbalancer/provisioning_status", "PENDING_UPDATE")
@@ -266,6 +266,10 @@ func (o *octavia) testStepwise() {
 	tcp := object{"loadbalancer_id": id, "protocol": "TCP", "protocol_port": 53}
 	listenerID := o.change(o.post("listeners", tcp), 201).has("listener/provisioning_status", "PENDING_CREATE").has("listener/default_pool_id", nil).text("listener/id")
 	udpID := o.change(o.post("listeners", with(tcp, object{"protocol": "UDP"})), 201).text("listener/id")
+	o.change(o.put("listeners/"+udpID, object{"allowed_cidrs": []string{"10.1.2.3/8"}}), 200)
+	o.read("listeners/"+udpID).has("listener/allowed_cidrs", []string{"10.0.0.0/8"})
+	o.change(o.put("listeners/"+udpID, object{"allowed_cidrs": []any{}}), 200)
+	o.read("listeners/"+udpID).has("listener/allowed_cidrs", nil)
 	o.post("listeners", with(tcp, object{"protocol": "HTTP"})).faults(409, "Another Listener on this Load Balancer")
 	barbican := o.endpoint(o.login(o.t, o.logins[openstacktest.Password]), "key-manager", "public")
 	o.get(o.t, barbican+"/v1/containers/"+unknownID).is(404)
