@@ -1,11 +1,14 @@
 package regionstack
 
 import (
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/informers"
 	cloudprovider "k8s.io/cloud-provider"
+	"k8s.io/utils/ptr"
 
 	"github.com/regionstack/regionstack/config"
 	"github.com/regionstack/regionstack/instances"
+	"github.com/regionstack/regionstack/loadbalancer"
 	"github.com/regionstack/regionstack/regions"
 )
 
@@ -23,6 +26,7 @@ type Options struct {
 type Cloud struct {
 	pool      *regions.Pool
 	instances *instances.Instances
+	balancers *loadbalancer.LoadBalancer
 }
 
 var (
@@ -37,25 +41,39 @@ func New(cfg *config.Config, opts Options) (*Cloud, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Cloud{pool: pool, instances: instances.New(pool)}, nil
+	nodes := instances.New(pool)
+	return &Cloud{pool: pool, instances: nodes, balancers: loadbalancer.New(pool, nodes)}, nil
 }
 
 // Regions returns the cloud's clients, for calls of one's own.
 func (c *Cloud) Regions() *regions.Pool { return c.pool }
 
-// Initialize implements cloudprovider.Interface.
-func (c *Cloud) Initialize(cloudprovider.ControllerClientBuilder, <-chan struct{}) {}
+// Initialize takes a Kubernetes client, and looks for drift of load balancers until stop is closed.
+func (c *Cloud) Initialize(clients cloudprovider.ControllerClientBuilder, stop <-chan struct{}) {
+	if _, enabled := c.LoadBalancer(); enabled {
+		c.balancers.SetClient(clients.ClientOrDie("cloud-controller-manager"))
+		go c.balancers.Run(wait.ContextForChannel(stop))
+	}
+}
 
 // SetInformers implements cloudprovider.InformerUser.
 func (c *Cloud) SetInformers(factory informers.SharedInformerFactory) {
 	c.instances.SetInformers(factory)
+	c.balancers.SetInformers(factory)
 }
 
 // InstancesV2 returns an [*instances.Instances].
 func (c *Cloud) InstancesV2() (cloudprovider.InstancesV2, bool) { return c.instances, true }
 
-// LoadBalancer is not supported.
-func (c *Cloud) LoadBalancer() (cloudprovider.LoadBalancer, bool) { return nil, false }
+// LoadBalancer returns a [*loadbalancer.LoadBalancer], unless every region has load balancers turned off.
+func (c *Cloud) LoadBalancer() (cloudprovider.LoadBalancer, bool) {
+	for _, r := range c.pool.All() {
+		if ptr.Deref(r.Config().LoadBalancer.Enabled, true) {
+			return c.balancers, true
+		}
+	}
+	return nil, false
+}
 
 // Routes is not supported.
 func (c *Cloud) Routes() (cloudprovider.Routes, bool) { return nil, false }

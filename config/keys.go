@@ -185,6 +185,6 @@ func networkKeys(n *Networks) []key {
 		{"floating-network-id", optionalText(&n.FloatingNetworkID), regionBound, "", "The external network; empty means detect it."},
 		{"floating-subnet-id", optionalText(&n.FloatingSubnetID), regionBound, "", "The subnet of floating IPs."},
 		{"floating-subnet", text(&n.FloatingSubnet), 0, "", "Such subnets by name: a glob, or a regular expression after ~. A leading ! negates."},
-		{"floating-subnet-tags", text(&n.FloatingSubnetTags), 0, "", "Such subnets by tag: a,b for any and &a,b for all. A leading ! negates."},
+		{"floating-subnet-tags", text(&n.FloatingSubnetTags), 0, "", "Such subnets by tag: a,b has any, &a,b has all, !a,b lacks one, !&a,b has none."},
 	}
 }

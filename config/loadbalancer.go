@@ -78,8 +78,8 @@ type Networks struct {
 	// FloatingSubnet picks such subnets by name: a glob, or a regular expression
 	// after "~". A leading "!" negates either.
 	FloatingSubnet string
-	// FloatingSubnetTags picks them by tag: "a,b" for any and "&a,b" for all.
-	// A leading "!" negates either.
+	// FloatingSubnetTags picks them by tag: "a,b" has any, "&a,b" has all,
+	// "!a,b" lacks one, and "!&a,b" has none.
 	FloatingSubnetTags string
 }
 

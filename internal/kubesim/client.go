@@ -33,7 +33,9 @@ func (t tracker) Create(gvr schema.GroupVersionResource, obj runtime.Object, ns 
 	if m.GetUID() == "" {
 		m.SetUID(types.UID(uuid.NewString()))
 	}
-	m.SetCreationTimestamp(metav1.Now())
+	if m.GetCreationTimestamp().Time.IsZero() {
+		m.SetCreationTimestamp(metav1.Now())
+	}
 	return t.ObjectTracker.Create(gvr, obj, ns, opts...)
 }
 

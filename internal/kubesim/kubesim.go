@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -26,9 +27,6 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// ClusterName is what the controllers get as --cluster-name.
-const ClusterName = "kubernetes"
-
 var prepareProcess = sync.OnceFunc(func() {
 	klog.SetLogger(logr.Discard())
 	// The stock handler sleeps by the real clock, which is decades ahead of a bubble's.
@@ -40,6 +38,8 @@ var prepareProcess = sync.OnceFunc(func() {
 // Cluster is a Kubernetes API without kubelets. Its methods panic on a mistake.
 type Cluster struct {
 	Client *fake.Clientset
+	// nodePorts counts those given out.
+	nodePorts atomic.Int32
 }
 
 // New returns an empty cluster.
@@ -52,6 +52,8 @@ func New() *Cluster {
 type Options struct {
 	// MonitorPeriod is --node-monitor-period. Zero means 5 seconds.
 	MonitorPeriod time.Duration
+	// ClusterName is --cluster-name. Empty means "kubernetes".
+	ClusterName string
 }
 
 // Start does what a controller manager does when it becomes the leader, with
@@ -72,7 +74,7 @@ func (c *Cluster) Start(cloud cloudprovider.Interface, opts Options) (stop func(
 	lifecycle := must(nodelifecycle.NewCloudNodeLifecycleController(nodes, c.Client, cloud, cmp.Or(opts.MonitorPeriod, 5*time.Second)))
 	running.Go(func() { lifecycle.Run(ctx, metrics) })
 	if _, ok := cloud.LoadBalancer(); ok {
-		balancers := must(servicecontroller.New(cloud, c.Client, services, nodes, ClusterName, featuregate.NewFeatureGate()))
+		balancers := must(servicecontroller.New(cloud, c.Client, services, nodes, cmp.Or(opts.ClusterName, "kubernetes"), featuregate.NewFeatureGate()))
 		running.Go(func() { balancers.Run(ctx, 1, metrics) })
 	}
 	factory.Start(ctx.Done())

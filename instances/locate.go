@@ -1,0 +1,42 @@
+package instances
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/regionstack/regionstack/regions"
+)
+
+// Location is where a Node's server is.
+type Location struct {
+	Region   *regions.Region
+	ServerID string
+}
+
+// Locate returns where a Node's server is, without proof that it still exists:
+// if the Node's provider ID and region label leave one region, or the server
+// was found before, it makes no request.
+//
+// The error is [ErrUnmanaged] for a Node that is no server of ours, and
+// regions.ErrUnknownRegion for one in a region that the pool lacks.
+func (in *Instances) Locate(ctx context.Context, node *corev1.Node) (Location, error) {
+	c, err := readClaim(in.pool, node)
+	if err != nil {
+		return Location{}, fmt.Errorf("node %q: %w", node.Name, err)
+	}
+	if !c.id.IsZero() {
+		if home := in.home(c); home != nil {
+			return Location{home, c.server}, nil
+		}
+		if likely, _ := c.rounds(); len(likely) == 1 && !c.unserved {
+			return Location{likely[0], c.server}, nil
+		}
+	}
+	found, err := in.find(withLogger(ctx), node, updateStatus)
+	if err != nil {
+		return Location{}, err
+	}
+	return Location{found.view.region, found.server.ID}, nil
+}

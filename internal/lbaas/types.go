@@ -1,0 +1,153 @@
+// Package lbaas reads and writes the load balancers of Octavia and of
+// Neutron-LBaaS v2, which have the same resources under the same paths.
+//
+// Its types serve both directions. A zero field is not sent.
+package lbaas
+
+import (
+	"net/netip"
+	"strings"
+
+	"github.com/regionstack/regionstack/internal/rest"
+)
+
+// Status is a provisioning status.
+type Status string
+
+// The statuses that are told apart.
+const (
+	Active        Status = "ACTIVE"
+	Failed        Status = "ERROR"
+	PendingCreate Status = "PENDING_CREATE"
+	PendingDelete Status = "PENDING_DELETE"
+	Deleted       Status = "DELETED"
+)
+
+// Pending reports whether a change is under way.
+func (s Status) Pending() bool { return strings.HasPrefix(string(s), "PENDING_") }
+
+// Balancer is a load balancer. Backend.ReadListeners fills in its children.
+type Balancer struct {
+	ID string `json:"id,omitzero"`
+	Labels
+	Status  Status         `json:"provisioning_status,omitzero"`
+	Created rest.Timestamp `json:"created_at,omitzero"`
+
+	Provider string `json:"provider,omitzero"`
+	FlavorID string `json:"flavor_id,omitzero"`
+	Zone     string `json:"availability_zone,omitzero"`
+
+	Address        netip.Addr `json:"vip_address,omitzero"`
+	PortID         string     `json:"vip_port_id,omitzero"`
+	SubnetID       string     `json:"vip_subnet_id,omitzero"`
+	NetworkID      string     `json:"vip_network_id,omitzero"`
+	AdditionalVIPs []VIP      `json:"additional_vips,omitempty"`
+
+	Listeners []*Listener `json:"listeners,omitempty"`
+	// LoosePools are those of no listener.
+	LoosePools []*Pool `json:"-"`
+}
+
+// Labels are what can be changed of a balancer itself.
+type Labels struct {
+	Name        string   `json:"name,omitzero"`
+	Description string   `json:"description,omitzero"`
+	Tags        []string `json:"tags,omitzero"`
+}
+
+// VIP is an address of a balancer.
+type VIP struct {
+	Address  netip.Addr `json:"ip_address,omitzero"`
+	SubnetID string     `json:"subnet_id"`
+}
+
+// VIPs returns all addresses, the main one first.
+func (b *Balancer) VIPs() []VIP { return append([]VIP{{b.Address, b.SubnetID}}, b.AdditionalVIPs...) }
+
+// Ref is how one resource names another in a reply.
+type Ref struct {
+	ID string `json:"id"`
+}
+
+// Listener is a port of a balancer.
+type Listener struct {
+	ID       string `json:"id,omitzero"`
+	Protocol string `json:"protocol"`
+	Port     int    `json:"protocol_port"`
+	ListenerSettings
+	Pool *Pool `json:"default_pool,omitzero"`
+
+	BalancerID string `json:"loadbalancer_id,omitzero"`
+	Balancers  []Ref  `json:"loadbalancers,omitzero"`
+	PoolID     string `json:"default_pool_id,omitzero"`
+}
+
+// ListenerSettings are what can be changed of a listener.
+type ListenerSettings struct {
+	Name                 string            `json:"name,omitzero"`
+	Tags                 []string          `json:"tags,omitzero"`
+	ConnectionLimit      *int              `json:"connection_limit,omitzero"`
+	Headers              map[string]string `json:"insert_headers,omitzero"`
+	TLSRef               string            `json:"default_tls_container_ref,omitzero"`
+	TimeoutClientData    *int              `json:"timeout_client_data,omitzero"`
+	TimeoutMemberData    *int              `json:"timeout_member_data,omitzero"`
+	TimeoutMemberConnect *int              `json:"timeout_member_connect,omitzero"`
+	TimeoutTCPInspect    *int              `json:"timeout_tcp_inspect,omitzero"`
+	AllowedCIDRs         []netip.Prefix    `json:"allowed_cidrs,omitempty"`
+}
+
+// Pool is the members behind a listener.
+type Pool struct {
+	ID          string       `json:"id,omitzero"`
+	Name        string       `json:"name"`
+	Status      Status       `json:"provisioning_status,omitzero"`
+	Protocol    string       `json:"protocol"`
+	Algorithm   string       `json:"lb_algorithm"`
+	Persistence *Persistence `json:"session_persistence,omitzero"`
+	Members     []Member     `json:"members,omitempty"`
+	Monitor     *Monitor     `json:"healthmonitor,omitzero"`
+
+	ListenerID string `json:"listener_id,omitzero"`
+	Listeners  []Ref  `json:"listeners,omitzero"`
+	Balancers  []Ref  `json:"loadbalancers,omitzero"`
+	MonitorID  string `json:"healthmonitor_id,omitzero"`
+}
+
+// Persistence ties a client to a member.
+type Persistence struct {
+	Type string `json:"type"`
+}
+
+// Member is where a pool sends traffic.
+type Member struct {
+	ID          string     `json:"id,omitzero"`
+	Name        string     `json:"name,omitzero"`
+	Address     netip.Addr `json:"address"`
+	Port        int        `json:"protocol_port"`
+	SubnetID    string     `json:"subnet_id,omitzero"`
+	MonitorPort int        `json:"monitor_port,omitzero"`
+}
+
+// Key is what no two members of a pool share.
+func (m Member) Key() netip.AddrPort { return netip.AddrPortFrom(m.Address, uint16(m.Port)) }
+
+// Monitor probes the members of a pool.
+type Monitor struct {
+	ID   string `json:"id,omitzero"`
+	Name string `json:"name,omitzero"`
+	Type string `json:"type"`
+	MonitorSettings
+	Method string `json:"http_method,omitzero"`
+	Path   string `json:"url_path,omitzero"`
+	Codes  string `json:"expected_codes,omitzero"`
+	PoolID string `json:"pool_id,omitzero"`
+}
+
+// MonitorSettings are what can be changed of a monitor.
+type MonitorSettings struct {
+	Enabled        bool `json:"admin_state_up"`
+	Delay          int  `json:"delay"`
+	Timeout        int  `json:"timeout"`
+	MaxRetries     int  `json:"max_retries"`
+	MaxRetriesDown int  `json:"max_retries_down,omitzero"`
+}

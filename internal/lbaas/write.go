@@ -1,0 +1,127 @@
+package lbaas
+
+import (
+	"context"
+	"net/url"
+
+	"github.com/regionstack/regionstack/internal/rest"
+)
+
+// Each write leaves the whole balancer pending. A create sets the ID of what it made.
+
+// Create makes a balancer with all the children that it has.
+func (b *Backend) Create(ctx context.Context, lb *Balancer) error {
+	return b.create(ctx, &lb.ID, "loadbalancer", lb, balancers)
+}
+
+// Relabel replaces a balancer's labels.
+func (b *Backend) Relabel(ctx context.Context, id string, labels Labels) error {
+	return rest.Put(ctx, b.client, "loadbalancer", labels, root, balancers, id)
+}
+
+// Delete removes a balancer, and with cascade its children.
+func (b *Backend) Delete(ctx context.Context, id string, cascade bool) error {
+	var query url.Values
+	if cascade {
+		query = url.Values{"cascade": {"true"}}
+	}
+	return rest.Delete(ctx, b.client, query, root, balancers, id)
+}
+
+// CreateListener makes a listener without its pool.
+func (b *Backend) CreateListener(ctx context.Context, balancerID string, l *Listener) error {
+	body := Listener{BalancerID: balancerID, Protocol: l.Protocol, Port: l.Port, ListenerSettings: l.ListenerSettings}
+	return b.create(ctx, &l.ID, "listener", body, listeners)
+}
+
+// UpdateListener changes the settings that are not zero.
+func (b *Backend) UpdateListener(ctx context.Context, id string, settings ListenerSettings) error {
+	return rest.Put(ctx, b.client, "listener", settings, root, listeners, id)
+}
+
+// DeleteListener removes a listener, and leaves its pool.
+func (b *Backend) DeleteListener(ctx context.Context, id string) error {
+	return rest.Delete(ctx, b.client, nil, root, listeners, id)
+}
+
+// CreatePool makes a pool without members or monitor.
+func (b *Backend) CreatePool(ctx context.Context, listenerID string, p *Pool) error {
+	body := Pool{ListenerID: listenerID, Name: p.Name, Protocol: p.Protocol, Algorithm: p.Algorithm, Persistence: p.Persistence}
+	return b.create(ctx, &p.ID, "pool", body, pools)
+}
+
+// SetAlgorithm changes a pool's algorithm.
+func (b *Backend) SetAlgorithm(ctx context.Context, id, algorithm string) error {
+	return rest.Put(ctx, b.client, "pool", map[string]string{"lb_algorithm": algorithm}, root, pools, id)
+}
+
+// SetPersistence changes a pool's persistence. Nil turns it off.
+func (b *Backend) SetPersistence(ctx context.Context, id string, to *Persistence) error {
+	return rest.Put(ctx, b.client, "pool", map[string]*Persistence{"session_persistence": to}, root, pools, id)
+}
+
+// DeletePool removes a pool with its members.
+func (b *Backend) DeletePool(ctx context.Context, id string) error {
+	return rest.Delete(ctx, b.client, nil, root, pools, id)
+}
+
+// SetMembers replaces all members of a pool. Those that stay keep their subnet.
+func (b *Backend) SetMembers(ctx context.Context, poolID string, all []Member) error {
+	type entry struct {
+		Member
+		MonitorPort *int `json:"monitor_port"`
+	}
+	body := make([]entry, len(all))
+	for i, m := range all {
+		if m.ID != "" {
+			m.ID, m.SubnetID = "", ""
+		}
+		body[i] = entry{m, portOrNull(m.MonitorPort)}
+	}
+	return rest.Put(ctx, b.client, members, body, root, pools, poolID, members)
+}
+
+// CreateMember adds one member.
+func (b *Backend) CreateMember(ctx context.Context, poolID string, m Member) error {
+	return b.create(ctx, &m.ID, "member", m, pools, poolID, members)
+}
+
+// SetMonitorPort changes where a member is probed. Zero means at its own port.
+func (b *Backend) SetMonitorPort(ctx context.Context, poolID, id string, port int) error {
+	return rest.Put(ctx, b.client, "member", map[string]*int{"monitor_port": portOrNull(port)}, root, pools, poolID, members, id)
+}
+
+// DeleteMember removes one member.
+func (b *Backend) DeleteMember(ctx context.Context, poolID, id string) error {
+	return rest.Delete(ctx, b.client, nil, root, pools, poolID, members, id)
+}
+
+// CreateMonitor gives a pool its monitor.
+func (b *Backend) CreateMonitor(ctx context.Context, poolID string, m *Monitor) error {
+	body := *m
+	body.PoolID = poolID
+	return b.create(ctx, &m.ID, "healthmonitor", body, monitors)
+}
+
+// UpdateMonitor changes a monitor.
+func (b *Backend) UpdateMonitor(ctx context.Context, id string, settings MonitorSettings) error {
+	return rest.Put(ctx, b.client, "healthmonitor", settings, root, monitors, id)
+}
+
+// DeleteMonitor removes a monitor.
+func (b *Backend) DeleteMonitor(ctx context.Context, id string) error {
+	return rest.Delete(ctx, b.client, nil, root, monitors, id)
+}
+
+func (b *Backend) create(ctx context.Context, id *string, key string, body any, path ...string) error {
+	made, err := rest.Post[Ref](ctx, b.client, key, body, append([]string{root}, path...)...)
+	*id = made.ID
+	return err
+}
+
+func portOrNull(port int) *int {
+	if port == 0 {
+		return nil
+	}
+	return &port
+}

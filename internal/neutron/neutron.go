@@ -1,0 +1,69 @@
+// Package neutron makes the Neutron calls that load balancers and routes need.
+// Every filtered list is checked against its filter, which a cloud may ignore.
+package neutron
+
+import (
+	"context"
+	"net/netip"
+	"net/url"
+	"slices"
+
+	"github.com/gophercloud/gophercloud/v2"
+
+	"github.com/regionstack/regionstack/internal/rest"
+)
+
+// Client is Neutron in one region.
+type Client struct{ *gophercloud.ServiceClient }
+
+// Network is a Neutron network.
+type Network struct {
+	ID       string   `json:"id"`
+	Name     string   `json:"name"`
+	External bool     `json:"router:external"`
+	Subnets  []string `json:"subnets"`
+}
+
+// Subnet is a Neutron subnet.
+type Subnet struct {
+	ID        string       `json:"id"`
+	Name      string       `json:"name"`
+	NetworkID string       `json:"network_id"`
+	CIDR      netip.Prefix `json:"cidr"`
+	Tags      []string     `json:"tags"`
+}
+
+// Extensions returns the aliases of the extensions that are enabled.
+func (c Client) Extensions(ctx context.Context) (map[string]bool, error) {
+	all, err := rest.Find[struct{ Alias string }](ctx, c.ServiceClient, "extensions", nil, "extensions")
+	enabled := map[string]bool{}
+	for _, e := range all {
+		enabled[e.Alias] = true
+	}
+	return enabled, err
+}
+
+// ExternalNetworks returns the networks that floating IPs can come from.
+func (c Client) ExternalNetworks(ctx context.Context) ([]Network, error) {
+	return where(ctx, c, "networks", url.Values{"router:external": {"true"}}, func(n Network) bool { return n.External })
+}
+
+// Subnet returns one subnet.
+func (c Client) Subnet(ctx context.Context, id string) (Subnet, error) {
+	return rest.Get[Subnet](ctx, c.ServiceClient, "subnet", "subnets", id)
+}
+
+// SubnetsOf returns those subnets of a network that the project may see.
+func (c Client) SubnetsOf(ctx context.Context, networkID string) ([]Subnet, error) {
+	return where(ctx, c, "subnets", url.Values{"network_id": {networkID}}, func(s Subnet) bool { return s.NetworkID == networkID })
+}
+
+// where returns a short list whose path is its key.
+func where[T any](ctx context.Context, c Client, key string, filters url.Values, fits func(T) bool) ([]T, error) {
+	all, err := rest.Find[T](ctx, c.ServiceClient, key, filters, key)
+	return keep(all, fits), err
+}
+
+func keep[T any](all []T, fits func(T) bool) []T {
+	return slices.DeleteFunc(all, func(t T) bool { return !fits(t) })
+}

@@ -1,0 +1,97 @@
+package neutron
+
+import (
+	"context"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+
+	"github.com/regionstack/regionstack/internal/rest"
+)
+
+// Port is a Neutron port.
+type Port struct {
+	ID        string    `json:"id"`
+	DeviceID  string    `json:"device_id"`
+	NetworkID string    `json:"network_id"`
+	FixedIPs  []FixedIP `json:"fixed_ips"`
+	Tags      []string  `json:"tags"`
+	// Revision is nil in a cloud that keeps none, and Security in one that always filters.
+	Revision *int  `json:"revision_number"`
+	Security *bool `json:"port_security_enabled"`
+	PortLists
+}
+
+// PortLists are the fields of a port that can only be replaced as a whole.
+type PortLists struct {
+	SecurityGroups []string `json:"security_groups,omitzero"`
+}
+
+// FixedIP is an address of a port.
+type FixedIP struct {
+	Address  netip.Addr `json:"ip_address"`
+	SubnetID string     `json:"subnet_id"`
+}
+
+// SubnetOf returns the subnet of one of the port's addresses, or "".
+func (p Port) SubnetOf(address netip.Addr) string {
+	if i := slices.IndexFunc(p.FixedIPs, func(ip FixedIP) bool { return ip.Address == address }); i >= 0 {
+		return p.FixedIPs[i].SubnetID
+	}
+	return ""
+}
+
+// Filtered reports whether security groups apply to the port.
+func (p Port) Filtered() bool { return p.Security == nil || *p.Security }
+
+// Port returns one port.
+func (c Client) Port(ctx context.Context, id string) (Port, error) {
+	return rest.Get[Port](ctx, c.ServiceClient, "port", "ports", id)
+}
+
+// PortsOf returns the ports of some servers.
+func (c Client) PortsOf(ctx context.Context, serverIDs []string) ([]Port, error) {
+	const idsPerRequest = 80 // Half of what fits in a request line.
+	var all []Port
+	for ids := range slices.Chunk(serverIDs, idsPerRequest) {
+		ports, err := c.ports(ctx, url.Values{"device_id": ids}, func(p Port) bool { return slices.Contains(ids, p.DeviceID) })
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, ports...)
+	}
+	return all, nil
+}
+
+// PortsIn returns the ports that have a security group.
+func (c Client) PortsIn(ctx context.Context, groupID string) ([]Port, error) {
+	return c.ports(ctx, url.Values{"security_groups": {groupID}}, func(p Port) bool { return slices.Contains(p.SecurityGroups, groupID) })
+}
+
+func (c Client) ports(ctx context.Context, filters url.Values, fits func(Port) bool) ([]Port, error) {
+	all, err := rest.List[Port](ctx, c.ServiceClient, "ports", filters, "ports")
+	return keep(all, fits), err
+}
+
+// EditPort replaces the lists that edit returns, unless someone else changed
+// the port since it was read; then it reads and edits again. A nil list stays.
+func (c Client) EditPort(ctx context.Context, id string, edit func(Port) PortLists) (err error) {
+	const attempts = 5
+	for range attempts {
+		var p Port
+		if p, err = c.Port(ctx, id); err != nil {
+			return err
+		}
+		err = rest.PutIf(ctx, c.ServiceClient, p.Revision, "port", edit(p), "ports", id)
+		if rest.Status(err) != http.StatusPreconditionFailed {
+			break
+		}
+	}
+	return err
+}
+
+// UntagPort removes one tag.
+func (c Client) UntagPort(ctx context.Context, id, tag string) error {
+	return rest.Delete(ctx, c.ServiceClient, nil, "ports", id, "tags", tag)
+}

@@ -1,0 +1,65 @@
+package rest
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"github.com/gophercloud/gophercloud/v2"
+)
+
+// Post creates body under key at path, and returns what was made.
+func Post[T, Body any](ctx context.Context, c *gophercloud.ServiceClient, key string, body Body, path ...string) (T, error) {
+	var reply envelope
+	err := write(ctx, c, http.MethodPost, nil, path, gophercloud.RequestOpts{JSONBody: map[string]Body{key: body}, JSONResponse: &reply})
+	if err != nil {
+		var zero T
+		return zero, err
+	}
+	return member[T](reply, key, path)
+}
+
+// Put sends body under key to path.
+func Put[Body any](ctx context.Context, c *gophercloud.ServiceClient, key string, body Body, path ...string) error {
+	return PutIf(ctx, c, nil, key, body, path...)
+}
+
+// PutIf is Put on the condition that Neutron's revision, if there is one, is
+// still current. If it is not, the status is 412.
+func PutIf[Body any](ctx context.Context, c *gophercloud.ServiceClient, revision *int, key string, body Body, path ...string) error {
+	opts := gophercloud.RequestOpts{JSONBody: map[string]Body{key: body}}
+	if revision != nil {
+		opts.MoreHeaders = map[string]string{"If-Match": "revision_number=" + strconv.Itoa(*revision)}
+	}
+	return write(ctx, c, http.MethodPut, nil, path, opts)
+}
+
+// Delete removes what is at path. It succeeds if the service says that there is no such thing.
+func Delete(ctx context.Context, c *gophercloud.ServiceClient, query url.Values, path ...string) error {
+	if err := write(ctx, c, http.MethodDelete, query, path, gophercloud.RequestOpts{}); !errors.Is(err, ErrNotFound) {
+		return err
+	}
+	return nil
+}
+
+// Refused reports whether a request certainly had no effect, and failed for a
+// reason of its own. After any other error, a write may have happened.
+func Refused(err error) bool {
+	switch Status(err) {
+	case http.StatusBadRequest, http.StatusForbidden, http.StatusNotFound, http.StatusConflict, http.StatusNotImplemented:
+		return true
+	}
+	return false
+}
+
+func write(ctx context.Context, c *gophercloud.ServiceClient, method string, query url.Values, path []string, opts gophercloud.RequestOpts) error {
+	target, err := URL(c, query, path...)
+	if err != nil {
+		return err
+	}
+	opts.OkCodes = []int{http.StatusOK, http.StatusCreated, http.StatusAccepted, http.StatusNoContent}
+	_, err = c.Request(ctx, method, target, &opts) //nolint:bodyclose // gophercloud closes it
+	return Explain(err)
+}

@@ -1,0 +1,113 @@
+package loadbalancer
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/informers"
+	toolscache "k8s.io/client-go/tools/cache"
+	servicehelpers "k8s.io/cloud-provider/service/helpers"
+	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
+)
+
+// settleNodes lets the address changes of many Nodes cause one check.
+const settleNodes = 5 * time.Second
+
+// SetInformers lets Run see Nodes change their addresses, which the framework
+// tells no load balancer of. Call it before the factory is started.
+func (lb *LoadBalancer) SetInformers(factory informers.SharedInformerFactory) {
+	nodes := factory.Core().V1().Nodes()
+	lb.nodeLister.Store(new(nodes.Lister()))
+	// It fails only for an informer that has stopped.
+	_, _ = nodes.Informer().AddEventHandler(toolscache.ResourceEventHandlerFuncs{UpdateFunc: func(old, now any) {
+		if !slices.Equal(old.(*corev1.Node).Status.Addresses, now.(*corev1.Node).Status.Addresses) {
+			select {
+			case lb.nodesChanged <- struct{}{}:
+			default:
+			}
+		}
+	}})
+}
+
+// Run looks for drift until ctx ends: every resync-period, and when a Node's
+// address changes. It writes nothing to OpenStack. Where a Service that this
+// process has ensured differs from its balancers, it changes the Service's
+// resync annotation, and the framework calls EnsureLoadBalancer.
+func (lb *LoadBalancer) Run(ctx context.Context) {
+	ctx = klog.NewContext(ctx, klog.FromContext(ctx))
+	period := ptr.Deref(lb.pool.Config().ResyncPeriod, time.Hour)
+	next := func() <-chan time.Time {
+		if period == 0 {
+			return nil
+		}
+		return time.After(wait.Jitter(period, 0.1))
+	}
+	var settled <-chan time.Time
+	for due := next(); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-lb.nodesChanged:
+			if settled == nil {
+				settled = time.After(settleNodes)
+			}
+		case <-settled:
+			if settled = nil; !lb.checkAll(ctx, false) {
+				settled = time.After(settleNodes)
+			}
+		case <-due:
+			lb.checkAll(ctx, true)
+			due = next()
+		}
+	}
+}
+
+// checkAll checks every Service, or those with a Node whose addresses have
+// changed. It returns false if one could not be queued.
+func (lb *LoadBalancer) checkAll(ctx context.Context, every bool) (ok bool) {
+	ok = true
+	for _, uid := range lb.memory.uids() {
+		unlock, err := lb.held.lock(ctx, "service/"+string(uid)) // A call that is under way may be about to mend it.
+		if err != nil {
+			return ok
+		}
+		note := lb.memory.recall(uid)
+		unlock()
+		nodes, moved := lb.refreshed(note.nodes)
+		if note.svc == nil || note.failing || !every && !moved || !lb.drifted(ctx, note, nodes) {
+			continue
+		}
+		err = lb.annotate(ctx, note.svc, map[string]*string{keyResync: new(time.Now().UTC().Format(time.RFC3339Nano))})
+		if err != nil && !isGone(err) && ctx.Err() == nil {
+			ok = false
+			klog.FromContext(ctx).Error(err, "Cannot queue a Service whose load balancer has drifted", "service", klog.KObj(note.svc))
+		}
+	}
+	return ok
+}
+
+// refreshed returns the Nodes as they are now, and whether an address has changed.
+func (lb *LoadBalancer) refreshed(nodes []*corev1.Node) (_ []*corev1.Node, moved bool) {
+	lister := lb.nodeLister.Load()
+	if lister == nil {
+		return nodes, false
+	}
+	nodes = slices.Clone(nodes)
+	for i, old := range nodes {
+		if now, err := (*lister).Get(old.Name); err == nil {
+			nodes[i], moved = now, moved || !slices.Equal(old.Status.Addresses, now.Status.Addresses)
+		}
+	}
+	return nodes, moved
+}
+
+// drifted is true on an error too: Ensure reports it, and is retried.
+func (lb *LoadBalancer) drifted(ctx context.Context, note memo, nodes []*corev1.Node) bool {
+	r := lb.newRun(planning, note.cluster, note.svc, nodes)
+	return r.reconcile(ctx) != nil || r.unsaved || slices.ContainsFunc(r.sites, func(s *site) bool { return len(s.planned) > 0 }) ||
+		!servicehelpers.LoadBalancerStatusEqual(r.status(), &note.svc.Status.LoadBalancer)
+}

@@ -1,0 +1,250 @@
+package loadbalancer
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/regionstack/regionstack/internal/lbaas"
+)
+
+const (
+	protoTCP     = "TCP"
+	protoUDP     = "UDP"
+	protoSCTP    = "SCTP"
+	protoHTTP    = "HTTP"
+	protoTLS     = "TERMINATED_HTTPS"
+	protoProxy   = "PROXY"
+	protoProxyV2 = "PROXYV2"
+
+	forwardedFor = "X-Forwarded-For"
+	bySourceIP   = "SOURCE_IP"
+)
+
+// livePort is a listener that exists, with zero values for what it lacks.
+type livePort struct {
+	listener lbaas.Listener
+	pool     lbaas.Pool
+	probe    lbaas.MonitorSettings
+}
+
+func live(l *lbaas.Listener) (p livePort) {
+	if l != nil {
+		if p.listener = *l; l.Pool != nil {
+			if p.pool = *l.Pool; l.Pool.Monitor != nil {
+				p.probe = l.Pool.Monitor.MonitorSettings
+			}
+		}
+	}
+	return p
+}
+
+func (p livePort) proxy() string {
+	if p.pool.Protocol == protoProxy || p.pool.Protocol == protoProxyV2 {
+		return p.pool.Protocol
+	}
+	return ""
+}
+
+// transport returns the layer-4 protocol of a listener or port, which is what collides.
+func transport[T ~string](protocol T) string {
+	if protocol == protoUDP || protocol == protoSCTP {
+		return string(protocol)
+	}
+	return protoTCP
+}
+
+func listenerOn(all []*lbaas.Listener, port corev1.ServicePort) *lbaas.Listener {
+	for _, l := range all {
+		if l.Port == int(port.Port) && transport(l.Protocol) == transport(port.Protocol) {
+			return l
+		}
+	}
+	return nil
+}
+
+// optionsFor lets a new port follow its siblings where a value is malformed.
+func (f *facts) optionsFor(port corev1.ServicePort) options {
+	if len(f.listeners) == 0 {
+		return f.opts
+	}
+	return f.opts.keeping(live(cmp.Or(listenerOn(f.listeners, port), f.listeners[0])))
+}
+
+// protocols returns those of a port's listener and pool, and the features that they take.
+func protocols(port corev1.ServicePort, o options) (listener, pool string, needs []feature) {
+	switch listener = transport(port.Protocol); listener {
+	case protoUDP:
+		return listener, listener, []feature{udpPorts}
+	case protoSCTP:
+		return listener, listener, []feature{sctpPorts}
+	}
+	pool = protoTCP
+	if o.forwardedFor {
+		listener, pool, needs = protoHTTP, protoHTTP, append(needs, httpListeners)
+	}
+	if o.tlsRef != "" {
+		listener, pool, needs = protoTLS, protoHTTP, append(needs, tlsListeners)
+	}
+	switch o.proxy {
+	case protoProxy:
+		needs = append(needs, proxyV1)
+	case protoProxyV2:
+		needs = append(needs, proxyV2)
+	}
+	return listener, cmp.Or(o.proxy, pool), needs
+}
+
+func checkPort(f *facts, port corev1.ServicePort, found *findings) {
+	_, _, needs := protocols(port, f.optionsFor(port))
+	for _, need := range needs {
+		found.add(f.caps.require(need))
+	}
+	if listenerOn(f.listeners, port) != nil {
+		return
+	}
+	if f.have != nil && listenerOn(f.have.Listeners, port) != nil {
+		found.fail("port %d/%s of load balancer %s is taken by a listener that is not this Service's: choose another port or balancer",
+			port.Port, transport(port.Protocol), f.have.ID)
+	}
+	// Without a sibling that shows the ranges, a new port would be open to all.
+	if f.opts.malformed[keySourceRanges] && (len(f.listeners) == 0 || !f.caps.has(allowedCIDRs)) {
+		f.opts.refuseGuesses(found)
+	}
+}
+
+// desiredListeners keeps, under a fault, just the listeners and pools that exist.
+func desiredListeners(f *facts, m *model) (all []*lbaas.Listener) {
+	frozen := m.fault != nil
+	for i, port := range f.svc.Spec.Ports {
+		have := listenerOn(f.listeners, port)
+		if frozen && have == nil {
+			continue
+		}
+		o := f.optionsFor(port)
+		protocol, poolProtocol, _ := protocols(port, o)
+		if frozen && have.Protocol != protocol {
+			protocol, o.tlsRef, o.forwardedFor = have.Protocol, have.TLSRef, have.Headers[forwardedFor] == "true"
+		}
+		if have != nil && have.Protocol != protocol {
+			have = nil
+		}
+		old := live(have)
+		l := &lbaas.Listener{
+			ID: old.listener.ID, Protocol: protocol, Port: int(port.Port),
+			ListenerSettings: desiredSettings(f, o, protocol, m.ranges, old.listener.ListenerSettings),
+		}
+		if have == nil {
+			l.Name = f.id.childName("listener", i)
+		}
+		if frozen {
+			poolProtocol = old.pool.Protocol
+		}
+		if poolProtocol != "" {
+			l.Pool = desiredPool(f, m, o, i, poolProtocol, old)
+		}
+		all = append(all, l)
+	}
+	for _, have := range f.listeners {
+		if frozen && !slices.ContainsFunc(all, func(l *lbaas.Listener) bool { return l.ID == have.ID }) {
+			all = append(all, have)
+		}
+	}
+	return all
+}
+
+// desiredSettings leaves zero what the backend lacks, or what is to stay as it is.
+func desiredSettings(f *facts, o options, protocol string, ranges []netip.Prefix, have lbaas.ListenerSettings) lbaas.ListenerSettings {
+	s := lbaas.ListenerSettings{ConnectionLimit: &o.connectionLimit}
+	if f.caps.has(tags) {
+		s.Tags = retag(have.Tags, f.id.means, f.id.name())
+	}
+	if f.caps.has(timeouts) {
+		s.TimeoutClientData, s.TimeoutMemberData = &o.timeoutClientData, &o.timeoutMemberData
+		s.TimeoutMemberConnect, s.TimeoutTCPInspect = &o.timeoutMemberConnect, &o.timeoutTCPInspect
+	}
+	if o.malformed[keySourceRanges] {
+		ranges = o.sourceRanges
+	}
+	ofVIPs := !slices.ContainsFunc(ranges, func(p netip.Prefix) bool { _, ok := f.vipSubnets[familyOf(p.Addr())]; return !ok })
+	if f.caps.has(allowedCIDRs) && ofVIPs {
+		s.AllowedCIDRs = f.orEveryone(ranges)
+	}
+	if protocol == protoTLS {
+		s.TLSRef = o.tlsRef
+	}
+	if (protocol == protoTLS || protocol == protoHTTP) && f.caps.has(httpListeners) {
+		s.Headers = map[string]string{}
+		maps.Copy(s.Headers, have.Headers)
+		if delete(s.Headers, forwardedFor); o.forwardedFor {
+			s.Headers[forwardedFor] = "true"
+		}
+	}
+	return s
+}
+
+func desiredPool(f *facts, m *model, o options, index int, protocol string, old livePort) *lbaas.Pool {
+	port := f.svc.Spec.Ports[index]
+	build := func(have lbaas.Pool) *lbaas.Pool {
+		p := &lbaas.Pool{
+			ID: have.ID, Name: f.id.childName("pool", index), Protocol: protocol, Algorithm: cmp.Or(o.method, "ROUND_ROBIN"),
+			Monitor: desiredMonitor(f, m, o, index, have),
+		}
+		if f.caps.ovn() {
+			p.Algorithm = cmp.Or(o.method, "SOURCE_IP_PORT")
+		}
+		if f.svc.Spec.SessionAffinity == corev1.ServiceAffinityClientIP {
+			p.Persistence = &lbaas.Persistence{Type: bySourceIP}
+		} else if have.Persistence != nil && have.Persistence.Type != bySourceIP {
+			p.Persistence = have.Persistence
+		}
+		monitorPort := 0
+		if p.Monitor != nil && p.Monitor.Type == protoHTTP {
+			monitorPort = int(f.svc.Spec.HealthCheckNodePort)
+		}
+		p.Members = desiredMembers(f, m.targets, int(port.NodePort), monitorPort, have.Members)
+		return p
+	}
+	if old.pool.Protocol == protocol {
+		// A pool in ERROR takes no change of members, so only a new one can follow the Nodes.
+		if p := build(old.pool); old.pool.Status != lbaas.Failed || m.fault != nil || sameMembers(p.Members, old.pool.Members) {
+			return p
+		}
+	}
+	return build(lbaas.Pool{})
+}
+
+func desiredMonitor(f *facts, m *model, o options, index int, have lbaas.Pool) *lbaas.Monitor {
+	local := f.svc.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal
+	// A pool without members serves nobody yet, so a monitor cannot disturb it.
+	on := local && (have.Monitor != nil || len(have.Members) == 0)
+	if o.monitor != nil {
+		on = *o.monitor
+	}
+	if !on {
+		if local {
+			m.warn(reasonNoMonitor, "traffic is Local and there is no health monitor, so Nodes without a Pod drop their share: set %s to true", keyMonitor)
+		} else if slices.ContainsFunc(m.targets, func(t target) bool { return t.remoteFrom(f.region) }) {
+			m.warn(reasonNoMonitor, "there are members in other regions and no health monitor, so a dead site keeps its share: set %s to true", keyMonitor)
+		}
+		return nil
+	}
+
+	monitor := &lbaas.Monitor{Name: f.id.childName("monitor", index), Type: "UDP-CONNECT", MonitorSettings: o.probe}
+	switch protocol := transport(f.svc.Spec.Ports[index].Protocol); {
+	case local && f.svc.Spec.HealthCheckNodePort != 0 && f.caps.has(httpProbes) && (protocol == protoTCP || f.caps.has(udpHTTPProbes)):
+		monitor.Type, monitor.Method, monitor.Path, monitor.Codes = protoHTTP, "GET", "/healthz", "200"
+	case protocol == protoTCP, protocol == protoSCTP && f.caps.has(sctpProbes):
+		monitor.Type = protocol
+	}
+	if !f.caps.has(retriesDown) {
+		monitor.MaxRetriesDown = 0
+	}
+	if have.Monitor != nil && have.Monitor.Type == monitor.Type {
+		monitor.ID = have.Monitor.ID
+	}
+	return monitor
+}

@@ -1,0 +1,206 @@
+package loadbalancer
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/multierr"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	cloudprovider "k8s.io/cloud-provider"
+	"k8s.io/cloud-provider/api"
+	servicehelpers "k8s.io/cloud-provider/service/helpers"
+	"k8s.io/klog/v2"
+
+	"github.com/regionstack/regionstack/instances"
+	"github.com/regionstack/regionstack/internal/cache"
+	"github.com/regionstack/regionstack/internal/lbaas"
+	"github.com/regionstack/regionstack/internal/neutron"
+	"github.com/regionstack/regionstack/regions"
+)
+
+// LoadBalancer implements cloudprovider.LoadBalancer. It is safe for concurrent
+// use, and never changes the objects that it is given.
+type LoadBalancer struct {
+	pool      *regions.Pool
+	instances *instances.Instances
+	// names has the default region's first.
+	names []string
+
+	client       atomic.Pointer[kubernetes.Interface]
+	nodeLister   atomic.Pointer[corelisters.NodeLister]
+	nodesChanged chan struct{}
+
+	memory memory
+	// held has locks for Services, balancers and ports, which are taken in that order.
+	held keyedLocks
+
+	backendsOf *lbaas.Directory
+	subnets    *cache.Map[neutron.Subnet]
+	ports      *cache.Map[[]neutron.Port]
+	externals  *cache.Map[[]string]
+}
+
+var (
+	_ cloudprovider.LoadBalancer = (*LoadBalancer)(nil)
+	_ cloudprovider.InformerUser = (*LoadBalancer)(nil)
+)
+
+// New returns the load balancers of a pool's regions. nodes, which must be of
+// the same pool, tells it where Nodes are. It does no I/O.
+//
+// Call SetClient before the first Service, and SetInformers and Run to have drift repaired.
+func New(pool *regions.Pool, nodes *instances.Instances) *LoadBalancer {
+	lb := &LoadBalancer{
+		pool: pool, instances: nodes, nodesChanged: make(chan struct{}, 1),
+		memory: memory{memos: map[types.UID]memo{}}, held: keyedLocks{held: map[string]chan struct{}{}},
+		backendsOf: lbaas.NewDirectory(), subnets: cache.New[neutron.Subnet](10 * time.Minute),
+		ports: cache.New[[]neutron.Port](time.Minute), externals: cache.New[[]string](time.Minute),
+	}
+	for _, r := range pool.All() {
+		lb.names = append(lb.names, r.Name())
+	}
+	return lb
+}
+
+// SetClient gives the client through which Services get their annotations,
+// events and, on partial success, status. OCCM's stock role is enough for it.
+func (lb *LoadBalancer) SetClient(client kubernetes.Interface) { lb.client.Store(&client) }
+
+// GetLoadBalancerName returns the name of a new balancer of the Service.
+func (*LoadBalancer) GetLoadBalancerName(_ context.Context, clusterName string, svc *corev1.Service) string {
+	return identify(clusterName, svc).name()
+}
+
+// EnsureLoadBalancer creates or changes the Service's balancers, and returns
+// their addresses. While one is busy, the error is an [*api.RetryError]. On any
+// error, the addresses that are known have been written to the Service's status.
+func (lb *LoadBalancer) EnsureLoadBalancer(ctx context.Context, clusterName string, svc *corev1.Service, nodes []*corev1.Node) (*corev1.LoadBalancerStatus, error) {
+	ctx, svc, unlock, err := lb.begin(ctx, svc)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	r := lb.newRun(ensuring, clusterName, svc, nodes)
+	err = r.reconcile(ctx)
+
+	note := lb.memory.recall(svc.UID)
+	note.cluster, note.nodes, note.failing, note.svc = clusterName, nodes, err != nil, svc.DeepCopy()
+	note.svc.Annotations = r.saved
+	result := r.status()
+	if err != nil && len(result.Ingress) > 0 && !servicehelpers.LoadBalancerStatusEqual(result, &svc.Status.LoadBalancer) {
+		err = multierr.Append(err, lb.patch(ctx, svc, servicePatch{Status: &corev1.ServiceStatus{LoadBalancer: *result}}, "status"))
+	}
+	if len(result.Ingress) > 0 {
+		result.DeepCopyInto(&note.svc.Status.LoadBalancer)
+	}
+	lb.report(ctx, svc, note.fresh(r.allWarnings()))
+	if note.waits++; !errors.Is(err, errPending) {
+		note.waits = 0
+	}
+	lb.memory.remember(note)
+	if err != nil {
+		return nil, retryable(err, note.waits)
+	}
+	return result, nil
+}
+
+// retryable turns errPending into the framework's request for a quick retry.
+func retryable(err error, waits int) error {
+	all := multierr.Errors(err)
+	for i, one := range all {
+		if errors.Is(one, errPending) {
+			all[i] = api.NewRetryError(errPending.Error(), time.Duration(min(1+waits, 8))*time.Second)
+		}
+	}
+	return multierr.Combine(all...)
+}
+
+// UpdateLoadBalancer makes the members follow the Nodes. It creates nothing
+// else: if more is needed, it returns an error, for which the framework calls
+// EnsureLoadBalancer.
+func (lb *LoadBalancer) UpdateLoadBalancer(ctx context.Context, clusterName string, svc *corev1.Service, nodes []*corev1.Node) error {
+	ctx, svc, unlock, err := lb.begin(ctx, svc)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	note := lb.memory.recall(svc.UID)
+	if note.svc != nil {
+		// An Ensure of a newer Service may have run while we waited for the lock.
+		svc = note.svc
+	}
+	r := lb.newRun(updating, clusterName, svc, nodes)
+	err = r.reconcile(ctx)
+	if note.svc != nil {
+		note.nodes = nodes
+		lb.report(ctx, svc, note.fresh(r.allWarnings()))
+		lb.memory.remember(note)
+	}
+	return err
+}
+
+// GetLoadBalancer reports whether anything of the Service is left to delete: a
+// balancer, a floating IP, a security group or, once its type has changed, our
+// annotations. It fails if a region that may hold something cannot be asked.
+func (lb *LoadBalancer) GetLoadBalancer(ctx context.Context, clusterName string, svc *corev1.Service) (*corev1.LoadBalancerStatus, bool, error) {
+	ctx, svc, unlock, err := lb.begin(ctx, svc)
+	if err != nil {
+		return nil, false, err
+	}
+	defer unlock()
+	r := lb.newRun(planning, clusterName, svc, lb.memory.recall(svc.UID).nodes)
+	failures := slices.DeleteFunc(multierr.Errors(r.teardown(ctx)), func(err error) bool { return errors.Is(err, errPending) })
+	if len(failures) > 0 {
+		return nil, false, multierr.Combine(failures...)
+	}
+	retyped := svc.Spec.Type != corev1.ServiceTypeLoadBalancer && svc.DeletionTimestamp == nil
+	if retyped && len(removals(svc)) > 0 || slices.ContainsFunc(r.sites, func(s *site) bool { return s.balancerID != "" || len(s.planned) > 0 }) {
+		return r.status(), true, nil
+	}
+	if retyped || svc.DeletionTimestamp != nil {
+		lb.memory.forget(svc.UID)
+	}
+	return nil, false, nil
+}
+
+// EnsureLoadBalancerDeleted removes what the Service has in every region, and
+// then our annotations. It returns an error until all of it has gone.
+func (lb *LoadBalancer) EnsureLoadBalancerDeleted(ctx context.Context, clusterName string, svc *corev1.Service) error {
+	ctx, svc, unlock, err := lb.begin(ctx, svc)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	note := lb.memory.recall(svc.UID)
+	if note.failing = true; note.svc != nil {
+		lb.memory.remember(note)
+	}
+	if err := lb.newRun(deleting, clusterName, svc, note.nodes).teardown(ctx); err != nil {
+		return err
+	}
+	if changes := removals(svc); len(changes) > 0 && svc.DeletionTimestamp == nil {
+		if err := lb.annotate(ctx, svc, changes); err != nil && !isGone(err) {
+			return err
+		}
+	}
+	lb.memory.forget(svc.UID)
+	return nil
+}
+
+// begin locks a Service, since the framework lets an Update overlap any other call.
+func (lb *LoadBalancer) begin(ctx context.Context, svc *corev1.Service) (_ context.Context, _ *corev1.Service, unlock func(), err error) {
+	ctx = klog.NewContext(ctx, klog.FromContext(ctx)) // regions knows only the context's logger.
+	if unlock, err = lb.held.lock(ctx, "service/"+string(svc.UID)); err != nil {
+		return nil, nil, nil, err
+	}
+	if svc, err = lb.current(ctx, svc); err != nil {
+		unlock()
+	}
+	return ctx, svc, unlock, err
+}

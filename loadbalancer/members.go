@@ -1,0 +1,175 @@
+package loadbalancer
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/cloud-provider/api"
+
+	"github.com/regionstack/regionstack/config"
+	"github.com/regionstack/regionstack/instances"
+	"github.com/regionstack/regionstack/internal/lbaas"
+)
+
+// node is a Node, and what is known of its server. Region is nil if that is none of ours, or was not found.
+type node struct {
+	*corev1.Node
+	instances.Location
+	// elsewhere is for a region that the config lacks.
+	elsewhere bool
+	// unresolved says that the region is not known yet, and why if that is a failure.
+	unresolved bool
+	reason     error
+}
+
+func (n node) remoteFrom(region string) bool {
+	return n.elsewhere || n.Region != nil && n.Region.Name() != region
+}
+
+func (n node) address(family corev1.IPFamily) netip.Addr {
+	for _, kind := range []corev1.NodeAddressType{corev1.NodeInternalIP, corev1.NodeExternalIP} {
+		for _, a := range n.Status.Addresses {
+			if ip, err := netip.ParseAddr(a.Address); a.Type == kind && err == nil && familyOf(ip) == family {
+				return ip
+			}
+		}
+	}
+	return netip.Addr{}
+}
+
+func familyOf(a netip.Addr) corev1.IPFamily {
+	if a.Is4() {
+		return corev1.IPv4Protocol
+	}
+	return corev1.IPv6Protocol
+}
+
+// target is an address that every pool sends to. One that is only kept has no Node.
+type target struct {
+	node
+	name    string
+	address netip.Addr
+}
+
+// pickTargets chooses the members. What cannot be decided stays as it is.
+func pickTargets(f *facts, families []corev1.IPFamily, found *findings) []target {
+	current := map[netip.Addr]string{}
+	for _, l := range f.listeners {
+		for _, m := range live(l).pool.Members {
+			current[m.Address] = m.Name
+		}
+	}
+	keep := func(fits func(name string) bool) (kept []target) {
+		for address, name := range current {
+			if fits(name) {
+				kept = append(kept, target{name: name, address: address})
+			}
+		}
+		return kept
+	}
+
+	var local, remote []target
+	var skipped []string
+	frozen := f.opts.malformed[keySelector] && len(f.listeners) > 0
+	for _, n := range f.nodes {
+		if !frozen && !f.opts.selector.matches(n.Labels) {
+			continue
+		}
+		usable := false
+		for _, family := range families {
+			t := target{n, n.Name, n.address(family)}
+			_, member := current[t.address]
+			usable = usable || t.address.IsValid()
+			switch {
+			case !t.address.IsValid(), frozen && !member:
+			case n.unresolved && !member:
+				f.unresolved = cmp.Or(f.unresolved, n.reason)
+			case n.remoteFrom(f.region):
+				remote = append(remote, t)
+			default:
+				local = append(local, t)
+			}
+		}
+		if !usable {
+			local = append(local, keep(func(name string) bool { return strings.Contains("_"+name+"_", "_"+n.Name+"_") })...)
+		}
+		if !usable && !joining(n.Node) && !n.remoteFrom(f.region) {
+			skipped = append(skipped, n.Name)
+		}
+	}
+	if len(skipped) > 0 {
+		found.warn(reasonMembers, "%d Nodes have no %s address, and are not added: %q", len(skipped), families[0], skipped[:min(len(skipped), 5)])
+	}
+
+	targets := local
+	switch mode := f.opts.memberRegions; {
+	case mode == config.MembersAll, (mode == "" || f.opts.malformed[keyMemberRegions]) && hasRemoteMember(current, local, remote):
+		targets = append(targets, remote...)
+	case len(local) == 0 && len(remote) > 0:
+		targets = keep(func(string) bool { return true })
+		found.warn(reasonMembers, "no Node is in this region, so the members stay as they are: add one, or set %s to all", keyMemberRegions)
+	}
+	// Stable, so that a local Node wins an address that another region has too.
+	slices.SortStableFunc(targets, func(a, b target) int { return a.address.Compare(b.address) })
+	return slices.CompactFunc(targets, func(a, b target) bool { return a.address == b.address })
+}
+
+func hasRemoteMember(current map[netip.Addr]string, local, remote []target) bool {
+	return slices.ContainsFunc(remote, func(t target) bool {
+		_, member := current[t.address]
+		return member && !slices.ContainsFunc(local, func(l target) bool { return l.address == t.address })
+	})
+}
+
+// desiredMembers gives those that exist their ID, name and subnet.
+func desiredMembers(f *facts, targets []target, nodePort, monitorPort int, have []lbaas.Member) []lbaas.Member {
+	if nodePort == 0 {
+		return nil
+	}
+	existing := make(map[netip.AddrPort]lbaas.Member, len(have))
+	for _, m := range have {
+		existing[m.Key()] = m
+	}
+	members := make([]lbaas.Member, len(targets))
+	for i, t := range targets {
+		m := lbaas.Member{Name: t.name, Address: t.address, Port: nodePort}
+		if old, ok := existing[m.Key()]; ok {
+			m = old
+		} else {
+			m.SubnetID = f.memberSubnet(t.address)
+			if f.opts.config.SerialAPICalls && t.Node != nil {
+				m.Name = cut(fmt.Sprintf("member_%s_%s_%d", t.name, t.address, nodePort), maxText)
+			}
+		}
+		m.MonitorPort = monitorPort
+		members[i] = m
+	}
+	return members
+}
+
+// memberSubnet is the one that was set, else the Node's own, else the balancer's.
+func (f *facts) memberSubnet(address netip.Addr) string {
+	if set := f.setMemberSubnet; set.CIDR.IsValid() && set.CIDR.Addr().Is4() == address.Is4() {
+		return set.ID
+	}
+	return cmp.Or(f.localPorts[address].SubnetOf(address), f.vipSubnets[familyOf(address)])
+}
+
+func sameMembers(want, have []lbaas.Member) bool {
+	monitorPorts := make(map[string]int, len(have))
+	for _, m := range have {
+		monitorPorts[m.ID] = m.MonitorPort
+	}
+	return len(want) == len(have) && !slices.ContainsFunc(want, func(m lbaas.Member) bool {
+		return m.ID == "" || m.MonitorPort != monitorPorts[m.ID]
+	})
+}
+
+// joining reports whether the node controller has yet to initialise a Node.
+func joining(n *corev1.Node) bool {
+	return slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == api.TaintExternalCloudProvider })
+}

@@ -1,0 +1,154 @@
+package loadbalancer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"go.uber.org/multierr"
+)
+
+var errUnwanted = errors.New("the Service asks for no balancer here")
+
+// reconcile brings every region in line: first those that the Service asks
+// for, then those that it is leaving, then the Nodes' security groups.
+func (r *run) reconcile(ctx context.Context) error {
+	if err := r.openSites(ctx); err != nil {
+		return err
+	}
+	r.locateNodes(ctx)
+	wanted := filter(r.sites, func(s *site) bool { return r.place.wanted(s.entry) })
+	others := filter(r.sites, func(s *site) bool { return !r.place.wanted(s.entry) })
+
+	jump := r.place.jump()
+	each(wanted, func(s *site) error { return s.converge(ctx, jump) })
+
+	stays := r.whyOthersStay(ctx, wanted)
+	each(others, func(s *site) error {
+		if stays == nil || s.entry != r.place.home() && errors.Is(stays, errHomeValues) {
+			return s.abandonable(s.release(ctx))
+		}
+		err := s.converge(ctx, errUnwanted)
+		switch {
+		case !s.vacant && err == nil && len(r.place.listed) > 0 && jump == nil && r.mode != updating:
+			return stays
+		case !s.vacant:
+			return err
+		case r.general.fault != nil || r.mode == updating:
+			return nil
+		}
+		return s.tidy(ctx)
+	})
+
+	r.reconcileGroups(ctx)
+	return multierr.Combine(r.general.fault, r.errors(r.sites), r.forgetEmpty(ctx))
+}
+
+var errHomeValues = errors.New("the home region cannot be left")
+
+// whyOthersStay returns nil if the regions that the Service no longer lists may
+// go. Home has then moved to one that stays.
+func (r *run) whyOthersStay(ctx context.Context, wanted []*site) error {
+	serving := filter(wanted, func(s *site) bool { return s.serves })
+	if len(r.place.listed) == 0 || r.general.fault != nil || r.mode == updating || len(serving) == 0 {
+		return fmt.Errorf("its balancer stays until a region in %s has an address and members", keyRegion)
+	}
+	if r.place.wanted(r.place.home()) {
+		return nil
+	}
+	if keys := homeValues(r.svc); len(keys) > 0 {
+		return fmt.Errorf("%w while %q hold there: remove them, since the other regions have their own", errHomeValues, keys)
+	}
+	return r.save(ctx, false, func() { r.place.moveHome(serving[0].entry) })
+}
+
+// abandonable says how to give up a region whose clean-up fails.
+func (s *site) abandonable(err error) error {
+	if err == nil || errors.Is(err, errPending) {
+		return err
+	}
+	return fmt.Errorf("%w; if the region is gone for good, take it out of %s (name another if none is left), and what it holds is abandoned", err, keyPlacedIn)
+}
+
+// reconcileGroups gives each region the one group that all balancers need of it.
+// It removes nothing while the needs of any are unknown.
+func (r *run) reconcileGroups(ctx context.Context) {
+	addOnly := slices.ContainsFunc(r.sites, func(s *site) bool { return !s.allOpenings })
+	wants := map[string]*groupModel{}
+	for _, s := range r.sites {
+		for region, opening := range s.openings {
+			if wants[region] == nil {
+				wants[region] = &groupModel{}
+			}
+			wants[region].targets = append(wants[region].targets, opening.targets...)
+			for _, rule := range opening.rules {
+				wants[region].admit(rule)
+			}
+		}
+	}
+	known := len(r.sites)
+	for _, region := range slices.Sorted(maps.Keys(wants)) {
+		r.site(region)
+	}
+	each(r.sites[known:], func(s *site) error {
+		s.vacant = true
+		_, err := s.find(ctx, false)
+		if err == nil {
+			err = s.readGroup(ctx)
+		}
+		s.groupKnown = err == nil
+		return err
+	})
+	each(filter(r.sites, func(s *site) bool { return s.groupKnown }), func(s *site) error {
+		return s.reconcileGroup(ctx, wants[s.entry.region], addOnly)
+	})
+}
+
+func (s *site) reconcileGroup(ctx context.Context, want *groupModel, addOnly bool) error {
+	if s.guardsVIP {
+		if want != nil {
+			return fmt.Errorf("the Service's security group guards its balancer here, and cannot admit another region's too: set %s to local", keyMemberRegions)
+		}
+		return nil
+	}
+	if want != nil {
+		ports, err := s.portsOf(ctx, want.targets)
+		if err != nil {
+			return err
+		}
+		for _, p := range ports {
+			if p.Filtered() {
+				want.portIDs = append(want.portIDs, p.ID)
+			}
+		}
+	}
+	left, err := s.apply(ctx, nil, diffGroup(s.id, want, s.group, addOnly))
+	s.empty = s.vacant && s.dropped && want == nil && len(left) == 0 && (!addOnly || len(s.group.groups) == 0)
+	return err
+}
+
+// forgetEmpty takes the regions that hold nothing any more out of placed-in.
+func (r *run) forgetEmpty(ctx context.Context) error {
+	return r.save(ctx, false, func() {
+		for _, s := range filter(r.sites, func(s *site) bool { return s.empty }) {
+			if s.entry == r.place.home() && len(r.place.listed) > 0 {
+				r.place.moveHome(r.place.entry(r.place.listed[0]))
+			}
+			r.place.remove(s.entry)
+		}
+	})
+}
+
+// teardown removes everything of the Service from every region that may hold some.
+func (r *run) teardown(ctx context.Context) error {
+	_, placed := r.svc.Annotations[keyPlacedIn]
+	if err := r.openSites(ctx); err != nil {
+		return err
+	}
+	each(r.sites, func(s *site) error { return s.abandonable(s.release(ctx)) })
+	each(filter(r.sites, func(s *site) bool { return s.groupKnown }), func(s *site) error { return s.reconcileGroup(ctx, nil, false) })
+	// We make nothing in a region before placed-in has it, so one that is only listed may be down.
+	return r.errors(filter(r.sites, func(s *site) bool { return !placed || s.entry.stored || s.balancerID != "" }))
+}
