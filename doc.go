@@ -8,6 +8,7 @@
 //   - config: the settings, and their loaders
 //   - regions: the clients, and lookups across regions
 //   - instances: InstancesV2
+//   - loadbalancer: LoadBalancer
 //   - openstacktest: a fake OpenStack for tests
 //
 // Importing it registers nothing and reads no environment.

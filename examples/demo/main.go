@@ -4,8 +4,11 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -24,6 +27,8 @@ type demo struct {
 	stop      func()
 	// servers holds the ID of each Node's server.
 	servers map[string]string
+	// addresses are those that the Service got first.
+	addresses []string
 }
 
 func main() {
@@ -53,9 +58,11 @@ func run() (err error) {
 		play  func() error
 	}{
 		{"Nodes join in three independent installations.", d.join},
-		{"West goes dark, its Nodes turn NotReady, and the controller restarts. None is lost; edge-2 still joins.", d.outage},
+		{"The Service web asks for a load balancer in east and in west.", d.publish},
+		{"West goes dark, and the controller restarts. No Node or address is lost, and edge-2 still joins.", d.outage},
 		{"West returns, and is used again with no restart.", d.recovery},
 		{"The server of west-2 is deleted. Only its Node goes, though west-1 is NotReady too.", d.deletion},
+		{"The Service is deleted, and leaves nothing behind.", d.cleanUp},
 	} {
 		fmt.Printf("%d. %s\n\n", i+1, chapter.title)
 		err := chapter.play()
@@ -76,6 +83,16 @@ func (d *demo) join() error {
 	return d.awaitNodes("east-1", "edge-1", "west-1", "west-2")
 }
 
+func (d *demo) publish() error {
+	web := kubesim.Balanced("web", 80)
+	web.Annotations["loadbalancer.openstack.org/region"] = "east,west"
+	d.cluster.AddService(web)
+	return await("an address in each region", func() bool {
+		d.addresses = d.cluster.Addresses("web")
+		return len(d.addresses) == 2 && slices.Equal(d.addresses, d.floatingIPs())
+	})
+}
+
 func (d *demo) outage() error {
 	d.openstack.Region("west").Fail(openstacktest.Fault{Down: true})
 	d.cluster.SetReady("west-1", corev1.ConditionUnknown)
@@ -88,7 +105,13 @@ func (d *demo) outage() error {
 	}
 	time.Sleep(time.Second) // Ten passes of the controller that removes Nodes.
 	d.boot("edge", "edge-2")
-	return d.awaitNodes("east-1", "edge-1", "edge-2", "west-1", "west-2")
+	return errors.Join(
+		await("the Service to report the outage", func() bool {
+			return slices.ContainsFunc(d.cluster.Warnings("web"), func(w string) bool { return strings.Contains(w, `region "west"`) })
+		}),
+		d.awaitNodes("east-1", "edge-1", "edge-2", "west-1", "west-2"),
+		await("both addresses to stay", func() bool { return slices.Equal(d.cluster.Addresses("web"), d.addresses) }),
+	)
 }
 
 func (d *demo) recovery() error {
@@ -106,6 +129,14 @@ func (d *demo) deletion() error {
 	d.cluster.SetReady("west-1", corev1.ConditionUnknown)
 	d.cluster.SetReady("west-2", corev1.ConditionUnknown)
 	return d.awaitNodes("east-1", "edge-1", "edge-2", "west-1")
+}
+
+func (d *demo) cleanUp() error {
+	d.cluster.DeleteService("web")
+	return await("the Service, its balancers and their addresses to go", func() bool {
+		return d.cluster.Service("web") == nil && len(d.floatingIPs()) == 0 &&
+			!slices.ContainsFunc(regionNames, func(name string) bool { return len(d.openstack.Region(name).LoadBalancers()) > 0 })
+	})
 }
 
 // restart replaces the controller manager by one that knows nothing yet.

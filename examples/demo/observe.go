@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -51,9 +53,19 @@ func (d *demo) answer(node *corev1.Node) string {
 	return "gone"
 }
 
+func (d *demo) floatingIPs() (all []string) {
+	for _, name := range regionNames {
+		for _, ip := range d.openstack.Region(name).FloatingIPs() {
+			all = append(all, ip.Address.String())
+		}
+	}
+	return all
+}
+
 func (d *demo) print() {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
 	defer table.Flush()
+	defer d.printBalancers(table)
 	fmt.Fprintln(table, "\tNODE\tREADY\tREGION\tADDRESS\tPROVIDER ID\tSERVER")
 	for _, node := range d.cluster.Nodes() {
 		address := ""
@@ -62,6 +74,27 @@ func (d *demo) print() {
 		}
 		fmt.Fprintf(table, "\t%s\t%s\t%s\t%s\t%.25s…\t%s\n", node.Name, node.Status.Conditions[0].Status,
 			node.Labels[corev1.LabelTopologyRegion], address, node.Spec.ProviderID, d.answer(&node))
+	}
+	fmt.Fprintln(table)
+}
+
+func (d *demo) printBalancers(table io.Writer) {
+	if d.addresses == nil {
+		return
+	}
+	fmt.Fprintln(table, "\tREGION\tBALANCERS\tMEMBERS\tFLOATING IP\tIN THE SERVICE'S STATUS")
+	for _, name := range regionNames {
+		region, members, address := d.openstack.Region(name), []string{}, "-"
+		for _, b := range region.LoadBalancers() {
+			for _, m := range b.Listeners[0].Pool.Members {
+				members = append(members, m.Name)
+			}
+		}
+		for _, ip := range region.FloatingIPs() {
+			address = ip.Address.String()
+		}
+		fmt.Fprintf(table, "\t%s\t%d\t%s\t%s\t%t\n", name, len(region.LoadBalancers()), cmp.Or(strings.Join(members, ","), "-"),
+			address, slices.Contains(d.cluster.Addresses("web"), address))
 	}
 	fmt.Fprintln(table)
 }
