@@ -275,7 +275,7 @@ func (o *octavia) deletePart(c *call, p part) reply {
 		return d.commit(next, p.kind, p.tree, func() reply { return done })
 	}
 	if len(p.Listeners)+len(p.LoosePools) > 0 && !queryFlag(c, "cascade") {
-		return octaviaError(denyInvalid("Cannot delete Load Balancer %s with children", p.ID))
+		return octaviaError(denyInvalid("Cannot delete Load Balancer %s - it has children", p.ID))
 	}
 	if p.Status != statusError {
 		if why := o.busy(p, balancerKind); why != nil {

@@ -220,7 +220,7 @@ func (o *octavia) testPopulated() {
 	o.change(o.put(o.balancer, object{"tags": []any{}, "description": "d"}), 200).has("loadbalancer/provisioning_status", "PENDING_UPDATE")
 	o.read(o.balancer).has("loadbalancer/tags", []any{}).has("loadbalancer/description", "d").has("loadbalancer/name", name)
 
-	o.do(http.MethodDelete, o.balancer, nil).faults(400, "with children")
+	o.do(http.MethodDelete, o.balancer, nil).faults(400, " - it has children")
 	o.do(http.MethodDelete, o.balancer+"?cascade=true", nil).is(204)
 	o.do(http.MethodDelete, o.balancer+"?cascade=true", nil).faults(409, "Invalid state PENDING_DELETE of loadbalancer resource "+id)
 	o.settle(o.balancer).is(404)
