@@ -1,0 +1,126 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/limits"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions"
+	"github.com/gophercloud/gophercloud/v2/openstack/utils"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/regionstack/regionstack/instances"
+	"github.com/regionstack/regionstack/loadbalancer"
+	"github.com/regionstack/regionstack/regions"
+)
+
+const kubeTimeout = time.Minute
+
+type checker struct {
+	pool        *regions.Pool
+	instances   *instances.Instances
+	balancers   *loadbalancer.LoadBalancer
+	clusterName string
+	progress    io.Writer
+}
+
+// newChecker gives the load balancers no Kubernetes client, so they could not write there.
+func newChecker(pool *regions.Pool, clusterName string, progress io.Writer) *checker {
+	nodes := instances.New(pool)
+	return &checker{pool, nodes, loadbalancer.New(pool, nodes), clusterName, progress}
+}
+
+func (c *checker) show(format string, args ...any) {
+	fmt.Fprintf(c.progress, "\r\x1b[K"+format, args...)
+}
+
+// check takes a nil kube to check only the regions.
+func (c *checker) check(ctx context.Context, kube kubernetes.Interface) (*report, error) {
+	defer c.show("")
+	all := c.pool.All()
+	r := &report{Verdict: safe, Warnings: c.pool.Config().Warnings, Regions: make([]regionReport, len(all))}
+	c.show("Checking %d regions", len(all))
+	_ = regions.Each(ctx, all, func(ctx context.Context, region *regions.Region) error {
+		r.Regions[slices.Index(all, region)] = c.checkRegion(ctx, region)
+		return nil
+	})
+	for _, region := range r.Regions {
+		r.Verdict = r.Verdict.worse(region.Verdict)
+	}
+	if kube == nil {
+		return r, ctx.Err()
+	}
+
+	nodes, err := kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("listing Nodes: %w", err)
+	}
+	for i := range nodes.Items {
+		c.show("Checking Node %d of %d", i+1, len(nodes.Items))
+		line := c.checkNode(ctx, &nodes.Items[i])
+		r.Nodes, r.Verdict = append(r.Nodes, line), r.Verdict.worse(line.Verdict)
+	}
+	services, err := kube.CoreV1().Services(metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("listing Services: %w", err)
+	}
+	balanced, members := slices.DeleteFunc(services.Items, notOurs), eligible(nodes.Items)
+	for i := range balanced {
+		c.show("Checking Service %d of %d", i+1, len(balanced))
+		line := c.checkService(ctx, &balanced[i], members)
+		r.Services, r.Verdict = append(r.Services, line), r.Verdict.worse(line.Verdict)
+	}
+	return r, ctx.Err()
+}
+
+func (c *checker) checkRegion(ctx context.Context, region *regions.Region) regionReport {
+	r := regionReport{Name: region.Name(), finding: finding{Verdict: safe}, Login: string(region.Config().Auth.Method())}
+	var err error
+	if r.Project, err = region.ProjectID(ctx); err != nil {
+		r.note(unknown, "%v", err)
+		return r
+	}
+	try := func(service string, probe func() (version string, err error)) {
+		if version, err := probe(); err != nil {
+			r.note(unknown, "%s: %v", service, err)
+		} else {
+			r.Services = append(r.Services, service+version)
+		}
+	}
+	try("Nova", func() (string, error) {
+		nova, err := region.Compute(ctx)
+		if err != nil {
+			return "", err
+		}
+		start := time.Now()
+		if err := limits.Get(ctx, nova, nil).Err; err != nil {
+			return "", err
+		}
+		r.LatencyMS = time.Since(start).Milliseconds()
+		if versions, err := utils.GetSupportedMicroversions(ctx, nova); err == nil {
+			return fmt.Sprintf(" %d.%d", versions.MaxMajor, versions.MaxMinor), nil
+		}
+		return "", nil // The controller needs no version document.
+	})
+	try("Neutron", func() (string, error) {
+		neutron, err := region.Network(ctx)
+		if err == nil {
+			_, err = extensions.List(neutron).AllPages(ctx)
+		}
+		return " 2.0", err
+	})
+	if _, err := region.Service(ctx, "key-manager"); err == nil {
+		r.Services = append(r.Services, "Barbican")
+	}
+	if r.Backend, err = c.balancers.Backend(ctx, region.Name()); errors.Is(err, regions.ErrNoEndpoint) {
+		r.note(unknown, "%v; if the region has no Octavia, set use-octavia or enabled to false in its [LoadBalancer] section", err)
+	} else if err != nil {
+		r.note(unknown, "load balancers: %v", err)
+	}
+	return r
+}

@@ -1,0 +1,132 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/regionstack/regionstack/internal/kubesim"
+	"github.com/regionstack/regionstack/openstacktest"
+	"github.com/regionstack/regionstack/regions"
+)
+
+// cluster is one Node and one Service, as OCCM 1.20 left them.
+type cluster struct {
+	cloud    *openstacktest.Cloud
+	east     *openstacktest.Region
+	node     *corev1.Node
+	svc      *corev1.Service
+	balancer openstacktest.LoadBalancer
+}
+
+func newCluster(t *testing.T) *cluster {
+	c := &cluster{cloud: openstacktest.New(t, "east"), svc: kubesim.Balanced("web", 80)}
+	c.east = c.cloud.Region("east")
+	server := c.east.AddServer("worker")
+	address := server.Ports[0].FixedIPs[0]
+	c.node = kubesim.Joined("worker", "openstack:///"+server.ID)
+	c.node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: address.String()}}
+	c.svc.Spec.Ports[0].NodePort = 30080
+	c.balancer = c.east.AddLoadBalancer(openstacktest.LoadBalancer{Name: "kube_service_kubernetes_default_web", Listeners: []openstacktest.Listener{
+		{Port: 80, Pool: &openstacktest.Pool{Members: []openstacktest.Member{{Address: address, Port: 30080}}}},
+	}})
+	ip := c.east.AddFloatingIP(openstacktest.FloatingIP{PortID: c.balancer.PortID})
+	c.svc.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: ip.Address.String()}}
+	return c
+}
+
+func TestVerdicts(t *testing.T) {
+	const id = "loadbalancer.openstack.org/load-balancer-id"
+	for name, tc := range map[string]struct {
+		change func(*cluster)
+		code   int
+		says   string
+	}{
+		"a balancer to adopt":  {func(*cluster) {}, 0, "default/web in east: update load balancer"},
+		"another cloud's Node": {func(c *cluster) { c.node.Spec.ProviderID = "aws:///i-1" }, 0, "is left alone"},
+		"another zone":         {func(c *cluster) { c.node.Labels = map[string]string{corev1.LabelTopologyZone: "old"} }, 0, `a replacement would get "nova"`},
+		"another ID form": {func(c *cluster) {
+			c.node.Spec.ProviderID = strings.Replace(c.node.Spec.ProviderID, "///", "//east/", 1)
+		},
+			0, "provider-id-format"},
+		"a server that is gone": {func(c *cluster) { c.east.DeleteServer(strings.TrimPrefix(c.node.Spec.ProviderID, "openstack:///")) }, 1, "removed"},
+		"an address that goes": {func(c *cluster) {
+			c.node.Status.Addresses = append(c.node.Status.Addresses, corev1.NodeAddress{Type: corev1.NodeExternalIP, Address: "192.0.2.1"})
+		}, 1, "its addresses change"},
+		"a balancer that is not found": {func(c *cluster) { c.svc.Name = "other" }, 1, "check --cluster-name"},
+		"a port that goes":             {func(c *cluster) { c.svc.Spec.Ports[0].Port = 81 }, 1, "delete listener 80/TCP"},
+		"a region that is down":        {func(c *cluster) { c.east.Fail(openstacktest.Fault{Status: http.StatusInternalServerError}) }, 2, "500"},
+		"no Octavia":                   {func(c *cluster) { c.east.DropFromCatalog(openstacktest.LoadBalancing) }, 2, "use-octavia"},
+		"an ID that leads nowhere":     {func(c *cluster) { c.svc.Annotations[id] = "0e57f1c2-5d0b-4c1e-9a77-0b6f3c1d2e4a" }, 2, "no such balancer"},
+		"someone else's ID": {func(c *cluster) {
+			c.svc.Annotations[id] = c.east.AddLoadBalancer(openstacktest.LoadBalancer{ProjectID: c.east.OtherProjectID()}).ID
+		}, 2, "403"},
+		"two that fit": {func(c *cluster) {
+			member := c.balancer.Listeners[0].Pool.Members[0]
+			c.east.AddLoadBalancer(openstacktest.LoadBalancer{Name: c.balancer.Name, Listeners: []openstacktest.Listener{
+				{Port: 80, Pool: &openstacktest.Pool{Members: []openstacktest.Member{{Address: member.Address, Port: member.Port}}}},
+			}})
+		}, 2, "both fit"},
+		"a half-deleted balancer": {func(c *cluster) {
+			c.east.UpdateLoadBalancer(c.balancer.ID, func(b *openstacktest.LoadBalancer) { b.Status = "PENDING_DELETE" })
+		}, 2, "is being deleted"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c, kube := newCluster(t), kubesim.New()
+			tc.change(c)
+			kube.AddNode(c.node)
+			kube.AddService(c.svc)
+			kube.Client.ClearActions()
+			pool, err := regions.New(c.cloud.Config(), regions.Options{})
+			require.NoError(t, err)
+
+			var out, progress bytes.Buffer
+			found, err := newChecker(pool, "kubernetes", &progress).check(t.Context(), kube.Client)
+			require.NoError(t, err)
+			require.NoError(t, found.print(&out))
+			assert.Equal(t, tc.code, found.Verdict.exitCode(), out.String())
+			assert.Contains(t, out.String(), tc.says)
+			assert.Contains(t, progress.String(), "Service 1 of 1")
+
+			for _, r := range c.cloud.Requests() {
+				assert.True(t, r.Method == http.MethodGet || r.Kind == openstacktest.KindLogin, "%s", r)
+			}
+			for _, action := range kube.Client.Actions() {
+				assert.Equal(t, "list", action.GetVerb())
+			}
+		})
+	}
+}
+
+func TestRegionsAsJSON(t *testing.T) {
+	east := openstacktest.New(t, "east").Region("east")
+	auth, path := east.Auth(openstacktest.ApplicationCredential), filepath.Join(t.TempDir(), "cloud.conf")
+	require.NoError(t, os.WriteFile(path, fmt.Appendf(nil, "[Global]\nauth-url=%s\napplication-credential-id=%s\napplication-credential-secret=%q\nregion=east\n",
+		auth.URL, auth.ApplicationCredentialID, string(auth.ApplicationCredentialSecret)), 0o600))
+
+	var out bytes.Buffer
+	outcome, err := run(t.Context(), []string{"--cloud-config", path, "-o", "json"}, &out, io.Discard)
+	require.NoError(t, err)
+	assert.Equal(t, safe, outcome)
+	var got report
+	require.NoError(t, json.Unmarshal(out.Bytes(), &got))
+	assert.Equal(t, east.ProjectID(), got.Regions[0].Project)
+	assert.Equal(t, []string{"Nova 2.93", "Neutron 2.0", "Barbican"}, got.Regions[0].Services)
+	assert.Equal(t, "Octavia 2.26 (amphora)", got.Regions[0].Backend)
+
+	for _, args := range [][]string{nil, {"--cloud-config", path, "-o", "xml"}, {"--cloud-config", path + ".missing"}, {"--cloud-config", path, "--kubeconfig", path + ".missing"}} {
+		outcome, err := run(t.Context(), args, &out, io.Discard)
+		assert.Error(t, err, args)
+		assert.Equal(t, 2, outcome.exitCode())
+	}
+}
