@@ -45,7 +45,7 @@ type cluster struct {
 	kube kubernetes.Interface
 }
 
-// newCluster returns the cluster without Nodes, and leaves it so.
+// newCluster returns the cluster without Nodes or Services of ours, and leaves it so.
 func newCluster(t *testing.T) *cluster {
 	t.Helper()
 	l := lab.Open(t)
@@ -56,6 +56,7 @@ func newCluster(t *testing.T) *cluster {
 	require.NoError(t, err)
 	empty := func() {
 		require.NoError(t, kube.CoreV1().Nodes().DeleteCollection(context.Background(), metav1.DeleteOptions{}, metav1.ListOptions{}))
+		removeServices(t, kube.CoreV1().Services(metav1.NamespaceDefault))
 	}
 	empty()
 	t.Cleanup(empty)
