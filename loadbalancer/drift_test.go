@@ -1,0 +1,89 @@
+package loadbalancer_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/regionstack/regionstack/config"
+	"github.com/regionstack/regionstack/openstacktest"
+)
+
+func (w *world) loseAMember(region string) {
+	w.cloud.Region(region).UpdateLoadBalancer(w.balancer(region).ID, func(b *openstacktest.LoadBalancer) {
+		b.Listeners[0].Pool.Members = b.Listeners[0].Pool.Members[:1]
+	})
+}
+
+func TestDriftIsRepairedOnATimer(t *testing.T) {
+	inWorld(t, in("east", "west"), func(w *world) {
+		w.cfg.ResyncPeriod = new(5 * time.Minute)
+		w.start()
+		w.create(service("web", "region=east,west"))
+		w.cloud.ResetRequests()
+		settle()
+		assert.Empty(w.t, w.writes())
+		assert.NotContains(w.t, w.Service("web").Annotations, prefix+"resync")
+
+		w.loseAMember("west")
+		w.cloud.Region("east").UpdateLoadBalancer(w.balancer("east").ID, func(b *openstacktest.LoadBalancer) { b.Listeners[0].Pool = nil })
+		settle()
+		assert.Equal(w.t, []string{"west-1", "west-2"}, memberNames(w.balancer("west").Listeners[0]))
+		assert.Equal(w.t, []string{"east-1", "east-2"}, memberNames(w.balancer("east").Listeners[0]))
+	})
+}
+
+func TestRunOnlyQueuesTheService(t *testing.T) {
+	for period, queued := range map[time.Duration]bool{time.Hour: true, 0: false} {
+		onRig(t, in("east"), func(r *rig) {
+			r.cfg.ResyncPeriod = &period
+			r.boot()
+			r.create(service("web"))
+			r.loseAMember("east")
+			r.cloud.ResetRequests()
+			ctx, cancel := context.WithTimeout(r.t.Context(), 3*time.Hour)
+			defer cancel()
+			r.lb.Run(ctx)
+			assert.Empty(r.t, r.writes())
+			assert.Equal(r.t, queued, r.note("resync") != "")
+			assert.Equal(r.t, queued, len(r.apiRequests()) > 0)
+		})
+	}
+}
+
+func TestMembersFollowANodesAddress(t *testing.T) {
+	inWorld(t, in("east"), func(w *world) {
+		w.cfg.ResyncPeriod = new(time.Duration(0))
+		w.start()
+		w.create(service("web"))
+		server := w.cloud.Region("east").UpdateServer(w.servers["east-1"].ID, func(s *openstacktest.Server) { s.Ports = []openstacktest.Port{{}} })
+		node := w.Node("east-1")
+		node.Status.Addresses[0].Address = server.Ports[0].FixedIPs[0].String()
+		_, err := w.Client.CoreV1().Nodes().UpdateStatus(w.t.Context(), node, metav1.UpdateOptions{})
+		require.NoError(w.t, err)
+		pass(15 * time.Second)
+		var addresses []string
+		for _, m := range w.balancer("east").Listeners[0].Pool.Members {
+			addresses = append(addresses, m.Address.String())
+		}
+		assert.ElementsMatch(w.t, []string{node.Status.Addresses[0].Address, w.Node("east-2").Status.Addresses[0].Address}, addresses)
+	})
+}
+
+func TestRunLeavesConvergedServicesAlone(t *testing.T) {
+	for _, annotation := range []string{"member-regions=all", "region=west", "hostname=web.example", "proxy-protocol=true", "connection-limit=many"} {
+		onRig(t, in("east", "west"), func(r *rig) {
+			r.configure(func(c *config.LoadBalancer) { c.ManageSecurityGroups = true })
+			r.boot()
+			r.create(service("web", annotation))
+			ctx, cancel := context.WithTimeout(r.t.Context(), 90*time.Minute)
+			defer cancel()
+			r.lb.Run(ctx)
+			assert.Empty(r.t, r.note("resync"), annotation)
+		})
+	}
+}
