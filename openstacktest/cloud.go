@@ -55,6 +55,11 @@ type RegionOptions struct {
 	// OctaviaVersion is the newest version of Octavia's API, such as "2.11".
 	// Empty means 2.26, that of the Zed release.
 	OctaviaVersion string
+	// NeutronLBaaS adds Neutron-LBaaS v2 to the Network service, as the extension
+	// "lbaasv2". Neither it nor Octavia sees the load balancers of the other.
+	NeutronLBaaS bool
+	// NoOctavia leaves out the LoadBalancing service.
+	NoOctavia bool
 	// ChosenFloatingIPs lets a project create a floating IP with an address
 	// of its choice. By default only an administrator may.
 	ChosenFloatingIPs bool
@@ -190,7 +195,13 @@ func (c *Cloud) addRegion(opts RegionOptions) error {
 	r.keystone.regions = append(r.keystone.regions, r)
 	r.neutron = newNeutron(r)
 	r.nova = newNova(r, newest.minor)
-	r.endpoints = []*endpoint{r.nova.endpoint(), r.neutron.endpoint(), (&octavia{r.balancers, octaviaVersion.minor}).endpoint(), r.barbican.api}
+	r.endpoints = []*endpoint{r.nova.endpoint(), r.neutron.endpoint(), r.barbican.api}
+	if !opts.NoOctavia {
+		r.endpoints = append(r.endpoints, (&octavia{balancers: r.balancers, minor: octaviaVersion.minor}).endpoint())
+	}
+	if opts.NeutronLBaaS {
+		r.serveLBaaS()
+	}
 	for _, e := range r.endpoints {
 		e.keystone, e.region = r.keystone, r
 		if err := c.wire.listen(e); err != nil {

@@ -5,10 +5,11 @@ import (
 	"net/http"
 )
 
-// octavia is the load-balancing API of one region.
+// octavia is a load-balancing API of one region.
 type octavia struct {
 	*balancers
-	minor int // of the newest version
+	minor int  // of the newest version
+	lbaas bool // speak Neutron-LBaaS, and see only its balancers
 }
 
 // octaviaKeys gives the key of each kind in a body. That of a list, and the path, add an s.
@@ -16,14 +17,9 @@ var octaviaKeys = map[partKind]string{
 	balancerKind: "loadbalancer", listenerKind: "listener", poolKind: "pool", memberKind: "member", monitorKind: "healthmonitor",
 }
 
-func (o *octavia) endpoint() *endpoint {
-	missing := reply{http.StatusNotFound, object{"code": http.StatusNotFound, "title": "Not Found", "description": ""}}
-	routes := []route{
-		{http.MethodGet, "/", func(*call) reply { return reply{http.StatusOK, "v2"} }},
-		{http.MethodGet, "/lbaas/loadbalancers/*/status", o.on(balancerKind, o.statusTree)},
-		{http.MethodGet, "/lbaas/loadbalancers/*/statuses", o.on(balancerKind, o.statusTree)},
-		{http.MethodPut, "/lbaas/pools/*/members", o.on(poolKind, o.replaceMembers)},
-	}
+// routes are those that Octavia shares with Neutron-LBaaS.
+func (o *octavia) routes() []route {
+	routes := []route{{http.MethodGet, "/lbaas/loadbalancers/*/statuses", o.on(balancerKind, o.statusTree)}}
 	for kind, key := range octaviaKeys {
 		path, create := "/lbaas/"+key+"s", func(c *call) reply { return o.createChild(c, kind) }
 		switch kind {
@@ -41,6 +37,16 @@ func (o *octavia) endpoint() *endpoint {
 			route{http.MethodDelete, path + "/*", o.on(kind, o.deletePart)},
 		)
 	}
+	return routes
+}
+
+func (o *octavia) endpoint() *endpoint {
+	missing := reply{http.StatusNotFound, object{"code": http.StatusNotFound, "title": "Not Found", "description": ""}}
+	routes := append(o.routes(),
+		route{http.MethodGet, "/", func(*call) reply { return reply{http.StatusOK, "v2"} }},
+		route{http.MethodGet, "/lbaas/loadbalancers/*/status", o.on(balancerKind, o.statusTree)},
+		route{http.MethodPut, "/lbaas/pools/*/members", o.on(poolKind, o.replaceMembers)},
+	)
 	return &endpoint{
 		service: LoadBalancing, name: "octavia", version: "/v2", versionAlias: "/v2.0", malformed: missing, routes: routes,
 		unversioned: func(c *call) reply {
@@ -57,7 +63,10 @@ func (o *octavia) endpoint() *endpoint {
 	}
 }
 
-func octaviaError(d *denial) reply {
+func (o *octavia) refuse(d *denial) reply {
+	if o.lbaas {
+		return lbaasError(d)
+	}
 	code := "Client"
 	if d.status >= http.StatusInternalServerError {
 		code = "Server"
@@ -81,16 +90,16 @@ func (o *octavia) on(kind partKind, handle func(*call, part) reply) handler {
 			d = denyMissing(kind, p.id())
 		}
 		if d != nil {
-			return octaviaError(d)
+			return o.refuse(d)
 		}
 		return handle(c, p)
 	}
 }
 
 func (o *octavia) lookUp(c *call, kind partKind, id string) (part, *denial) {
-	if b := o.owners[id]; b != nil {
+	if b := o.owners[id]; b != nil && b.NeutronLBaaS == o.lbaas {
 		switch p, found := b.find(kind, id); {
-		case !found:
+		case !found, o.lbaas && b.ProjectID != c.token.projectID():
 		case b.ProjectID != c.token.projectID():
 			return part{}, denyPolicy()
 		default:

@@ -13,7 +13,11 @@ import (
 // Region.UpdateLoadBalancer to change the original.
 type LoadBalancer struct {
 	ID, ProjectID, Name, Description string
-	// Provider is "amphora" (the default), "amphorav2", "octavia" or "ovn".
+	// NeutronLBaaS says that Neutron-LBaaS holds it, and not Octavia. It is
+	// filled in where a region has no Octavia.
+	NeutronLBaaS bool
+	// Provider is "amphora" (the default), "amphorav2", "octavia" or "ovn". With
+	// NeutronLBaaS it is "haproxy".
 	Provider                   string
 	FlavorID, AvailabilityZone string
 	Tags                       []string
@@ -79,12 +83,16 @@ type Monitor struct {
 }
 
 // AddLoadBalancer adds a load balancer as it is given, with empty fields filled
-// in. It makes the VIP port, unless there is a port with PortID.
+// in. It makes the VIP port, unless there is a port with PortID. It panics if the
+// region lacks the backend.
 func (r *Region) AddLoadBalancer(lb LoadBalancer) LoadBalancer {
 	defer r.lock()()
 	s, n := r.balancers, r.neutron
 	t := &tree{LoadBalancer: lb.clone()}
 	t.ProjectID = cmp.Or(t.ProjectID, r.ProjectID())
+	if t.NeutronLBaaS = t.NeutronLBaaS || r.opts.NoOctavia; t.NeutronLBaaS && !r.opts.NeutronLBaaS {
+		panic(fmt.Sprintf("openstacktest: region %q has no backend for this load balancer; see RegionOptions.NeutronLBaaS", r.opts.Name))
+	}
 	s.complete(t, nil)
 
 	vipPort := n.portByID(t.PortID)
@@ -108,7 +116,7 @@ func (r *Region) AddLoadBalancer(lb LoadBalancer) LoadBalancer {
 			ips = append(ips, vipRequest{holding(a), a})
 		}
 		var err error
-		if vipPort, err = n.addVIPPort(t.PortID, t.ProjectID, t.ID, vipOwner, ips); err != nil {
+		if vipPort, err = s.addPort(t, ips); err != nil {
 			panic("openstacktest: " + err.Error())
 		}
 		t.SubnetID = first.id
@@ -136,7 +144,7 @@ func (r *Region) LoadBalancers() []LoadBalancer {
 // UpdateLoadBalancer ends a pending change, edits the load balancer behind the
 // API's back, and returns the result. A Status that it sets stays until it is
 // edited again. It panics if there is no such load balancer, or if the edit
-// changes its ID, project, port or addresses.
+// changes its ID, backend, project, port or addresses.
 func (r *Region) UpdateLoadBalancer(id string, edit func(*LoadBalancer)) LoadBalancer {
 	lb := func() LoadBalancer {
 		defer r.lock()()
@@ -147,9 +155,9 @@ func (r *Region) UpdateLoadBalancer(id string, edit func(*LoadBalancer)) LoadBal
 	defer r.lock()()
 	s := r.balancers
 	b := s.mustFind(id)
-	if lb.ID != id || lb.ProjectID != b.ProjectID || lb.PortID != b.PortID || lb.SubnetID != b.SubnetID ||
+	if lb.ID != id || lb.NeutronLBaaS != b.NeutronLBaaS || lb.ProjectID != b.ProjectID || lb.PortID != b.PortID || lb.SubnetID != b.SubnetID ||
 		lb.VIP != b.VIP || !slices.Equal(lb.AdditionalVIPs, b.AdditionalVIPs) {
-		panic("openstacktest: the ID, project, port and addresses of a load balancer cannot change")
+		panic("openstacktest: the ID, backend, project, port and addresses of a load balancer cannot change")
 	}
 	t := b.fork()
 	t.LoadBalancer = lb.clone()
@@ -191,6 +199,9 @@ func (s *balancers) subnetHolding(networkID string, a netip.Addr) *subnet {
 
 // complete fills in a tree that a test gave. The parts that old has keep their zeros.
 func (s *balancers) complete(t *tree, old *balancer) {
+	if t.NeutronLBaaS {
+		t.Provider = cmp.Or(t.Provider, lbaasProvider)
+	}
 	t.Status, t.Provider = cmp.Or(t.Status, statusActive), cmp.Or(t.Provider, defaultProvider)
 	if t.Created.IsZero() {
 		t.Created = time.Now()

@@ -14,11 +14,14 @@ func (o *octavia) createBalancer(c *call) reply {
 	d := o.newDraft(c)
 	body := d.body(balancerKind)
 	t := &tree{extra: map[extraKey]any{}, LoadBalancer: LoadBalancer{ID: o.region.cloud.newID(), ProjectID: c.token.projectID(), Created: time.Now()}}
-	if cmp.Or(take[string](d, body, "project_id"), take[string](d, body, "tenant_id"), t.ProjectID) != t.ProjectID {
+	t.NeutronLBaaS = o.lbaas
+	if cmp.Or(d.takeOwner(body), t.ProjectID) != t.ProjectID {
 		d.fail(denyPolicy())
 	}
-	listeners, pools := d.takeObjects(body, "listeners"), d.takeObjects(body, "pools")
-	var additional []object
+	var listeners, pools, additional []object
+	if !o.lbaas {
+		listeners, pools = d.takeObjects(body, "listeners"), d.takeObjects(body, "pools")
+	}
 	if o.minor >= additionalVIPsSince {
 		additional = d.takeObjects(body, "additional_vips")
 	}
@@ -26,7 +29,7 @@ func (o *octavia) createBalancer(c *call) reply {
 	ips := d.planVIPs(t, additional)
 	d.checkQuota(1, len(listeners))
 	if d.denial != nil {
-		return octaviaError(d.denial)
+		return o.refuse(d.denial)
 	}
 
 	// The rules need the families of the addresses, and a refusal must leave no port.
@@ -39,7 +42,7 @@ func (o *octavia) createBalancer(c *call) reply {
 		d.allocateVIPs(t, ips)
 	}
 	if d.denial != nil {
-		return octaviaError(d.denial)
+		return o.refuse(d.denial)
 	}
 	o.create(t)
 	return reply{http.StatusCreated, object{"loadbalancer": o.fullView(t.root())}}
@@ -108,7 +111,7 @@ func (d *draft) allocateVIPs(t *tree, ips []vipRequest) {
 	p := n.portByID(t.PortID)
 	if p == nil {
 		var err error
-		if p, err = n.addVIPPort("", t.ProjectID, t.ID, vipOwner, ips); err != nil {
+		if p, err = d.addPort(t, ips); err != nil {
 			d.fail(deny(http.StatusInternalServerError, failed, t.Provider, err))
 			return
 		}

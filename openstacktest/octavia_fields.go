@@ -96,7 +96,7 @@ var (
 func (o *octavia) validChoice(values ...string) validator {
 	return func(v any) bool {
 		s, _ := v.(string)
-		return slices.Contains(values, s) && valueSince[s] <= o.minor
+		return slices.Contains(values, s) && valueSince[s] <= o.minor && (!o.lbaas || !slices.Contains(lbaasLacks, s))
 	}
 }
 
@@ -118,6 +118,9 @@ func (o *octavia) fields(p part) []lbField {
 		name, up, own = &p.monitor.Name, (*negated)(&p.monitor.Disabled), o.monitorFields(p.monitor)
 	default:
 		name, tags, own = &p.Name, &p.Tags, balancerFields(p.tree)
+	}
+	if o.lbaas {
+		own = lbaasFields(own)
 	}
 	return slices.DeleteFunc(append(own,
 		lbField{name: "name", at: name, valid: validText},

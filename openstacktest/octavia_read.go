@@ -91,6 +91,9 @@ func (o *octavia) view(p part) object {
 		v["pools"] = []object{{"id": p.pool.ID}}
 	default:
 	}
+	if o.lbaas {
+		return lbaasView(p.kind, v)
+	}
 	return v
 }
 
@@ -139,7 +142,11 @@ func (o *octavia) statusView(p part) object {
 	case poolKind:
 		nest(memberKind)
 		for _, m := range p.below(monitorKind) {
-			v["health_monitor"] = o.statusView(m)
+			key := "health_monitor"
+			if o.lbaas {
+				key = octaviaKeys[monitorKind]
+			}
+			v[key] = o.statusView(m)
 		}
 	case memberKind:
 		v["address"], v["protocol_port"] = p.member.Address, p.member.Port
@@ -157,14 +164,14 @@ func (o *octavia) list(c *call, kind partKind) reply {
 	}
 	found, d := o.search(c, kind)
 	if d != nil {
-		return octaviaError(d)
+		return o.refuse(d)
 	}
 	limit, marker := o.region.cloud.opts.PageSize, c.last("marker")
 	if asked, err := strconv.Atoi(c.last("limit")); err == nil && asked > 0 {
 		limit = min(limit, asked)
 	}
 	if marker != "" && o.owners[marker] == nil && !o.removed[marker] {
-		return octaviaError(deny(http.StatusBadRequest, "Supplied pagination marker '%s' is not valid.", marker))
+		return o.refuse(deny(http.StatusBadRequest, "Supplied pagination marker '%s' is not valid.", marker))
 	}
 	found = slices.DeleteFunc(found, func(p part) bool { return p.id() <= marker })
 	slices.SortFunc(found, func(a, b part) int { return strings.Compare(a.id(), b.id()) })
@@ -215,7 +222,7 @@ func (o *octavia) search(c *call, kind partKind) ([]part, *denial) {
 		found, scope = pool.below(kind), nil
 	}
 	for _, b := range scope {
-		if b.ProjectID == c.token.projectID() {
+		if b.ProjectID == c.token.projectID() && b.NeutronLBaaS == o.lbaas {
 			found = append(found, b.root().below(kind)...)
 		}
 	}
@@ -230,7 +237,9 @@ func (o *octavia) filter(c *call, kind partKind, key string, values []string) (f
 	switch {
 	case among(key, "tags", "tags-any", "not-tags", "not-tags-any") && o.minor >= 5:
 		return tagsFilter(key, commaValues(values)), nil
-	case among(key, "project_id", "tenant_id") && values[0] != c.token.projectID():
+	case key == "tenant_id" && o.lbaas:
+		value = func(p part) any { return p.ProjectID }
+	case among(key, "project_id", "tenant_id") && !o.lbaas && values[0] != c.token.projectID():
 		return nil, denyPolicy()
 	case among(key, "project_id", "tenant_id"):
 		return func(part) bool { return true }, nil
@@ -247,6 +256,9 @@ func (o *octavia) filter(c *call, kind partKind, key string, values []string) (f
 	default:
 		blank := part{&tree{}, kind, &Listener{}, &Pool{}, &Member{}, &Monitor{}}
 		i := slices.IndexFunc(o.fields(blank), func(f lbField) bool { return f.name == key })
+		if i < 0 && o.lbaas {
+			return func(part) bool { return true }, nil // It ignores what it does not know.
+		}
 		if i < 0 {
 			return nil, deny(http.StatusBadRequest, "One or more arguments are either duplicate or invalid")
 		}

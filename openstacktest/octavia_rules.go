@@ -30,10 +30,11 @@ var poolProtocols = map[string][]string{
 type denial struct {
 	status  int
 	message string
+	kind    string // for Neutron-LBaaS, if the status does not tell
 }
 
 func deny(status int, format string, args ...any) *denial {
-	return &denial{status, fmt.Sprintf(format, args...)}
+	return &denial{status: status, message: fmt.Sprintf(format, args...)}
 }
 
 func denyInvalid(format string, args ...any) *denial {
@@ -66,7 +67,11 @@ func (s *balancers) check(p part) *denial {
 	case monitorKind:
 		d = checkMonitor(p)
 	default:
-		if !among(p.Provider, "amphora", "amphorav2", "octavia", "ovn") {
+		enabled := []string{"amphora", "amphorav2", "octavia", "ovn"}
+		if p.NeutronLBaaS {
+			enabled = []string{lbaasProvider}
+		}
+		if !slices.Contains(enabled, p.Provider) {
 			d = deny(http.StatusBadRequest, "Provider '%s' is not enabled.", p.Provider)
 		}
 	}

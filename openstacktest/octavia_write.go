@@ -1,6 +1,7 @@
 package openstacktest
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"net/http"
@@ -56,6 +57,15 @@ func (d *draft) takeObjects(body object, key string) []object {
 		objects = append(objects, take[object](d, object{key: item}, key))
 	}
 	return objects
+}
+
+// takeOwner returns the project that a body names, if any.
+func (d *draft) takeOwner(body object) string {
+	owner := take[string](d, body, "tenant_id")
+	if d.lbaas {
+		return owner
+	}
+	return cmp.Or(take[string](d, body, "project_id"), owner)
 }
 
 func (d *draft) body(kind partKind) object {
@@ -138,16 +148,16 @@ func (o *octavia) busy(p part, kind partKind) *denial {
 	b := o.owners[p.ID]
 	defer o.seen(b)
 	const immutable = "%s %s is immutable and cannot be updated."
-	if kind == memberKind || kind == monitorKind {
+	if !o.lbaas && (kind == memberKind || kind == monitorKind) {
 		if pool, _ := b.find(poolKind, p.pool.ID); b.status(pool) != statusActive {
 			return deny(http.StatusConflict, immutable, poolKind, p.pool.ID)
 		}
 	}
 	switch {
-	case b.Status == statusActive:
+	case b.Status == statusActive, b.Status == statusError && o.lbaas:
 		return nil
-	case kind == balancerKind:
-		return deny(http.StatusConflict, "Invalid state %s of loadbalancer resource %s", b.Status, b.ID)
+	case kind == balancerKind, o.lbaas:
+		return deny(http.StatusConflict, "Invalid state %s of loadbalancer resource %s", b.Status, b.ID).as("StateInvalid")
 	}
 	return deny(http.StatusConflict, immutable, balancerKind, b.ID)
 }
@@ -161,8 +171,9 @@ func (d *draft) commit(p part, kind partKind, meanwhile *tree, answer func() rep
 		}
 	}
 	if d.denial != nil {
-		return octaviaError(d.denial)
+		return d.refuse(d.denial)
 	}
+	p.Status, p.unbuilt = statusActive, false // Neutron-LBaaS takes writes in ERROR.
 	d.update(d.owners[p.ID], meanwhile, p.tree, d.statuses)
 	return answer()
 }
@@ -174,11 +185,10 @@ func (d *draft) commitAndShow(p part, status int) reply {
 func (o *octavia) createChild(c *call, kind partKind) reply {
 	d := o.newDraft(c)
 	body := d.body(kind)
-	take[string](d, body, "project_id") // A child belongs to its balancer's project.
-	take[string](d, body, "tenant_id")
+	d.takeOwner(body) // A child belongs to its balancer's project.
 	parent := d.parent(kind, body)
 	if d.denial != nil {
-		return octaviaError(d.denial)
+		return o.refuse(d.denial)
 	}
 	var poolID string
 	if kind == listenerKind {
@@ -244,11 +254,15 @@ func (d *draft) attach(listener part, poolID string) {
 
 func (d *draft) checkQuota(newBalancers, newListeners int) {
 	const met = "Quota has been met for resources: %s"
+	status := http.StatusForbidden
+	if d.lbaas {
+		status = http.StatusConflict
+	}
 	switch balancers, listeners := d.count(d.call.token.projectID()); {
 	case newBalancers > 0 && d.region.overQuota(func(q Quota) int { return q.LoadBalancers }, balancers):
-		d.fail(deny(http.StatusForbidden, met, balancerKind))
+		d.fail(deny(status, met, balancerKind).as("OverQuota"))
 	case newListeners > 0 && d.region.overQuota(func(q Quota) int { return q.Listeners }, listeners+newListeners-1):
-		d.fail(deny(http.StatusForbidden, met, listenerKind))
+		d.fail(deny(status, met, listenerKind).as("OverQuota"))
 	}
 }
 
@@ -268,6 +282,9 @@ func (o *octavia) updatePart(c *call, p part) reply {
 
 func (o *octavia) deletePart(c *call, p part) reply {
 	done := reply{status: http.StatusNoContent}
+	if why := inUse(p); o.lbaas && why != nil {
+		return o.refuse(why)
+	}
 	if p.kind != balancerKind {
 		d, next := o.newDraft(c), p.inFork()
 		d.mark(p, pendingDelete)
@@ -275,11 +292,11 @@ func (o *octavia) deletePart(c *call, p part) reply {
 		return d.commit(next, p.kind, p.tree, func() reply { return done })
 	}
 	if len(p.Listeners)+len(p.LoosePools) > 0 && !queryFlag(c, "cascade") {
-		return octaviaError(denyInvalid("Cannot delete Load Balancer %s - it has children", p.ID))
+		return o.refuse(denyInvalid("Cannot delete Load Balancer %s - it has children", p.ID))
 	}
 	if p.Status != statusError {
 		if why := o.busy(p, balancerKind); why != nil {
-			return octaviaError(why)
+			return o.refuse(why)
 		}
 	}
 	o.delete(o.owners[p.ID])
@@ -293,7 +310,7 @@ func queryFlag(c *call, key string) bool {
 // replaceMembers is the batch update, which knows a member by its address and port.
 func (o *octavia) replaceMembers(c *call, pool part) reply {
 	if c.Query.Has("additive_only") && o.minor < 11 {
-		return octaviaError(deny(http.StatusBadRequest, `Unknown argument: "additive_only"`))
+		return o.refuse(deny(http.StatusBadRequest, `Unknown argument: "additive_only"`))
 	}
 	d, pool := o.newDraft(c), pool.inFork()
 	key := func(m Member) netip.AddrPort { return netip.AddrPortFrom(m.Address, uint16(m.Port&0xffff)) }
@@ -303,8 +320,7 @@ func (o *octavia) replaceMembers(c *call, pool part) reply {
 	}
 	d.mark(pool, pendingUpdate)
 	for _, body := range d.takeObjects(d.envelope("members"), "members") {
-		take[string](d, body, "project_id")
-		take[string](d, body, "tenant_id")
+		d.takeOwner(body)
 		address, _ := body["address"].(string)
 		port, _ := body["protocol_port"].(float64)
 		wanted := Member{Port: int(port)}
