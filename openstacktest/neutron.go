@@ -1,6 +1,7 @@
 package openstacktest
 
 import (
+	"fmt"
 	"net/http"
 	"net/netip"
 	"slices"
@@ -15,6 +16,7 @@ type neutron struct {
 	floatingIPs *collection[*floatingIP]
 	groups      *collection[*securityGroup]
 	rules       *collection[*groupRule]
+	routers     *collection[*router]
 
 	defaultGroups map[string]*securityGroup // by project
 	adminID       string                    // the project that owns external networks
@@ -32,10 +34,13 @@ func newNeutron(r *Region) *neutron {
 		floatingIPs: newFloatingIPs(size, r.cloud.newID()), groups: newGroups(size, rules), rules: rules,
 		defaultGroups: map[string]*securityGroup{}, adminID: newHexID(),
 		extensions: []string{
+			extAddressPairs, extRoutes, extAtomicRoutes,
 			"empty-string-filtering", "external-net", "filter-validation", "pagination", "port-security", "port-security-groups-filtering",
 			"project-id", "revision-if-match", "router", "security-group", "standard-attr-revisions", "standard-attr-tag", "trunk-details",
 		},
 	}
+	n.routers = n.newRouters(size)
+	n.ports.attributes["allowed_address_pairs"] = n.viewPairs
 	n.ensureSubnet(n.networkNamed(defaultNetwork))
 	// Each region has its own /21 of 198.18.0.0/15.
 	public := netip.AddrFrom4([4]byte{198, byte((18 + r.index/32) & 0xff), byte(r.index * 8 & 0xff)})
@@ -43,6 +48,29 @@ func newNeutron(r *Region) *neutron {
 	n.defaultGroup(r.ProjectID())
 	return n
 }
+
+// The extensions whose calls and fields go when they are disabled.
+const (
+	extAddressPairs = "allowed-address-pairs"
+	extRoutes       = "extraroute"
+	extAtomicRoutes = "extraroute-atomic"
+)
+
+// DisableExtensions takes aliases out of Neutron's list of extensions. With
+// "allowed-address-pairs", "extraroute" and "extraroute-atomic" go their calls
+// and fields; those of the others stay. It panics if an alias is not in the list.
+func (r *Region) DisableExtensions(aliases ...string) {
+	defer r.lock()()
+	for _, alias := range aliases {
+		i := slices.Index(r.neutron.extensions, alias)
+		if i < 0 {
+			panic(fmt.Sprintf("openstacktest: region %q has no extension %q", r.opts.Name, alias))
+		}
+		r.neutron.extensions = slices.Delete(r.neutron.extensions, i, i+1)
+	}
+}
+
+func (n *neutron) has(alias string) bool { return slices.Contains(n.extensions, alias) }
 
 // idOr returns id, or a new one if it is empty.
 func (n *neutron) idOr(id string) string {
@@ -62,7 +90,10 @@ func (n *neutron) endpoint() *endpoint {
 			return ok(object{"versions": []object{{"id": "v2.0", "status": "CURRENT", "links": []object{link("self", c.base+"/")}}}})
 		},
 		malformed: networkError(http.StatusNotFound, "HTTPNotFound", "The resource could not be found."),
-		routes: slices.Concat(n.networks.routes(), n.subnets.routes(), n.ports.routes(), n.floatingIPs.routes(), n.groups.routes(), n.rules.routes(), []route{
+		routes: slices.Concat(n.networks.routes(), n.subnets.routes(), n.ports.routes(), n.floatingIPs.routes(), n.groups.routes(), n.rules.routes(), n.routers.routes(), []route{
+			{http.MethodPut, "/routers/*", n.changeRoutes(extRoutes, replaceRoutes)},
+			{http.MethodPut, "/routers/*/add_extraroutes", n.changeRoutes(extAtomicRoutes, addRoutes)},
+			{http.MethodPut, "/routers/*/remove_extraroutes", n.changeRoutes(extAtomicRoutes, removeRoutes)},
 			{http.MethodPut, "/ports/*", n.updatePort},
 			{http.MethodPut, "/ports/*/tags/*", n.portTag(tagPort)},
 			{http.MethodDelete, "/ports/*/tags/*", n.portTag(untagPort)},
@@ -101,7 +132,7 @@ func (n *neutron) listExtensions(*call) reply {
 }
 
 func (n *neutron) getExtension(c *call) reply {
-	if !slices.Contains(n.extensions, c.args[0]) {
+	if !n.has(c.args[0]) {
 		return networkError(http.StatusNotFound, "HTTPNotFound", "Extension with alias "+c.args[0]+" does not exist")
 	}
 	return ok(object{"extension": extensionView(c.args[0])})

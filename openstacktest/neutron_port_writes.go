@@ -13,11 +13,23 @@ func (n *neutron) updatePort(c *call) reply {
 	}
 	p := n.ports.items[i]
 	name, description, secure, groups := p.name, p.description, !p.noPortSecurity, slices.Clone(p.securityGroups)
-	given, refusal := n.ports.read(c, object{
+	var asked []addressPair
+	fields := object{
 		"name": &name, "description": &description, "port_security_enabled": &secure, "security_groups": &groups,
-		"admin_state_up": nil, "allowed_address_pairs": nil, "device_id": nil, "device_owner": nil,
+		"admin_state_up": nil, "device_id": nil, "device_owner": nil,
 		"extra_dhcp_opts": nil, "fixed_ips": nil, "mac_address": nil, "binding:vnic_type": nil,
-	})
+	}
+	if n.has(extAddressPairs) {
+		fields["allowed_address_pairs"] = &asked
+	}
+	given, refusal := n.ports.read(c, fields)
+	if refusal.status != 0 {
+		return refusal
+	}
+	if !given["allowed_address_pairs"] {
+		asked = p.pairs
+	}
+	pairs, refusal := p.checkPairs(asked, secure)
 	switch {
 	case refusal.status != 0:
 		return refusal
@@ -35,12 +47,12 @@ func (n *neutron) updatePort(c *call) reply {
 		}
 	}
 	groups = sortedSet(groups)
-	if name != p.name || description != p.description || secure == p.noPortSecurity || !slices.Equal(groups, p.securityGroups) {
+	if name != p.name || description != p.description || secure == p.noPortSecurity || !slices.Equal(groups, p.securityGroups) || !slices.Equal(pairs, p.pairs) {
 		// An update that changes nothing passes, however stale its If-Match.
 		if refusal := n.ports.checkRevision(c, p); refusal.status != 0 {
 			return refusal
 		}
-		p.name, p.description, p.noPortSecurity, p.securityGroups = name, description, !secure, groups
+		p.name, p.description, p.noPortSecurity, p.securityGroups, p.pairs = name, description, !secure, groups, pairs
 		p.touch()
 	}
 	return n.ports.show(c, http.StatusOK, p)

@@ -20,6 +20,7 @@ type port struct {
 	trunk                     *trunkDetails
 	adminDown, noPortSecurity bool
 	securityGroups            []string // sorted
+	pairs                     []addressPair
 	floatingIPs               []*floatingIP
 }
 
@@ -203,7 +204,6 @@ func newPorts(pageSize int) *collection[*port] {
 		"admin_state_up":        func(p *port) any { return !p.adminDown },
 		"port_security_enabled": func(p *port) any { return !p.noPortSecurity },
 		"security_groups":       func(p *port) any { return append([]string{}, p.securityGroups...) },
-		"allowed_address_pairs": constant[*port]([]object{}),
 		"binding:vnic_type":     constant[*port]("normal"),
 		"trunk_details": func(p *port) any {
 			if p.trunk == nil {
