@@ -8,6 +8,7 @@ import (
 
 	"github.com/regionstack/regionstack/config"
 	"github.com/regionstack/regionstack/instances"
+	"github.com/regionstack/regionstack/internal/routes"
 	"github.com/regionstack/regionstack/loadbalancer"
 	"github.com/regionstack/regionstack/regions"
 )
@@ -27,6 +28,7 @@ type Cloud struct {
 	pool      *regions.Pool
 	instances *instances.Instances
 	balancers *loadbalancer.LoadBalancer
+	routes    *routes.Routes // nil without a router
 }
 
 var (
@@ -42,7 +44,11 @@ func New(cfg *config.Config, opts Options) (*Cloud, error) {
 		return nil, err
 	}
 	nodes := instances.New(pool)
-	return &Cloud{pool: pool, instances: nodes, balancers: loadbalancer.New(pool, nodes)}, nil
+	c := &Cloud{pool: pool, instances: nodes, balancers: loadbalancer.New(pool, nodes)}
+	if pool.Default().Config().Route.RouterID != "" {
+		c.routes = routes.New(pool)
+	}
+	return c, nil
 }
 
 // Regions returns the cloud's clients, for calls of one's own.
@@ -60,6 +66,9 @@ func (c *Cloud) Initialize(clients cloudprovider.ControllerClientBuilder, stop <
 func (c *Cloud) SetInformers(factory informers.SharedInformerFactory) {
 	c.instances.SetInformers(factory)
 	c.balancers.SetInformers(factory)
+	if c.routes != nil {
+		c.routes.SetInformers(factory)
+	}
 }
 
 // InstancesV2 returns an [*instances.Instances].
@@ -75,8 +84,14 @@ func (c *Cloud) LoadBalancer() (cloudprovider.LoadBalancer, bool) {
 	return nil, false
 }
 
-// Routes is not supported.
-func (c *Cloud) Routes() (cloudprovider.Routes, bool) { return nil, false }
+// Routes returns the pod routes on the router of [Route] router-id, if that key
+// is set. Its methods fail until the Nodes of SetInformers have synced.
+func (c *Cloud) Routes() (cloudprovider.Routes, bool) {
+	if c.routes == nil {
+		return nil, false
+	}
+	return c.routes, true
+}
 
 // Instances is not supported: InstancesV2 replaces it.
 func (c *Cloud) Instances() (cloudprovider.Instances, bool) { return nil, false }

@@ -21,10 +21,12 @@ import (
 	cloudprovider "k8s.io/cloud-provider"
 	nodecontroller "k8s.io/cloud-provider/controllers/node"
 	"k8s.io/cloud-provider/controllers/nodelifecycle"
+	routecontroller "k8s.io/cloud-provider/controllers/route"
 	servicecontroller "k8s.io/cloud-provider/controllers/service"
 	"k8s.io/component-base/featuregate"
 	controllermetrics "k8s.io/component-base/metrics/prometheus/controllers"
 	"k8s.io/klog/v2"
+	netutils "k8s.io/utils/net"
 )
 
 var prepareProcess = sync.OnceFunc(func() {
@@ -54,6 +56,9 @@ type Options struct {
 	MonitorPeriod time.Duration
 	// ClusterName is --cluster-name. Empty means "kubernetes".
 	ClusterName string
+	// ClusterCIDRs is --cluster-cidr. With it, and a cloud that has routes, the
+	// route controller makes a pass every 10 seconds.
+	ClusterCIDRs []string
 }
 
 // Start does what a controller manager does when it becomes the leader, with
@@ -76,6 +81,10 @@ func (c *Cluster) Start(cloud cloudprovider.Interface, opts Options) (stop func(
 	if _, ok := cloud.LoadBalancer(); ok {
 		balancers := must(servicecontroller.New(cloud, c.Client, services, nodes, cmp.Or(opts.ClusterName, "kubernetes"), featuregate.NewFeatureGate()))
 		running.Go(func() { balancers.Run(ctx, 1, metrics) })
+	}
+	if routes, ok := cloud.Routes(); ok && len(opts.ClusterCIDRs) > 0 {
+		router := must(routecontroller.New(routes, c.Client, nodes, cmp.Or(opts.ClusterName, "kubernetes"), must(netutils.ParseCIDRs(opts.ClusterCIDRs))))
+		running.Go(func() { router.Run(ctx, 10*time.Second, metrics) })
 	}
 	factory.Start(ctx.Done())
 	return func() {

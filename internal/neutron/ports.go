@@ -2,7 +2,6 @@ package neutron
 
 import (
 	"context"
-	"net/http"
 	"net/netip"
 	"net/url"
 	"slices"
@@ -12,11 +11,13 @@ import (
 
 // Port is a Neutron port.
 type Port struct {
-	ID        string    `json:"id"`
-	DeviceID  string    `json:"device_id"`
-	NetworkID string    `json:"network_id"`
-	FixedIPs  []FixedIP `json:"fixed_ips"`
-	Tags      []string  `json:"tags"`
+	ID          string    `json:"id"`
+	DeviceID    string    `json:"device_id"`
+	DeviceOwner string    `json:"device_owner"`
+	MAC         string    `json:"mac_address"`
+	NetworkID   string    `json:"network_id"`
+	FixedIPs    []FixedIP `json:"fixed_ips"`
+	Tags        []string  `json:"tags"`
 	// Revision is nil in a cloud that keeps none, and Security in one that always filters.
 	Revision *int  `json:"revision_number"`
 	Security *bool `json:"port_security_enabled"`
@@ -25,7 +26,14 @@ type Port struct {
 
 // PortLists are the fields of a port that can only be replaced as a whole.
 type PortLists struct {
-	SecurityGroups []string `json:"security_groups,omitzero"`
+	SecurityGroups []string      `json:"security_groups,omitzero"`
+	AddressPairs   []AddressPair `json:"allowed_address_pairs,omitzero"`
+}
+
+// AddressPair lets a port send from an address or a prefix that is not its own.
+type AddressPair struct {
+	Address string `json:"ip_address"`
+	MAC     string `json:"mac_address,omitempty"`
 }
 
 // FixedIP is an address of a port.
@@ -52,14 +60,34 @@ func (c Client) Port(ctx context.Context, id string) (Port, error) {
 
 // PortsOf returns the ports of some servers.
 func (c Client) PortsOf(ctx context.Context, serverIDs []string) ([]Port, error) {
-	const idsPerRequest = 80 // Half of what fits in a request line.
-	var all []Port
-	for ids := range slices.Chunk(serverIDs, idsPerRequest) {
-		ports, err := c.ports(ctx, url.Values{"device_id": ids}, func(p Port) bool { return slices.Contains(ids, p.DeviceID) })
+	return inBatches(serverIDs, func(ids []string) ([]Port, error) {
+		return c.ports(ctx, url.Values{"device_id": ids}, func(p Port) bool { return slices.Contains(ids, p.DeviceID) })
+	})
+}
+
+// PortsAt returns the ports, on any network, that have one of some addresses. A port may come twice.
+func (c Client) PortsAt(ctx context.Context, addresses []netip.Addr) ([]Port, error) {
+	return inBatches(addresses, func(addresses []netip.Addr) ([]Port, error) {
+		filters := url.Values{}
+		for _, a := range addresses {
+			filters.Add("fixed_ips", "ip_address="+a.String())
+		}
+		return c.ports(ctx, filters, func(p Port) bool {
+			return slices.ContainsFunc(p.FixedIPs, func(ip FixedIP) bool { return slices.Contains(addresses, ip.Address) })
+		})
+	})
+}
+
+// inBatches splits the values of a filter over several lists.
+func inBatches[K, T any](keys []K, list func([]K) ([]T, error)) ([]T, error) {
+	const keysPerRequest = 80 // Of a request line's 8 KiB, IDs take under 4 and IPv6 addresses about 6.
+	var all []T
+	for batch := range slices.Chunk(keys, keysPerRequest) {
+		found, err := list(batch)
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, ports...)
+		all = append(all, found...)
 	}
 	return all, nil
 }
@@ -76,19 +104,14 @@ func (c Client) ports(ctx context.Context, filters url.Values, fits func(Port) b
 
 // EditPort replaces the lists that edit returns, unless someone else changed
 // the port since it was read; then it reads and edits again. A nil list stays.
-func (c Client) EditPort(ctx context.Context, id string, edit func(Port) PortLists) (err error) {
-	const attempts = 5
-	for range attempts {
-		var p Port
-		if p, err = c.Port(ctx, id); err != nil {
+func (c Client) EditPort(ctx context.Context, id string, edit func(Port) PortLists) error {
+	return untilCurrent(func() error {
+		p, err := c.Port(ctx, id)
+		if err != nil {
 			return err
 		}
-		err = rest.PutIf(ctx, c.ServiceClient, p.Revision, "port", edit(p), "ports", id)
-		if rest.Status(err) != http.StatusPreconditionFailed {
-			break
-		}
-	}
-	return err
+		return rest.PutIf(ctx, c.ServiceClient, p.Revision, "port", edit(p), "ports", id)
+	})
 }
 
 // UntagPort removes one tag.
