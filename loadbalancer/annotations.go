@@ -23,6 +23,7 @@ const (
 	keyID              = prefix + "load-balancer-id"
 	keyAddress         = prefix + "load-balancer-address"
 	keyIP              = prefix + "load-balancer-ip"
+	keyHostname        = prefix + "hostname"
 	keyClass           = prefix + "class"
 	keySubnet          = prefix + "subnet-id"
 	keyNetwork         = prefix + "network-id"
@@ -86,8 +87,7 @@ func annotations(o *options) []annotation {
 		{keyRegion, wholeService, unparsed("region names, with commas"),
 			"One balancer in each of these regions. Unset: wherever the Service is already, else the default region.", nil},
 		{keyMemberRegions, 0, oneOf(&o.memberRegions, config.MembersLocal, config.MembersAll),
-			"`local` leaves out Nodes known to be in another region; `all` is for routed networks. Default: the config key, else `local`, unless the balancer has remote members already.",
-			func(livePort) { o.memberRegions = "" }},
+			"`local` leaves out Nodes known to be in another region; `all` is for routed networks. Default: the config key, else `local`, unless the balancer has remote members already.", nil},
 		{keySelector, 0, labelSelector(&o.selector),
 			"Only Nodes with all these labels are members. It replaces the config key.", nil},
 
@@ -98,7 +98,7 @@ func annotations(o *options) []annotation {
 		{keyIP, regionBound | guarding, address(&o.address),
 			"The floating IP to use or, for an internal or IPv6 balancer, its own address. `spec.loadBalancerIP` replaces the form without a region.", nil},
 		{keyKeepFloatingIP, 0, boolean(&o.keepFloatingIP), "Never release the floating IP. Default: false.", nil},
-		{prefix + "hostname", 0, hostname(&o.hostname), "Publish this name instead of the address.", nil},
+		{keyHostname, 0, hostname(&o.hostname), "Publish this name instead of the address.", nil},
 
 		{keyClass, 0, text(&o.class, "a name"), "Take networks from this `[LoadBalancerClass]`.", nil},
 		{keySubnet, regionBound, nonEmptyID(&n.SubnetID), "The subnet of a new balancer's address. Default: the class, the config key, the Nodes' subnet.", nil},

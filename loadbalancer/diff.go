@@ -101,7 +101,7 @@ func changedSettings(f *facts, want, have lbaas.ListenerSettings) (changed []str
 		"connection limit": differs(want.ConnectionLimit, have.ConnectionLimit),
 		"headers":          want.Headers != nil && !maps.Equal(want.Headers, have.Headers),
 		"certificate":      want.TLSRef != "" && want.TLSRef != have.TLSRef,
-		"source ranges":    want.AllowedCIDRs != nil && !slices.Equal(want.AllowedCIDRs, f.orEveryone(have.AllowedCIDRs)),
+		"source ranges":    want.AllowedCIDRs != nil && !slices.Equal(f.orEveryone(want.AllowedCIDRs), f.orEveryone(have.AllowedCIDRs)),
 		"timeouts": differs(want.TimeoutClientData, have.TimeoutClientData) || differs(want.TimeoutMemberData, have.TimeoutMemberData) ||
 			differs(want.TimeoutMemberConnect, have.TimeoutMemberConnect) || differs(want.TimeoutTCPInspect, have.TimeoutTCPInspect),
 	} {

@@ -2,6 +2,7 @@ package loadbalancer
 
 import (
 	"context"
+	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
@@ -185,7 +186,11 @@ func (s *script) attachFloating(f *facts, want floatingModel) {
 		use.PortID, use.FixedIP = target.PortID, target.FixedIP
 	}
 	if use.ID == "" {
-		s.add(Create, aFloatingIP, "in network "+use.NetworkID, func(ctx context.Context, c *clients) error {
+		detail := "in network " + use.NetworkID
+		if use.Address.IsValid() {
+			detail = fmt.Sprintf("%s %s, which %s asks for", use.Address, detail, shown(keyIP))
+		}
+		s.add(Create, aFloatingIP, detail, func(ctx context.Context, c *clients) error {
 			return allocate(ctx, c.network, use, f.floating.subnetIDs)
 		})
 	}

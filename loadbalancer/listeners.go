@@ -71,7 +71,17 @@ func (f *facts) optionsFor(port corev1.ServicePort) options {
 	if len(f.listeners) == 0 {
 		return f.opts
 	}
-	return f.opts.keeping(live(cmp.Or(listenerOn(f.listeners, port), f.listeners[0])))
+	// Only a TCP listener shows TLS, PROXY and X-Forwarded-For.
+	sibling := max(0, slices.IndexFunc(f.listeners, func(l *lbaas.Listener) bool { return transport(l.Protocol) == protoTCP }))
+	return f.opts.keeping(live(cmp.Or(listenerOn(f.listeners, port), f.listeners[sibling])))
+}
+
+// proxy returns the version of PROXY that the pools speak, if any.
+func (m *model) proxy() (protocol string) {
+	for _, l := range m.balancer.Listeners {
+		protocol = cmp.Or(protocol, live(l).proxy())
+	}
+	return protocol
 }
 
 // protocols returns those of a port's listener and pool, and the features that they take.
@@ -170,8 +180,13 @@ func desiredSettings(f *facts, o options, protocol string, ranges []netip.Prefix
 		ranges = o.sourceRanges
 	}
 	ofVIPs := !slices.ContainsFunc(ranges, func(p netip.Prefix) bool { _, ok := f.vipSubnets[familyOf(p.Addr())]; return !ok })
-	if f.caps.has(allowedCIDRs) && ofVIPs {
+	switch {
+	case !f.caps.has(allowedCIDRs) || !ofVIPs:
+	case len(ranges) > 0 || len(f.vipSubnets) == 1:
 		s.AllowedCIDRs = f.orEveryone(ranges)
+	case len(have.AllowedCIDRs) > 0:
+		// Any range sends a dual-stack balancer of Octavia 11 to ERROR, so there everyone is an empty list.
+		s.AllowedCIDRs = []netip.Prefix{}
 	}
 	if protocol == protoTLS {
 		s.TLSRef = o.tlsRef

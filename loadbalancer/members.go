@@ -106,8 +106,12 @@ func pickTargets(f *facts, families []corev1.IPFamily, found *findings) []target
 	}
 
 	targets := local
-	switch mode := f.opts.memberRegions; {
-	case mode == config.MembersAll, (mode == "" || f.opts.malformed[keyMemberRegions]) && hasRemoteMember(current, local, remote):
+	mode := f.opts.memberRegions
+	if f.opts.malformed[keyMemberRegions] && len(current) > 0 {
+		mode = ""
+	}
+	switch {
+	case mode == config.MembersAll, mode == "" && hasRemoteMember(current, local, remote):
 		targets = append(targets, remote...)
 	case len(local) == 0 && len(remote) > 0:
 		targets = keep(func(string) bool { return true })

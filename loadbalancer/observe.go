@@ -22,6 +22,7 @@ import (
 
 // newFacts returns what is known without a further request. b may be nil.
 func (s *site) newFacts(b *lbaas.Balancer) *facts {
+	s.opts.doubt(s.svc, s.entry.region, s.names)
 	f := &facts{
 		svc: s.svc, id: s.id, region: s.entry.region, opts: s.opts, nodes: s.nodes, known: s.findings,
 		caps: capabilities{Backend: s.backend}, have: b, vipSubnets: map[corev1.IPFamily]string{},
@@ -64,6 +65,12 @@ func (s *site) observe(ctx context.Context, b *lbaas.Balancer) (f *facts, want *
 		f.known.add(err)
 	}
 
+	defer func() {
+		// The status follows the pools, which may not be as the annotation says.
+		if want != nil && want.balancer != nil {
+			s.opts.proxy = want.proxy()
+		}
+	}()
 	want = desired(f)
 	added := want.addedMembers()
 	if len(added) == 0 && !manages {

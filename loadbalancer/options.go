@@ -6,7 +6,6 @@ import (
 	"maps"
 	"net/netip"
 	"path"
-	"slices"
 	"strings"
 	"time"
 
@@ -15,7 +14,6 @@ import (
 
 	"github.com/regionstack/regionstack/config"
 	"github.com/regionstack/regionstack/internal/lbaas"
-	"github.com/regionstack/regionstack/internal/spelling"
 )
 
 // options is what a Service asks of one region: the config, under its annotations.
@@ -82,7 +80,6 @@ func readOptions(svc *corev1.Service, in scope, found *findings) options {
 
 	o.internal = o.internal || c.Internal
 	o.malformed[keyInternal] = o.malformed[keyInternal] && !c.Internal
-	o.keepFloatingIP = o.keepFloatingIP || o.malformed[keyKeepFloatingIP] // A released address is gone for good.
 	if o.forwardedFor && o.proxy != "" {
 		o.malformed[keyForwardedFor], o.malformed[keyProxy] = true, true
 		found.fail("%s and %s exclude each other: remove one", keyForwardedFor, keyProxy)
@@ -198,29 +195,3 @@ func homeValues(svc *corev1.Service) (keys []string) {
 	return keys
 }
 
-// checkKeys finds annotations that are meant for us, and that nothing reads.
-func checkKeys(svc *corev1.Service, regionNames []string, found *findings) {
-	table := annotations(&options{})
-	names := make([]string, len(table))
-	for i, a := range table {
-		names[i] = path.Base(a.key)
-	}
-	for _, key := range slices.Sorted(maps.Keys(svc.Annotations)) {
-		domain, name := path.Split(key)
-		name, region, suffixed := strings.Cut(name, ".")
-		i := slices.IndexFunc(table, func(a annotation) bool { return a.key == domain+name })
-		switch {
-		case i < 0 && !strings.Contains(domain+name, "openstack"), i >= 0 && (!suffixed || table[i].is(written)):
-		case i < 0:
-			if near := slices.Index(names, spelling.Nearest(name, names)); near >= 0 {
-				found.warn(reasonAnnotation, "%s is unknown, and is ignored: did you mean %s?", key, table[near].key)
-			} else if domain == prefix {
-				found.warn(reasonAnnotation, "%s is unknown, and is ignored: see docs/annotations.md for those that exist", key)
-			}
-		case table[i].is(wholeService):
-			found.fail("%s has no form for one region: use %s", key, table[i].key)
-		case !slices.Contains(regionNames, region):
-			found.fail("%s names the unknown region %q: the config has %q", key, region, regionNames)
-		}
-	}
-}

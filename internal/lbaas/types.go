@@ -93,7 +93,7 @@ type ListenerSettings struct {
 	TimeoutMemberData    *int              `json:"timeout_member_data,omitzero"`
 	TimeoutMemberConnect *int              `json:"timeout_member_connect,omitzero"`
 	TimeoutTCPInspect    *int              `json:"timeout_tcp_inspect,omitzero"`
-	AllowedCIDRs         []netip.Prefix    `json:"allowed_cidrs,omitempty"`
+	AllowedCIDRs         []netip.Prefix    `json:"allowed_cidrs,omitzero"`
 }
 
 // Pool is the members behind a listener.
