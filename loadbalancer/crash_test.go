@@ -160,7 +160,7 @@ func (c interruption) play(t *testing.T, opts openstacktest.Options, configure f
 		}
 		pass(opts.ChangeTime)
 		for _, ip := range held {
-			assert.Contains(r.t, stays.FloatingIPs(), ip)
+			assert.True(r.t, slices.ContainsFunc(stays.FloatingIPs(), func(now openstacktest.FloatingIP) bool { return now.ID == ip.ID }), "%s was lost", ip.Address)
 		}
 		picture = r.picture(services...)
 	})

@@ -31,10 +31,15 @@ func (r *run) reconcile(ctx context.Context) error {
 			return s.abandonable(s.release(ctx))
 		}
 		err := s.converge(ctx, errUnwanted)
+		if s.vacant {
+			err = nil
+		}
+		// A balancer that has vanished leaves an address, which is worth as much.
+		holds := !s.vacant || s.entry.served()
 		switch {
-		case !s.vacant && err == nil && len(r.place.listed) > 0 && jump == nil && r.mode != updating:
+		case holds && err == nil && len(r.place.listed) > 0 && jump == nil && r.mode != updating:
 			return stays
-		case !s.vacant:
+		case holds:
 			return err
 		case r.general.fault != nil || r.mode == updating:
 			return nil

@@ -349,3 +349,18 @@ func TestAFrozenRegionHoldsUpNoOther(t *testing.T) {
 		assert.ErrorContains(r.t, <-done, `"east"`)
 	})
 }
+
+func TestAnOutageMeetsAStatusThatLagsBehind(t *testing.T) {
+	for _, down := range []string{"east", "west"} {
+		onRig(t, in("east", "west"), func(r *rig) {
+			r.create(service("web", "region=east,west"))
+			r.EditService("web", annotated("service.beta.kubernetes.io/openstack-internal-load-balancer=true"))
+			_, err := r.ensure(r.Service("web")) // The process stops before the framework writes the status.
+			require.NoError(r.t, err)
+			r.boot()
+			r.outage(down)
+			require.Error(r.t, r.sync("web"))
+			assert.Equal(r.t, []string{r.balancer("east").VIP.String(), r.balancer("west").VIP.String()}, r.Addresses("web"))
+		})
+	}
+}

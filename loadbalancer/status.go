@@ -73,15 +73,23 @@ func ingress(o options, addresses []netip.Addr) (all []corev1.LoadBalancerIngres
 // the entries from its address up to the next region's.
 func lastIngress(s *site, sites []*site) (last []corev1.LoadBalancerIngress) {
 	old, inside := s.svc.Status.LoadBalancer.Ingress, s.entry.published
+	outdated := false
 	for _, in := range old {
+		ip, _ := netip.ParseAddr(in.IP)
 		if i := slices.IndexFunc(sites, func(o *site) bool { return shows(in, o.lastAddress) }); i >= 0 {
 			inside = sites[i] == s
 		} else if in.Hostname != "" {
 			inside = s.entry.served() && (in.Hostname == s.opts.hostname || len(old) == 1 && len(sites) == 1)
+		} else if !s.entry.published && ip.BitLen() == s.lastAddress.BitLen() {
+			inside, outdated = false, true // A region has one address in a family.
 		}
 		if inside {
 			last = append(last, in)
 		}
+	}
+	// The process stopped between recording a new address and publishing it.
+	if last == nil && outdated && s.entry.id != "" && s.lastAddress.IsValid() {
+		return ingress(s.opts, []netip.Addr{s.lastAddress})
 	}
 	return last
 }
