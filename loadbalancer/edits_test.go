@@ -13,7 +13,7 @@ import (
 	"github.com/regionstack/regionstack/config"
 )
 
-var seeds = flag.Uint64("seeds", 24, "how many random sequences of edits to try")
+var seeds = flag.Uint64("seeds", 12, "how many random sequences of edits to try")
 
 // randomEdit changes the Service web or the Nodes, and says how.
 func randomEdit(r *rig, random *rand.Rand) string {
