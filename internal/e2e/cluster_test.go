@@ -6,6 +6,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -45,12 +47,20 @@ type cluster struct {
 	kube kubernetes.Interface
 }
 
+// claim locks the cluster until the process exits. Two runs at once would delete each other's Nodes.
+var claim sync.Once
+
 // newCluster returns the cluster without Nodes or Services of ours, and leaves it so.
 func newCluster(t *testing.T) *cluster {
 	t.Helper()
 	l := lab.Open(t)
 	rest, err := clientcmd.BuildConfigFromFlags("", l.Kubeconfig())
 	require.NoError(t, err, "run 'lab kube-up' first")
+	claim.Do(func() {
+		fd, err := syscall.Open(l.Kubeconfig(), syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+		require.NoError(t, err)
+		require.NoError(t, syscall.Flock(fd, syscall.LOCK_EX))
+	})
 	rest.QPS, rest.Timeout = -1, patience
 	kube, err := kubernetes.NewForConfig(rest)
 	require.NoError(t, err)

@@ -352,7 +352,15 @@ func (b *balancing) dropRegionThatIsDown(t *testing.T) {
 		awaitEqual(t, "placed-in", "east="+inEast.ID, func() string { return wide.get(t).Annotations[lbPrefix+"placed-in"] })
 		assert.Empty(t, wide.leftovers(t, b.west))
 	})
-	step(t, "delete", func(t *testing.T) {
+	step(t, "delete in both regions, while west's balancer is being made", func(t *testing.T) {
+		wide.write(t, annotated("region", "east,west"))
+		awaitEqual(t, "a balancer with a port in west", true, func() bool {
+			for _, made := range wide.balancers(t, b.west) {
+				wide.vipPorts["west"] = made.VipPortID
+				return made.VipPortID != ""
+			}
+			return false
+		})
 		wide.delete(t)
 		assert.Empty(t, wide.leftovers(t, b.east, b.west))
 	})
