@@ -3,7 +3,6 @@ package regions
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -47,22 +46,24 @@ type Pool struct {
 	// A function, since fmt follows a pointer under some verbs and would show secrets.
 	cfg     func() config.Config
 	regions []*Region
+
+	// reloading admits one Reload, and guards candidates.
+	reloading chan struct{}
+	// candidates are the logins that the last Reload could not take. They keep their back-off.
+	candidates map[fingerprint]*session
 }
 
 // New returns a pool of the regions of cfg. It validates cfg and reads the
 // certificate files that it names, but does no network I/O.
 func New(cfg *config.Config, opts Options) (*Pool, error) {
-	if cfg == nil {
-		return nil, errors.New("regions: the config is nil")
-	}
-	if err := cfg.Validate(); err != nil {
+	if err := validate(cfg); err != nil {
 		return nil, err
 	}
 	opts.UserAgent = append(slices.Clone(opts.UserAgent), "regionstack")
 
 	var faults error
 	kept := *cfg
-	pool, sessions := &Pool{cfg: func() config.Config { return kept }}, map[identity]*session{}
+	pool, sessions := &Pool{cfg: func() config.Config { return kept }, reloading: make(chan struct{}, 1)}, map[identity]*session{}
 	for _, settings := range cfg.Regions {
 		if len(cfg.Regions) > 1 {
 			settings.Instances.ProviderIDFormat = cmp.Or(settings.Instances.ProviderIDFormat, config.ProviderIDRegional)
@@ -74,7 +75,7 @@ func New(cfg *config.Config, opts Options) (*Pool, error) {
 			sessions[who], err = r.newSession(who)
 			faults = multierr.Append(faults, r.wrap(err))
 		}
-		r.session = sessions[who]
+		r.session.Store(sessions[who])
 		pool.regions = append(pool.regions, r)
 	}
 	if faults != nil {
@@ -83,9 +84,17 @@ func New(cfg *config.Config, opts Options) (*Pool, error) {
 	return pool, nil
 }
 
-// Config returns the settings that the pool was made from. Its maps and slices
-// must not be changed.
-func (p *Pool) Config() config.Config { return p.cfg() }
+// Config returns the settings that the pool was made from, with the logins and
+// TLS settings that it uses now. Its maps and slices must not be changed.
+func (p *Pool) Config() config.Config {
+	cfg := p.cfg()
+	cfg.Regions = slices.Clone(cfg.Regions)
+	for i, r := range p.regions {
+		who := r.session.Load().who()
+		cfg.Regions[i].Auth, cfg.Regions[i].TLS = who.auth, who.tls
+	}
+	return cfg
+}
 
 // All returns the regions in the order of the config, so the default one first.
 func (p *Pool) All() []*Region { return slices.Clone(p.regions) }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
@@ -25,7 +26,7 @@ type Region struct {
 	// A pointer, so that printing a Region's fields shows no secret.
 	settings *config.Region
 	opts     Options
-	session  *session
+	session  atomic.Pointer[session]
 
 	mu       sync.Mutex
 	services map[serviceKey]*service
@@ -49,7 +50,11 @@ func (r *Region) String() string { return r.Name() }
 
 // Config returns the region's settings, with the default timeouts and provider
 // ID format filled in. Its maps and slices must not be changed.
-func (r *Region) Config() config.Region { return *r.settings }
+func (r *Region) Config() config.Region {
+	settings, who := *r.settings, r.session.Load().who()
+	settings.Auth, settings.TLS = who.auth, who.tls
+	return settings
+}
 
 // ProviderID returns the ID that a new Node on this server gets, in the
 // region's provider-id-format.
@@ -67,10 +72,10 @@ func (r *Region) ProviderID(serverID string) (providerid.ID, error) {
 // ProjectID returns the project of the login. It never changes, so after the
 // first login the answer needs no request, and comes even if ctx has ended.
 func (r *Region) ProjectID(ctx context.Context) (string, error) {
-	if known := r.session.last(); known != nil {
+	if known := r.session.Load().last(); known != nil {
 		return known.project, nil
 	}
-	tok, err := r.session.token(ctx)
+	tok, err := r.session.Load().token(ctx)
 	if err != nil {
 		return "", r.wrap(err)
 	}
@@ -109,11 +114,11 @@ func (r *Region) Service(ctx context.Context, serviceType string) (*gophercloud.
 // clients, as with openstack.NewBlockStorageV3. Those get this region's
 // endpoints unless they ask for another's, and behave like those of Service.
 func (r *Region) Provider(ctx context.Context) (*gophercloud.ProviderClient, error) {
-	tok, err := r.session.token(ctx)
+	tok, err := r.session.Load().token(ctx)
 	if err != nil {
 		return nil, r.wrap(err)
 	}
-	identity := r.serviceAt("identity", identityURL(r.settings.Auth.URL))
+	identity := r.serviceAt("identity", identityURL(r.Config().Auth.URL))
 	provider := r.newProvider(roundTripFunc(r.route))
 	provider.IdentityBase, provider.IdentityEndpoint = identity.root.String(), identity.url
 	provider.EndpointLocator = func(want gophercloud.EndpointOpts) (string, error) {
@@ -156,13 +161,14 @@ func (r *Region) route(req *http.Request) (*http.Response, error) {
 }
 
 func (r *Region) service(ctx context.Context, want gophercloud.EndpointOpts) (*service, error) {
-	tok, err := r.session.token(ctx)
+	login := r.session.Load()
+	tok, err := login.token(ctx)
 	if err != nil {
 		return nil, err
 	}
 	address, err := findEndpoint(tok, r.settings, want)
 	if err != nil && time.Since(tok.obtained) >= catalogRefresh {
-		if tok, err = r.session.replace(ctx, tok); err == nil {
+		if tok, err = login.replace(ctx, tok); err == nil {
 			address, err = findEndpoint(tok, r.settings, want)
 		}
 	}
@@ -179,8 +185,10 @@ func (r *Region) serviceAt(kind string, address *url.URL) *service {
 	if r.services[key] == nil {
 		root := rootOf(address)
 		r.services[key] = &service{
-			serviceKey: key, root: root, session: r.session,
-			next: r.newTransport(kind, root, r.session.base),
+			serviceKey: key, root: root, session: &r.session,
+			next: r.newTransport(kind, root, roundTripFunc(func(req *http.Request) (*http.Response, error) {
+				return r.session.Load().base.RoundTrip(req)
+			})),
 		}
 	}
 	return r.services[key]

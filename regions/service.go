@@ -16,7 +16,7 @@ const distrust = 30 * time.Second
 type service struct {
 	serviceKey
 	root    *url.URL
-	session *session
+	session *atomic.Pointer[session]
 	next    http.RoundTripper
 
 	refusedAt atomic.Pointer[time.Time]
@@ -26,7 +26,7 @@ type service struct {
 // the token before it does anything.
 func (s *service) RoundTrip(req *http.Request) (*http.Response, error) {
 	ctx := req.Context()
-	tok, err := s.session.token(ctx)
+	tok, err := s.session.Load().token(ctx)
 	if err != nil {
 		transport.CloseBody(req)
 		return nil, err
@@ -40,7 +40,7 @@ func (s *service) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	_ = resp.Body.Close()
 
-	if tok, err = s.session.reject(ctx, tok); err != nil {
+	if tok, err = s.session.Load().reject(ctx, tok); err != nil {
 		return nil, err
 	}
 	again := signed(req, tok)

@@ -10,7 +10,6 @@ import (
 
 	"github.com/go-logr/logr"
 
-	"github.com/regionstack/regionstack/config"
 	"github.com/regionstack/regionstack/internal/transport"
 )
 
@@ -22,14 +21,11 @@ const (
 	maxRefusedPause   = 10 * time.Minute
 )
 
-// identity is what regions must have in common to share a login.
-type identity struct {
-	auth config.Auth
-	tls  config.TLS
-}
-
 // session keeps one login alive.
 type session struct {
+	// who is a function, so that printing a session shows no secret.
+	who   func() identity
+	print fingerprint
 	base  http.RoundTripper
 	login func(context.Context) (*token, error)
 
@@ -42,13 +38,14 @@ type session struct {
 }
 
 func (r *Region) newSession(who identity) (*session, error) {
+	sum := who.fingerprint()
 	base, err := baseTransport(r.opts.Transport, who.tls)
 	if err != nil {
 		return nil, err
 	}
 	address := identityURL(who.auth.URL)
 	keystone := r.newProvider(r.newTransport("identity", rootOf(address), base))
-	return &session{base: base, login: func(ctx context.Context) (*token, error) {
+	return &session{who: func() identity { return who }, print: sum, base: base, login: func(ctx context.Context) (*token, error) {
 		return login(ctx, keystone, address.String(), who.auth)
 	}}, nil
 }

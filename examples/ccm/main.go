@@ -39,14 +39,14 @@ func main() {
 	userAgent := flags.FlagSet("OpenStack").StringArray("user-agent", nil,
 		"Text to put at the front of the User-Agent of OpenStack requests. May be repeated.")
 
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	initCloud := func(c *appconfig.CompletedConfig) cloudprovider.Interface {
 		provider := c.ComponentConfig.KubeCloudShared.CloudProvider
-		cloud, err := newCloud(provider.Name, provider.CloudConfigFile, *userAgent)
+		cloud, err := newCloud(ctx, provider.Name, provider.CloudConfigFile, *userAgent)
 		exitOn(err)
 		return cloud
 	}
 
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	code := cli.Run(app.NewCloudControllerManagerCommand(
 		opts, initCloud, app.DefaultInitFuncConstructors, names.CCMControllerAliases(), flags, ctx.Done()))
 	stop()
@@ -54,7 +54,7 @@ func main() {
 }
 
 // newCloud does no network I/O, so it succeeds whichever regions are down.
-func newCloud(provider, path string, userAgent []string) (*regionstack.Cloud, error) {
+func newCloud(ctx context.Context, provider, path string, userAgent []string) (*regionstack.Cloud, error) {
 	if provider != "openstack" {
 		return nil, fmt.Errorf("--cloud-provider is %q: set it to openstack", provider)
 	}
@@ -65,14 +65,19 @@ func newCloud(provider, path string, userAgent []string) (*regionstack.Cloud, er
 	if os.Getenv("OS_CCM_REGIONAL") == "true" {
 		opts.ProviderIDFormat = config.ProviderIDKeystone
 	}
-	cfg, err := config.Load(path, opts)
+	load := func() (*config.Config, error) { return config.Load(path, opts) }
+	cfg, err := load()
 	if err != nil {
 		return nil, err
 	}
 	for _, warning := range cfg.Warnings {
 		klog.Warning(warning)
 	}
-	return regionstack.New(cfg, regionstack.Options{Regions: regions.Options{UserAgent: userAgent}})
+	cloud, err := regionstack.New(cfg, regionstack.Options{Regions: regions.Options{UserAgent: userAgent}})
+	if err == nil {
+		go cloud.Follow(ctx, load)
+	}
+	return cloud, err
 }
 
 // exitOn is used instead of klog.Fatal, which buries the error under stack traces.

@@ -1,0 +1,50 @@
+package regionstack
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/klog/v2"
+
+	"github.com/regionstack/regionstack/config"
+	"github.com/regionstack/regionstack/regions"
+)
+
+// followPeriod is short beside the minute that the kubelet takes to update a mounted Secret.
+const followPeriod = 5 * time.Second
+
+// Follow calls load every five seconds until ctx ends, and takes new credentials
+// and certificates as [regions.Pool.Reload] does. It logs, once each, what took
+// effect, what needs a restart, and why the last good settings stay in use.
+func (c *Cloud) Follow(ctx context.Context, load func() (*config.Config, error)) {
+	log := klog.FromContext(ctx)
+	ctx = klog.NewContext(ctx, log)
+	var lastFault, lastRestart string
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		var changes regions.Changes
+		cfg, err := load()
+		if err == nil {
+			changes, err = c.pool.Reload(ctx, cfg)
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		if len(changes.Applied) > 0 {
+			log.Info("New credentials or certificates took effect", "regions", changes.Applied)
+		}
+		if changed(&lastRestart, fmt.Sprint(changes.NeedRestart)) && len(changes.NeedRestart) > 0 {
+			log.Info("Changes of the cloud config need a restart", "changes", changes.NeedRestart)
+		}
+		if changed(&lastFault, fmt.Sprint(err)) && err != nil {
+			log.Error(err, "The new cloud config is not in use; the last good settings are")
+		}
+	}, followPeriod)
+}
+
+func changed(last *string, now string) bool {
+	differs := *last != now
+	*last = now
+	return differs
+}

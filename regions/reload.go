@@ -1,0 +1,143 @@
+package regions
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"go.uber.org/multierr"
+
+	"github.com/regionstack/regionstack/config"
+)
+
+// Changes is what a Reload found to differ.
+type Changes struct {
+	// Applied names the regions that use a new login or new TLS settings from now on.
+	Applied []string
+	// NeedRestart describes the other differences from the config that the pool was made from.
+	NeedRestart []string
+}
+
+// Reload takes new credentials and TLS settings, also new contents of the
+// certificate files, while calls are running. It makes no request if they are
+// unchanged, so it can be called on a timer.
+//
+// A region changes only once its new login has worked, and has led to the
+// project of the old one: to another project, every server looks deleted.
+// Otherwise it keeps what it has, and the error names it; the Changes still hold
+// for the other regions. A login that was refused is tried again only after a pause.
+func (p *Pool) Reload(ctx context.Context, cfg *config.Config) (Changes, error) {
+	if err := validate(cfg); err != nil {
+		return Changes{}, err
+	}
+	select {
+	case p.reloading <- struct{}{}:
+		defer func() { <-p.reloading }()
+	case <-ctx.Done():
+		return Changes{}, context.Cause(ctx)
+	}
+
+	changes := Changes{NeedRestart: restartFor(p.cfg(), *cfg)}
+	var faults error
+	var changing []*Region
+	next, candidates := map[*Region]*session{}, map[fingerprint]*session{}
+	for _, settings := range cfg.Regions {
+		r, _ := p.Region(settings.Name())
+		who := identity{settings.Auth, settings.TLS}
+		sum := who.fingerprint()
+		if r == nil || sum == r.session.Load().print {
+			continue
+		}
+		if candidates[sum] == nil {
+			var err error
+			if candidates[sum] = p.candidates[sum]; candidates[sum] == nil {
+				candidates[sum], err = r.newSession(who)
+			}
+			if err != nil {
+				faults = multierr.Append(faults, r.wrap(err))
+				continue
+			}
+		}
+		next[r], changing = candidates[sum], append(changing, r)
+	}
+	if p.candidates = candidates; len(changing) == 0 {
+		return changes, faults
+	}
+
+	err := Each(ctx, changing, func(ctx context.Context, r *Region) error { return r.switchTo(ctx, next[r]) })
+	for _, r := range changing {
+		if r.session.Load() == next[r] {
+			changes.Applied = append(changes.Applied, r.Name())
+		}
+	}
+	return changes, multierr.Append(faults, err)
+}
+
+func validate(cfg *config.Config) error {
+	if cfg == nil {
+		return errors.New("regions: the config is nil")
+	}
+	return cfg.Validate()
+}
+
+func (r *Region) switchTo(ctx context.Context, next *session) error {
+	tok, err := next.token(ctx)
+	if err != nil {
+		return fmt.Errorf("the old login stays in use: %w", err)
+	}
+	// An old login that has never worked has shown nothing that the new one could contradict.
+	if project, err := r.ProjectID(ctx); err == nil && project != tok.project {
+		return fmt.Errorf("the old login stays in use: the new one is for project %s, not %s; restart if that is meant", tok.project, project)
+	}
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	r.closeIdle(r.session.Swap(next))
+	return nil
+}
+
+// closeIdle leaves the caller's own transport alone.
+func (r *Region) closeIdle(old *session) {
+	if base, ok := old.base.(interface{ CloseIdleConnections() }); ok && (r.opts.Transport == nil || old.who().tls != config.TLS{}) {
+		base.CloseIdleConnections()
+	}
+}
+
+// restartFor names the differences that Reload does not apply. It gives no values.
+func restartFor(old, now config.Config) (all []string) {
+	all = differences("", old, now, "Regions", "Warnings", "BlockStorage")
+	for i, r := range old.Regions {
+		at := slices.IndexFunc(now.Regions, func(other config.Region) bool { return other.Name() == r.Name() })
+		switch {
+		case at < 0:
+			all = append(all, fmt.Sprintf("region %q is removed", r.Name()))
+			continue
+		case at == 0 && i != 0:
+			all = append(all, fmt.Sprintf("region %q is the default", r.Name()))
+		}
+		all = append(all, differences(fmt.Sprintf("region %q: ", r.Name()), r, now.Regions[at], "Auth", "TLS")...)
+	}
+	for _, r := range now.Regions {
+		if !slices.ContainsFunc(old.Regions, func(other config.Region) bool { return other.Name() == r.Name() }) {
+			all = append(all, fmt.Sprintf("region %q is added", r.Name()))
+		}
+	}
+	return all
+}
+
+// differences returns the paths of the fields in which two structs of one type differ.
+func differences(prefix string, a, b any, skip ...string) (paths []string) {
+	for field, x := range reflect.ValueOf(a).Fields() {
+		y := reflect.ValueOf(b).FieldByIndex(field.Index)
+		switch {
+		case slices.Contains(skip, field.Name):
+		case x.Kind() == reflect.Struct:
+			paths = append(paths, differences(prefix+field.Name+".", x.Interface(), y.Interface())...)
+		case !reflect.DeepEqual(x.Interface(), y.Interface()):
+			paths = append(paths, prefix+field.Name)
+		}
+	}
+	return paths
+}

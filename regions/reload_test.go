@@ -1,0 +1,147 @@
+package regions_test
+
+import (
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/regionstack/regionstack/config"
+	ost "github.com/regionstack/regionstack/openstacktest"
+	"github.com/regionstack/regionstack/regions"
+)
+
+// withLogin returns the cloud's config with one kind of login, as it works now.
+func (w *world) withLogin(mode ost.AuthMode) *config.Config {
+	cfg := w.cloud.Config()
+	for i, r := range cfg.Regions {
+		cfg.Regions[i].Auth = w.cloud.Region(r.Name()).Auth(mode)
+	}
+	return cfg
+}
+
+func TestReloadSwapsTheLoginUnderRunningCalls(t *testing.T) {
+	inWorld(t, func(w *world) {
+		held := w.nova()
+		var calls sync.WaitGroup
+		calls.Go(func() {
+			for range 50 {
+				assert.NoError(w, w.read())
+			}
+		})
+		time.Sleep(time.Second)
+		cfg := w.withLogin(ost.ApplicationCredential)
+		changes, err := w.pool().Reload(w.Context(), cfg)
+		require.NoError(w, err)
+		assert.Equal(w, regions.Changes{Applied: []string{"east", "west"}}, changes)
+		w.east.SetPassword("the old one is revoked")
+		calls.Wait()
+
+		assert.NoError(w, w.call(held, "GET", "servers", w.inEast.ID), "a client from before")
+		assert.Equal(w, 1, w.count(ost.KindLogin))
+		assert.Equal(w, cfg.Regions[1].Auth, w.pool().Config().Regions[1].Auth)
+		assert.Equal(w, cfg.Regions[0].Auth, w.pool().Default().Config().Auth)
+
+		w.cloud.ResetRequests()
+		changes, err = w.pool().Reload(w.Context(), cfg)
+		require.NoError(w, err)
+		assert.Zero(w, changes)
+		assert.Empty(w, w.cloud.Requests())
+	}, slow)
+}
+
+func TestReloadKeepsTheLastGoodLogin(t *testing.T) {
+	for name, tc := range map[string]struct {
+		spoil func(*world, *config.Region)
+		says  string
+	}{
+		"another project":  {func(w *world, r *config.Region) { r.Auth = w.east.Auth(ost.OtherProject) }, "restart if that is meant"},
+		"a wrong password": {func(_ *world, r *config.Region) { r.Auth.Password = "wrong" }, "refused"},
+		"a missing CA":     {func(_ *world, r *config.Region) { r.TLS.CAFile = "/missing.pem" }, "ca-file"},
+	} {
+		runInWorld(t, name, func(w *world) {
+			cfg := w.cloud.Config()
+			tc.spoil(w, &cfg.Regions[0])
+			cfg.Regions[1].Auth = w.west.Auth(ost.ApplicationCredential)
+			changes, err := w.pool().Reload(w.Context(), cfg)
+			require.ErrorContains(w, err, tc.says)
+			assert.ErrorContains(w, err, `region "east"`)
+			assert.Equal(w, []string{"west"}, changes.Applied)
+
+			// On a timer, a refused password must not lock the account.
+			w.cloud.ResetRequests()
+			for range 120 {
+				time.Sleep(5 * time.Second)
+				_, err = w.pool().Reload(w.Context(), cfg)
+				require.Error(w, err)
+			}
+			assert.LessOrEqual(w, w.count(ost.KindLogin), 5)
+			assert.NoError(w, w.read())
+		}, twoInstallations)
+	}
+	inWorld(t, func(w *world) {
+		_, err := w.pool().Reload(w.Context(), &config.Config{})
+		assert.Error(w, err)
+		assert.NoError(w, w.read())
+	})
+}
+
+func TestReloadMendsALoginThatNeverWorked(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.east.SetPassword("new")
+		requireUnknown(w, w.read())
+		_, err := w.pool().Reload(w.Context(), w.cloud.Config())
+		require.NoError(w, err)
+		assert.NoError(w, w.read())
+	})
+}
+
+func TestReloadSaysWhatNeedsARestart(t *testing.T) {
+	inWorld(t, func(w *world) {
+		cfg := w.cloud.Config()
+		cfg.PartialView = true
+		cfg.Regions[0].Alias = "edge"
+		cfg.Regions[1].LoadBalancer.Networks.SubnetID = new("5e")
+		cfg.Regions[0], cfg.Regions[1] = cfg.Regions[1], cfg.Regions[0]
+		changes, err := w.pool().Reload(w.Context(), cfg)
+		require.NoError(w, err)
+		assert.Equal(w, regions.Changes{NeedRestart: []string{
+			"PartialView", `region "east" is removed`, `region "west" is the default`,
+			`region "west": LoadBalancer.Networks.SubnetID`, `region "edge" is added`,
+		}}, changes)
+		assert.False(w, w.pool().Config().PartialView)
+	})
+}
+
+func TestReloadTakesACAThatIsReplacedInItsFile(t *testing.T) {
+	cloud, stranger := ost.NewWithOptions(t, ost.Options{TLS: true}), ost.NewWithOptions(t, ost.Options{TLS: true})
+	cfg, path := cloud.Config(), filepath.Join(t.TempDir(), "ca.pem")
+	cfg.Regions[0].TLS = config.TLS{CAFile: path}
+	trust := func(c *ost.Cloud) {
+		require.NoError(t, os.WriteFile(path, []byte(c.Config().Regions[0].TLS.CAPEM), 0o600))
+	}
+	trust(stranger)
+	pool, err := regions.New(cfg, regions.Options{})
+	require.NoError(t, err)
+	server := cloud.Region("RegionOne").AddServer("worker")
+	find := func() error {
+		_, _, err := pool.FindServerByName(t.Context(), server.Name)
+		return err
+	}
+	require.ErrorContains(t, find(), "certificate")
+
+	trust(cloud)
+	changes, err := pool.Reload(t.Context(), cfg)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"RegionOne"}, changes.Applied)
+	require.NoError(t, find())
+
+	trust(stranger)
+	_, err = pool.Reload(t.Context(), cfg)
+	require.ErrorContains(t, err, "certificate")
+	assert.NoError(t, find())
+}
