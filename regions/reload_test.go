@@ -26,6 +26,7 @@ func (w *world) withLogin(mode ost.AuthMode) *config.Config {
 
 func TestReloadSwapsTheLoginUnderRunningCalls(t *testing.T) {
 	inWorld(t, func(w *world) {
+		w.cfg = w.withLogin(ost.ApplicationCredential)
 		held := w.nova()
 		var calls sync.WaitGroup
 		calls.Go(func() {
@@ -34,11 +35,11 @@ func TestReloadSwapsTheLoginUnderRunningCalls(t *testing.T) {
 			}
 		})
 		time.Sleep(time.Second)
-		cfg := w.withLogin(ost.ApplicationCredential)
+		cfg := w.withLogin(ost.Password)
 		changes, err := w.pool().Reload(w.Context(), cfg)
 		require.NoError(w, err)
 		assert.Equal(w, regions.Changes{Applied: []string{"east", "west"}}, changes)
-		w.east.SetPassword("the old one is revoked")
+		w.east.RevokeApplicationCredential()
 		calls.Wait()
 
 		assert.NoError(w, w.call(held, "GET", "servers", w.inEast.ID), "a client from before")

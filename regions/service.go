@@ -25,7 +25,7 @@ type service struct {
 // RoundTrip repeats a request once after a 401, writes too: a service checks
 // the token before it does anything.
 func (s *service) RoundTrip(req *http.Request) (*http.Response, error) {
-	ctx := req.Context()
+	ctx, start := req.Context(), time.Now()
 	tok, err := s.session.Load().token(ctx)
 	if err != nil {
 		transport.CloseBody(req)
@@ -49,7 +49,7 @@ func (s *service) RoundTrip(req *http.Request) (*http.Response, error) {
 			return nil, err
 		}
 	}
-	if resp, err = s.next.RoundTrip(again); err == nil && resp.StatusCode == http.StatusUnauthorized {
+	if resp, err = s.next.RoundTrip(again); err == nil && resp.StatusCode == http.StatusUnauthorized && !tok.obtained.Before(start) {
 		s.refusedAt.Store(new(time.Now()))
 	}
 	return resp, err
