@@ -41,7 +41,7 @@ func TestBadInputLeavesALiveServiceAlone(t *testing.T) {
 		{"", "load-balancer-ip=300.1.1.1", "an IP address", true},
 		{"", "floating-subnet=~(", "a glob", true},
 
-		{"connection-limit=7", "connection-limit conection-limit=7", "did you mean " + prefix + "connection-limit", false},
+		{"connection-limit=7", "connection-limit connection-limits=7", "did you mean " + prefix + "connection-limit", false},
 		{"hostname=web.example.com", "hostname host-name=web.example.com", "did you mean " + prefix + "hostname", false},
 		{rangesAnnotation + "=10.0.0.0/8", rangesAnnotation + " service.beta.kubernetes.io/load-balancer-source-range=10.0.0.0/8", "did you mean " + rangesAnnotation, true},
 		{internalAnnotation + "=true", internalAnnotation + " openstack-internal-load-balancer=true", "did you mean " + internalAnnotation, true},

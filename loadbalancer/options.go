@@ -194,4 +194,3 @@ func homeValues(svc *corev1.Service) (keys []string) {
 	}
 	return keys
 }
-

@@ -74,7 +74,7 @@ func (b *Backend) newestMinor(ctx context.Context) (int, error) {
 		return 0, err
 	}
 	var document struct{ Versions []Ref }
-	if _, err := b.client.Get(ctx, root, &document, &gophercloud.RequestOpts{OkCodes: []int{200, 300}}); err != nil { //nolint:bodyclose // gophercloud closes it
+	if _, err := b.client.Get(ctx, root, &document, &gophercloud.RequestOpts{OkCodes: []int{200, 300}}); err != nil {
 		return 0, fmt.Errorf("reading Octavia's versions: %s", rest.Explain(err).Error()) // Its 404 is no answer.
 	}
 	newest := -1
