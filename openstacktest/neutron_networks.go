@@ -28,7 +28,7 @@ type NetworkSpec struct {
 // Subnet is a subnet of a NetworkSpec.
 type Subnet struct {
 	ID, Name string
-	// Prefix is required. Its first address after the network's own is the gateway.
+	// Prefix is required. The gateway is the network's own address in IPv6, and the next one in IPv4.
 	Prefix netip.Prefix
 	Tags   []string
 	// Hidden keeps projects from reading it, though its network lists its ID.
@@ -194,6 +194,13 @@ func (s *subnet) visibleTo(projectID string) bool { return !s.hidden && s.networ
 
 func (nw *network) visibleTo(projectID string) bool { return nw.external || nw.projectID == projectID }
 
+func gatewayOf(p netip.Prefix) netip.Addr {
+	if p.Addr().Is6() {
+		return p.Addr()
+	}
+	return p.Addr().Next()
+}
+
 // usable leaves out the first and the last address of the subnet.
 func (s *subnet) usable(a netip.Addr) bool {
 	return s.prefix.Contains(a.Prev()) && s.prefix.Contains(a.Next())
@@ -256,7 +263,7 @@ func newSubnets(pageSize int) *collection[*subnet] {
 		"network_id":        func(s *subnet) any { return s.networkID },
 		"cidr":              func(s *subnet) any { return s.prefix.String() },
 		"ip_version":        func(s *subnet) any { return ipVersion(s.prefix.Addr()) },
-		"gateway_ip":        func(s *subnet) any { return s.prefix.Addr().Next().String() },
+		"gateway_ip":        func(s *subnet) any { return gatewayOf(s.prefix).String() },
 		"enable_dhcp":       constant[*subnet](true),
 		"dns_nameservers":   constant[*subnet]([]string{}),
 		"host_routes":       constant[*subnet]([]object{}),

@@ -53,7 +53,7 @@ func (r *Region) AddRouter(spec Router) Router {
 		nw := n.networkNamed(name)
 		n.ensureSubnet(nw)
 		for _, s := range nw.subnets {
-			gateway := Port{Network: name, FixedIPs: []netip.Addr{s.prefix.Addr().Next()}, NoPortSecurity: true}
+			gateway := Port{Network: name, FixedIPs: []netip.Addr{gatewayOf(s.prefix)}, NoPortSecurity: true}
 			n.plug(gateway, rt.projectID, rt.id, "network:router_interface")
 			rt.prefixes = append(rt.prefixes, s.prefix)
 		}
@@ -99,7 +99,7 @@ func (rt *router) setRoutes(routes []Route) reply {
 			return badNeutronBody("Invalid input for routes. Reason: %v is malformed or a duplicate.", route)
 		case on < 0:
 			return neutronRefusal(http.StatusBadRequest, "InvalidRoutes", "Invalid format for routes: %v, the nexthop is not connected with router", routes)
-		case hop == rt.prefixes[on].Addr().Next():
+		case hop == gatewayOf(rt.prefixes[on]):
 			return neutronRefusal(http.StatusBadRequest, "InvalidRoutes", "Invalid format for routes: %v, the nexthop is used by router", routes)
 		}
 	}
