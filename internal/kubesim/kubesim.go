@@ -25,6 +25,7 @@ import (
 	servicecontroller "k8s.io/cloud-provider/controllers/service"
 	"k8s.io/component-base/featuregate"
 	controllermetrics "k8s.io/component-base/metrics/prometheus/controllers"
+	_ "k8s.io/controller-manager/pkg/features/register" // The route controller reads a feature gate.
 	"k8s.io/klog/v2"
 	netutils "k8s.io/utils/net"
 )

@@ -40,8 +40,8 @@ type Routes struct {
 	routerID string
 	nodes    atomic.Pointer[nodeSource]
 	topology *cache.Map[topology]
-	// writers admits calls that write, and wholeList the one that replaces all routes.
-	writers, wholeList gate
+	writers  gate
+	locks    *locks
 
 	mu sync.Mutex
 	// shapes only grows, so that the last Node of a subnet takes its route along.
@@ -59,7 +59,7 @@ type nodeSource struct {
 func New(pool *regions.Pool) *Routes {
 	return &Routes{
 		pool: pool, routerID: pool.Default().Config().Route.RouterID, topology: cache.New[topology](topologyTTL),
-		writers: make(gate, maxWriters), wholeList: make(gate, 1), shapes: map[shape]bool{},
+		writers: make(gate, maxWriters), locks: newLocks(), shapes: map[shape]bool{},
 	}
 }
 
@@ -126,9 +126,9 @@ func (v view) describe(routes []route, ports []neutron.Port) []*cloudprovider.Ro
 // session is what one call works with.
 type session struct {
 	view
-	network   neutron.Client
-	routerID  string
-	wholeList gate
+	network  neutron.Client
+	routerID string
+	locks    *locks
 }
 
 func (r *Routes) open(ctx context.Context) (*session, error) {
@@ -154,7 +154,7 @@ func (r *Routes) open(ctx context.Context) (*session, error) {
 	defer r.mu.Unlock()
 	maps.Copy(r.shapes, v.shapes)
 	maps.Copy(v.shapes, r.shapes)
-	return &session{v, network, r.routerID, r.wholeList}, nil
+	return &session{v, network, r.routerID, r.locks}, nil
 }
 
 func readTopology(ctx context.Context, network neutron.Client, routerID string) (topology, error) {
@@ -180,17 +180,4 @@ func (s *session) routes(ctx context.Context) ([]route, error) {
 		routes[i] = parseRoute(raw)
 	}
 	return routes, err
-}
-
-// gate is a semaphore whose wait ends with the context.
-type gate chan struct{}
-
-func (g gate) do(ctx context.Context, work func() error) error {
-	select {
-	case g <- struct{}{}:
-		defer func() { <-g }()
-		return work()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

@@ -132,7 +132,7 @@ func (s *session) setRoute(ctx context.Context, rt neutron.Route, present bool) 
 	case s.atomic:
 		err = s.network.RemoveRoute(ctx, s.routerID, rt)
 	default:
-		err = s.wholeList.do(ctx, func() error {
+		err = s.locks.of(s.routerID).do(ctx, func() error {
 			return s.network.EditRoutes(ctx, s.routerID, func(all []neutron.Route) []neutron.Route {
 				return withOrWithout(all, rt, present, func(other neutron.Route) bool { return other == rt })
 			})
@@ -142,8 +142,10 @@ func (s *session) setRoute(ctx context.Context, rt neutron.Route, present bool) 
 }
 
 func (s *session) setPair(ctx context.Context, portID string, to netip.Prefix, present bool) error {
-	err := s.network.EditPort(ctx, portID, func(p neutron.Port) neutron.PortLists {
-		return neutron.PortLists{AddressPairs: withOrWithout(p.AddressPairs, neutron.AddressPair{Address: to.String()}, present, isPair(p, to))}
+	err := s.locks.of(portID).do(ctx, func() error {
+		return s.network.EditPort(ctx, portID, func(p neutron.Port) neutron.PortLists {
+			return neutron.PortLists{AddressPairs: withOrWithout(p.AddressPairs, neutron.AddressPair{Address: to.String()}, present, isPair(p, to))}
+		})
 	})
 	return advise(err, "AllowedAddressPairExhausted", "port "+portID+" is full; remove one of its allowed address pairs, "+
 		"or have the cloud's operator raise Neutron's max_allowed_address_pair (10 by default)")
