@@ -54,6 +54,17 @@ func (a Auth) Method() AuthMethod {
 	}
 }
 
+// defaultDomain gives a domain to the user and the project. A side with one of
+// its own takes nothing: an ID from here would beat its name.
+func (a *Auth) defaultDomain(id, name string) {
+	if a.UserDomainID == "" && a.UserDomainName == "" {
+		a.UserDomainID, a.UserDomainName = id, name
+	}
+	if a.ProjectDomainID == "" && a.ProjectDomainName == "" {
+		a.ProjectDomainID, a.ProjectDomainName = id, name
+	}
+}
+
 // Secret is text that does not show when it is printed, logged or marshalled.
 // Convert it to a string to read it.
 type Secret string

@@ -24,6 +24,13 @@ type Config struct {
 	// one hour, and zero never.
 	ResyncPeriod *time.Duration
 
+	// BlockStorage holds the keys of [BlockStorage], in lower case. They are
+	// Cinder CSI's, which often shares the file, and are only carried along.
+	BlockStorage map[string]string
+
+	// Files holds the path of each file that a loader read or looked for: load
+	// again when one changes, comes or goes. No loader opens the files of TLS.
+	Files []string
 	// Warnings holds what a loader found doubtful. Log them.
 	Warnings []string
 }
@@ -50,6 +57,9 @@ type Region struct {
 	RequestTimeout time.Duration
 	// RateLimit applies to each service of the region by itself.
 	RateLimit RateLimit
+	// MetadataSearchOrder is [Metadata] search-order. It has no effect here, and
+	// is carried along for Cinder CSI.
+	MetadataSearchOrder string
 
 	Instances    Instances
 	Networking   Networking

@@ -23,6 +23,8 @@ const (
 
 // place is where a setting is, or should be. Any part may be unknown.
 type place struct {
+	// file is empty for the one that is being loaded.
+	file                string
 	line                int
 	section, label, key string
 }
@@ -53,6 +55,14 @@ func (fs *findings) add(at place, region *Region, format string, args ...any) {
 	*fs = append(*fs, finding{at, region, fmt.Sprintf(format, args...)})
 }
 
+func (fs findings) places() map[place]bool {
+	out := map[place]bool{}
+	for _, f := range fs {
+		out[f.place] = true
+	}
+	return out
+}
+
 // messages words the findings in the order of their lines. One that holds for
 // several regions is given once.
 func (fs findings) messages(file string) []string {
@@ -70,11 +80,13 @@ func (fs findings) messages(file string) []string {
 		}
 		regions[f] = names
 	}
-	slices.SortStableFunc(distinct, func(a, b finding) int { return cmp.Compare(a.line, b.line) })
+	slices.SortStableFunc(distinct, func(a, b finding) int {
+		return cmp.Or(cmp.Compare(cmp.Or(a.file, file), cmp.Or(b.file, file)), cmp.Compare(a.line, b.line))
+	})
 
 	var out []string
 	for _, f := range distinct {
-		position, subject := file, ""
+		position, subject := cmp.Or(f.file, file), ""
 		if f.line > 0 {
 			position += ":" + strconv.Itoa(f.line)
 		}

@@ -8,13 +8,16 @@ import (
 
 // file is a cloud.conf whose keys are known, but not yet given to regions.
 type file struct {
+	*loader
 	// blocks are in the order of their first headers.
 	blocks []*block
 	byName map[[2]string]*block
 	// shapeless says that a header is broken or missing, so the regions are unknown.
 	shapeless bool
 
-	faults, warnings findings
+	blockStorage map[string]string
+	// clouds holds each clouds.yaml that a section asks for, by clouds-file.
+	clouds map[string]*clouds
 }
 
 // block is all that is written under one header, however often that is repeated.
@@ -34,8 +37,8 @@ func (f *file) block(section, label string) *block {
 }
 
 // readFile sorts statements into blocks, and checks each by itself.
-func readFile(statements []statement) *file {
-	f := &file{byName: map[[2]string]*block{}}
+func (l *loader) readFile(statements []statement) *file {
+	f := &file{loader: l, byName: map[[2]string]*block{}, clouds: map[string]*clouds{}}
 	known := new(draft).schema()
 	var current *block // nil outside the sections that we know
 	var secretBefore *statement
@@ -54,7 +57,9 @@ func readFile(statements []statement) *file {
 			f.shapeless = true
 		case isKnown:
 			current.keys[k.name] = append(current.keys[k.name], f.check(s, sec, k))
-		case s.fault != "" || len(sec.keys) > 0:
+		case sec.name == secBlockStorage && s.fault == "" && !known.claims(s.key):
+			f.carry(s)
+		case s.fault != "" || sec.name != "":
 			f.unknownKey(s, known, secretBefore)
 		}
 		if k.is(secret) {
@@ -64,6 +69,26 @@ func readFile(statements []statement) *file {
 		}
 	}
 	return f
+}
+
+const joinsSecret = "ends in a backslash, which joins a secret's line to it; remove the backslash"
+
+// carry keeps a key of [BlockStorage].
+func (f *file) carry(s statement) {
+	switch {
+	case swallowsSecret(s.raw):
+		f.faults.add(s.place, nil, joinsSecret)
+	case s.label != "":
+		f.warnings.add(s.place, nil, "is ignored: Cinder CSI has one such section for all regions; move it to [%s]", secBlockStorage)
+	default:
+		if f.blockStorage == nil {
+			f.blockStorage = map[string]string{}
+		}
+		if s.bare {
+			s.value = "true"
+		}
+		f.blockStorage[strings.ToLower(s.key)] = s.value
+	}
 }
 
 // open returns the block that a header starts or continues, if its section is known.
@@ -98,7 +123,7 @@ func (f *file) check(s statement, sec section, k key) statement {
 		s.fault = "holds for the whole cluster; move it to [" + sec.name + "]"
 	case !k.is(secret) && swallowsSecret(s.raw):
 		// The value would carry the secret into messages and labels.
-		s.fault = "ends in a backslash, which joins a secret's line to it; remove the backslash"
+		s.fault = joinsSecret
 	default:
 		if err := k.value.set(s); errors.As(err, new(doubt)) {
 			f.warnings.add(s.place, nil, "%v", err)
@@ -108,6 +133,9 @@ func (f *file) check(s statement, sec section, k key) statement {
 	}
 	if strings.TrimFunc(s.value, invisible) != s.value {
 		f.warnings.add(s.place, nil, "the value starts or ends with an invisible character, such as a no-break space; type it again")
+	}
+	if !k.is(secret) && strings.IndexAny(s.raw, "'`‘“") == 0 {
+		f.warnings.add(s.place, nil, "the value starts with a quotation mark that is read as part of it; use straight double quotes")
 	}
 	if s.fault != "" {
 		f.faults.add(s.place, nil, "%s", s.fault)

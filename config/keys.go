@@ -19,8 +19,6 @@ type draft struct {
 	trusteePassword      Secret
 	useClouds            bool
 	cloudsFile, cloud    string
-	lbVersion            string
-	searchOrder          string
 }
 
 // key declares one key of cloud.conf.
@@ -52,7 +50,8 @@ type section struct {
 	keys []key
 }
 
-// schema is the table of all keys, bound to the fields of one draft.
+// schema is the table of all keys, bound to the fields of one draft. Its order
+// is that of MarshalCloudConf, so keys may be added but never moved.
 type schema []section
 
 // section finds a section as gcfg does, whatever the case.
@@ -61,6 +60,11 @@ func (s schema) section(name string) (section, bool) {
 		return s[i], true
 	}
 	return section{}, false
+}
+
+// claims reports whether any section has a key of that name.
+func (s schema) claims(name string) bool {
+	return slices.ContainsFunc(s, func(sec section) bool { _, ok := sec.key(name); return ok })
 }
 
 func (s section) key(name string) (key, bool) {
@@ -92,7 +96,7 @@ func (d *draft) schema() schema {
 		}},
 		{secMetadata, []key{
 			{"request-timeout", duration.in(&d.RequestTimeout), 0, "60s", "Time limit of a write, or of one page of a list."},
-			{"search-order", text(&d.searchOrder), 0, "", "Has no effect: instance metadata is never read."},
+			{"search-order", text(&d.MetadataSearchOrder), 0, "", "Only for Cinder CSI: instance metadata is never read here."},
 		}},
 		// Cinder CSI often shares the file, and these keys are its own.
 		{secBlockStorage, nil},
@@ -136,9 +140,9 @@ func (d *draft) globalKeys() []key {
 		{"rate-limit-qps", number.in(&d.RateLimit.QPS), 0, "0", "Requests a second to each service of each region; 0 means no limit."},
 		{"rate-limit-burst", integer.in(&d.RateLimit.Burst), 0, "", "Requests that may go at once. Unset means rate-limit-qps, rounded up."},
 
-		{"use-clouds", boolean.in(&d.useClouds), 0, "false", "Not supported: take the login from clouds.yaml."},
-		{"clouds-file", text(&d.cloudsFile), 0, "", "Not supported: the path of clouds.yaml."},
-		{"cloud", text(&d.cloud), 0, "", "Not supported: the entry in clouds.yaml."},
+		{"use-clouds", boolean.in(&d.useClouds), 0, "false", "Fill the keys that this section leaves empty from clouds.yaml."},
+		{"clouds-file", text(&d.cloudsFile), 0, "", "The path of clouds.yaml. Unset means search for it."},
+		{"cloud", text(&d.cloud), 0, "", "The entry in clouds.yaml, which implies use-clouds. Unset means OS_CLOUD, or the only one."},
 		{"secret-name", inTree, 0, "", "Has no effect."},
 		{"secret-namespace", inTree, 0, "", "Has no effect."},
 		{"kubeconfig-path", inTree, 0, "", "Has no effect."},
@@ -150,7 +154,7 @@ func (d *draft) loadBalancerKeys() []key {
 	return []key{
 		{"enabled", boolean.inOptional(&lb.Enabled), 0, "true", "False keeps balancers out of the region."},
 		{"use-octavia", boolean.inOptional(&lb.UseOctavia), 0, "true", "False prefers Neutron-LBaaS where the region has it."},
-		{"lb-version", text(&d.lbVersion), 0, "v2", "The only version is v2."},
+		{"lb-version", text(&lb.Version), 0, "v2", "The only version is v2."},
 		{"lb-provider", optionalText(&lb.Provider), 0, "amphora", "The provider of new balancers; empty means the cloud's default."},
 		{"lb-method", text(&lb.Method), 0, "ROUND_ROBIN", "The algorithm of pools. With ovn, the default is SOURCE_IP_PORT."},
 		{"flavor-id", optionalText(&lb.FlavorID), regionBound, "", "Octavia's flavor for new balancers."},

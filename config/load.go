@@ -2,68 +2,213 @@ package config
 
 import (
 	"bytes"
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
-// maxFileSize is also the most that a Kubernetes Secret can hold.
-const maxFileSize = 1 << 20
+const (
+	// maxFileSize is also the most that a Kubernetes Secret can hold.
+	maxFileSize = 1 << 20
+	// maxRegions bounds the work of a loader, which goes through all keys for each region.
+	maxRegions = 256
+)
 
 // Options adjusts loading. The zero value works.
 type Options struct {
-	// ProviderIDFormat is used in each region for which the file sets none.
+	// Clouds names the entries of a clouds.yaml to load, each with all its
+	// regions. Empty means the one in OS_CLOUD, or else the only one.
+	Clouds []string
+	// Region loads only this Keystone region of each entry, as identityRef.region
+	// of Cluster API does. A cloud.conf takes neither Region nor Clouds.
+	Region string
+	// CAPEM is a PEM bundle that every region trusts, instead of any CA file.
+	CAPEM string
+	// Environ is the environment to consult, as from [os.Environ], for OS_CLOUD,
+	// OS_CLIENT_CONFIG_FILE, OS_CLIENT_SECURE_FILE and the user's directories.
+	// While it is nil, the standard directories are not searched either.
+	Environ Environ
+	// ProviderIDFormat is used in each region for which the source sets none.
 	ProviderIDFormat ProviderIDFormat
 }
 
-// Load reads the cloud.conf at path, as [Parse] does. It opens no other file.
+// Load reads the file at path, as [Parse] does. A secure.yaml and a
+// clouds-public.yaml beside a clouds.yaml apply too.
 func Load(path string, opts Options) (*Config, error) {
-	f, err := os.Open(path)
+	data, err := readBounded(path)
 	if err != nil {
 		return nil, fmt.Errorf("read cloud config: %w", err)
 	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
-	if err != nil {
-		return nil, fmt.Errorf("read cloud config: %w", err)
-	}
-	return parse(path, data, opts)
+	l := &loader{opts: opts, files: []string{path}}
+	return l.parse(path, data)
 }
 
-// Parse reads a cloud.conf of at most 1 MiB, in UTF-8 or, after a byte order
-// mark, UTF-16. The result has passed [Config.Validate]; log its Warnings.
+// Parse reads a cloud.conf, or a clouds.yaml in YAML or JSON, and tells them
+// apart by content. The text is at most 1 MiB, in UTF-8 or, after a byte order
+// mark, UTF-16. Parse opens the clouds.yaml that a cloud.conf asks for, if any.
+// The result has passed [Config.Validate]; log its Warnings.
 //
-// The error lists every fault, one a line, with its position, section, key and
-// remedy, and never quotes a secret. Warnings follow the faults, since a
-// misspelled key is often why another is missing.
-func Parse(data []byte, opts Options) (*Config, error) { return parse("cloud.conf", data, opts) }
+// The error lists every fault, one a line, with its position, key and remedy,
+// and never quotes a secret. Warnings follow the faults, since a misspelled key
+// is often why another is missing.
+func Parse(data []byte, opts Options) (*Config, error) { return (&loader{opts: opts}).parse("", data) }
 
-func parse(name string, data []byte, opts Options) (*Config, error) {
+// loader gathers what one load finds, across all its files.
+type loader struct {
+	opts Options
+	// secret, if it is not nil, stands in for the file system.
+	secret map[string][]byte
+	// anyRegion lets Options.Region name a region that an entry does not list.
+	anyRegion bool
+
+	files            []string
+	faults, warnings findings
+}
+
+var (
+	commentLines = regexp.MustCompile(`\A(?:\s*[#;].*)*\s*`)
+	yamlStart    = regexp.MustCompile(`\A(?:\{|---|%YAML|["']?[\w-]+["']?[ \t]*:\s)`)
+	cloudsKey    = regexp.MustCompile(`(?im)^[ \t]*clouds[ \t]*:`)
+	shellExport  = regexp.MustCompile(`(?m)^[ \t]*export OS_`)
+)
+
+// parse takes an empty path for text that comes from no file.
+func (l *loader) parse(path string, data []byte) (*Config, error) {
+	name := cmp.Or(path, "cloud.conf")
+	data, ok := l.decode(name, data)
+	if !ok {
+		return l.finish(name, nil)
+	}
+	switch start := data[len(commentLines.Find(data)):]; {
+	case bytes.HasPrefix(start, []byte("[")):
+	case yamlStart.Match(start) || cloudsKey.Match(start):
+		name = cmp.Or(path, "clouds.yaml")
+		return l.finish(name, l.fromClouds(l.readClouds(name, path, data)))
+	case shellExport.Match(start):
+		l.faults.add(place{}, nil, "this is a shell script, which is not run; source it and load the environment, or use a clouds.yaml")
+		return l.finish(name, nil)
+	}
+	if len(l.opts.Clouds) > 0 || l.opts.Region != "" {
+		l.faults.add(place{}, nil, "a cloud.conf names its own clouds and regions; leave Options.Clouds and Options.Region empty")
+	}
+	var cfg *Config
+	if f := l.readFile(scan(data)); !f.shapeless {
+		cfg = f.config()
+	}
+	return l.finish(name, cfg)
+}
+
+// decode returns the text of a file in UTF-8.
+func (l *loader) decode(name string, data []byte) ([]byte, bool) {
+	at := place{file: name}
 	if len(data) > maxFileSize {
-		return nil, fmt.Errorf("%s: the file is larger than 1 MiB; check that it is the right one", name)
+		l.faults.add(at, nil, "the file is larger than 1 MiB; check that it is the right one")
+		return nil, false
 	}
 	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w; save the file as UTF-8", name, err)
+	switch {
+	case err != nil:
+		l.faults.add(at, nil, "%v; save the file as UTF-8", err)
+	case bytes.Contains(data, []byte("\r")) && !bytes.Contains(data, []byte("\n")):
+		l.faults.add(at, nil, "lines end in CR alone; save the file with LF or CRLF")
+	default:
+		return data, true
 	}
-	if bytes.Contains(data, []byte("\r")) && !bytes.Contains(data, []byte("\n")) {
-		return nil, fmt.Errorf("%s: lines end in CR alone; save the file with LF or CRLF", name)
+	return nil, false
+}
+
+// applyOptions gives a region, one of so many, what the caller decides.
+func (l *loader) applyOptions(r *Region, regions int) {
+	if strings.TrimSpace(l.opts.CAPEM) != "" {
+		r.TLS.CAFile, r.TLS.CAPEM = "", l.opts.CAPEM
 	}
-	f := readFile(scan(data))
-	var cfg *Config
-	if !f.shapeless {
-		cfg = f.config(opts)
+	r.Instances.ProviderIDFormat = cmp.Or(r.Instances.ProviderIDFormat, l.opts.ProviderIDFormat)
+	if regions > 1 && r.Instances.ProviderIDFormat == "" {
+		l.warnings.add(place{section: secInstances, key: "provider-id-format"}, r,
+			"is unset, so new Nodes get openstack://NAME/SERVER; Cluster API needs the very string that its Machine has, "+
+				"so set it to legacy, regional or keystone, in cloud.conf or in Options.ProviderIDFormat")
 	}
-	if len(f.faults) > 0 {
-		errs := f.faults.messages(name)
-		for _, w := range f.warnings.messages(name) {
+}
+
+// tooMany reports a number of regions that no cluster has.
+func (l *loader) tooMany(at place, regions int) bool {
+	if regions > maxRegions {
+		l.faults.add(at, nil, "there are more than %d regions; list only those of the cluster", maxRegions)
+	}
+	return regions > maxRegions
+}
+
+// finish words the findings. Those that name no file are about the source called name.
+func (l *loader) finish(name string, cfg *Config) (*Config, error) {
+	if len(l.faults) > 0 {
+		errs := l.faults.messages(name)
+		for _, w := range l.warnings.messages(name) {
 			errs = append(errs, "warning: "+w)
 		}
 		return nil, joinMessages(errs)
 	}
-	cfg.Warnings = f.warnings.messages(name)
+	cfg.Files, cfg.Warnings = l.files, l.warnings.messages(name)
 	return cfg, nil
+}
+
+// readBounded reads one byte more than a file may have.
+func readBounded(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return io.ReadAll(io.LimitReader(f, maxFileSize+1))
+}
+
+// open reads a file that another one leads to.
+func (l *loader) open(path string) ([]byte, error) {
+	if l.secret != nil {
+		if data, ok := l.secret[path]; ok {
+			return data, nil
+		}
+		return nil, fs.ErrNotExist
+	}
+	if !slices.Contains(l.files, path) {
+		l.files = append(l.files, path)
+	}
+	// Opening a pipe would wait for ever.
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a regular file", path)
+	}
+	return readBounded(path)
+}
+
+// search returns the file named by a variable, or else the first that is called
+// base, beside another file or in the standard directories. It returns an empty
+// path if there is none. Unlike openstacksdk it does not pass over a file that
+// it cannot read, since the next one may hold another login.
+func (l *loader) search(base, variable, beside string) (path string, data []byte, err error) {
+	if path = l.opts.Environ.get(variable); path != "" {
+		data, err = l.open(path)
+		return path, data, err
+	}
+	dirs := l.opts.Environ.configDirs()
+	if beside != "" {
+		dirs = slices.Insert(dirs, 0, filepath.Dir(beside))
+	}
+	for _, dir := range dirs {
+		for _, extension := range []string{".yaml", ".yml", ".json"} {
+			path = filepath.Join(dir, base+extension)
+			if data, err = l.open(path); !errors.Is(err, fs.ErrNotExist) {
+				return path, data, err
+			}
+		}
+	}
+	return "", nil, nil
 }

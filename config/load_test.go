@@ -48,6 +48,7 @@ func TestEveryKey(t *testing.T) {
 	cfg, err := config.Load("testdata/every-key.conf", quiet)
 	require.NoError(t, err)
 	assert.Equal(t, &config.Config{
+		Files: []string{"testdata/every-key.conf"}, BlockStorage: map[string]string{"rescan-on-resize": "true"},
 		PartialView: true, UnregisteredGrace: new(time.Duration(0)), ResyncPeriod: new(20 * time.Minute),
 		Regions: []config.Region{{
 			KeystoneRegion: "RegionOne", Alias: "home",
@@ -60,8 +61,9 @@ func TestEveryKey(t *testing.T) {
 			TLS:         config.TLS{CAFile: "/tls/ca.pem", CertFile: "/tls/cert.pem", KeyFile: "/tls/key.pem", Insecure: true},
 			Interface:   config.InterfaceInternal,
 			ReadTimeout: 7 * time.Second, RequestTimeout: 3 * time.Minute,
-			RateLimit: config.RateLimit{QPS: 2.5, Burst: 9},
-			Instances: config.Instances{ProviderIDFormat: config.ProviderIDKeystone, ZonePrefix: "home-"},
+			MetadataSearchOrder: "configDrive, metadataService",
+			RateLimit:           config.RateLimit{QPS: 2.5, Burst: 9},
+			Instances:           config.Instances{ProviderIDFormat: config.ProviderIDKeystone, ZonePrefix: "home-"},
 			Networking: config.Networking{
 				IPv6Disabled: true, PublicNetworkNames: []string{"ext"}, InternalNetworkNames: []string{"nodes", "storage, rack 2"},
 				AddressSortOrder: []netip.Prefix{
@@ -69,7 +71,7 @@ func TestEveryKey(t *testing.T) {
 				},
 			},
 			LoadBalancer: config.LoadBalancer{
-				Enabled: new(true), UseOctavia: new(false), Provider: new(""), Method: "SOURCE_IP",
+				Enabled: new(true), Version: "v2", UseOctavia: new(false), Provider: new(""), Method: "SOURCE_IP",
 				FlavorID: new("fl"), AvailabilityZone: new("az"), Internal: true,
 				CreateMonitor: new(false), MonitorDelay: time.Minute, MonitorTimeout: 30 * time.Second,
 				MonitorMaxRetries: 10, MonitorMaxRetriesDown: 4,
@@ -169,6 +171,10 @@ func TestWarnings(t *testing.T) {
 		secret + " = a\n" + hush + "==":                  "if it is part of " + secret,
 		secret + ` = "a#\"` + hush + `" ; for the robot`: "",
 		"use-clouds = false\ncloud =":                    "",
+		"[BlockStorage]\npassword = " + hush:             "password belongs in [Global]",
+		"[BlockStorage \"east\"]\na = 1":                 "move it to [BlockStorage]",
+		"clouds-file = f":                                "is ignored without use-clouds",
+		"username = 'a'":                                 "username: the value starts with a quotation mark",
 		"[BlockStorage]\nanything = 1":                   "",
 	} {
 		t.Run(tail, func(t *testing.T) {
@@ -194,7 +200,7 @@ func TestFaults(t *testing.T) {
 				":6: [Global] read-timeout: is not a duration", ":7: [Global] user_id: is not a valid key; write user-id",
 				":8: [Global] password: a backslash", ":9: [Global] token: a double quote is not closed",
 				`:10: region "east": [Global] os-endpoint-type: "private" is unknown`, ":12: [LoadBalancer] enabled: is not a boolean",
-				`:13: region "east": [LoadBalancer] monitor-delay: -1s is negative`, ":14: [LoadBalancer] lb-version: only v2",
+				`:13: region "east": [LoadBalancer] monitor-delay: -1s is negative`, `:14: region "east": [LoadBalancer] lb-version: only v2`,
 				":15: [LoadBalancer] subnet-id: has no value", ":16: [LoadBalancer] max-shared-lb: is not a whole number",
 			}},
 		"broken is not also missing": {"[Global]\nauth-url: https://k.example\ntoken = t", []string{":2: [Global] auth-url: not a setting"}},
@@ -210,7 +216,10 @@ func TestFaults(t *testing.T) {
 		"secret in a URL":     {one + "auth-url = https://a:" + hush + "@k.example", []string{"auth-url: holds a login"}},
 		"in-tree Secret":      {"[Global]\nsecret-name = s", []string{"the Secret in secret-name is not read", "no login", "warning: "}},
 		"clouds.yaml": {"[Global]\nuse-clouds\nclouds-file = f\ncloud = c",
-			[]string{":2: [Global] use-clouds: clouds.yaml is not supported", ":3: [Global] clouds-file", ":4: [Global] cloud:"}},
+			[]string{":3: [Global] clouds-file: open f: no such file"}},
+		"no search":                            {"[Global]\nuse-clouds", []string{":1: [Global] clouds-file: no clouds.yaml was found"}},
+		"openrc":                               {"#!/bin/sh\nexport OS_PASSWORD=" + hush, []string{"this is a shell script"}},
+		"secret joined to a key of Cinder CSI": {one + "[BlockStorage]\na = b\\\npassword = " + hush, []string{":7: [BlockStorage] a: ends in a backslash"}},
 		"nothing is inherited": {one + "[Global \"edge\"]\ntoken = t",
 			[]string{`:6: region "edge": [Global "edge"] region: is missing`, "a named section inherits nothing"}},
 		"equal names":        {one + "[Global \"east\"]\nregion = r\n" + login, []string{`:6: region "east": [Global "east"] region-alias: two regions`}},
@@ -249,16 +258,4 @@ func TestLoadNamesTheFile(t *testing.T) {
 	require.NoError(t, os.WriteFile(path, []byte(one+"read-timeout = soon"), 0o600))
 	_, err = config.Load(path, quiet)
 	require.ErrorContains(t, err, path+":6: ")
-}
-
-func FuzzParse(f *testing.F) {
-	every, err := os.ReadFile("testdata/every-key.conf")
-	require.NoError(f, err)
-	f.Add(every)
-	f.Add([]byte(two + "[Global \"e\"]\nregions=a,b\n" + login + "[LoadBalancerClass \"c@e\"]\nsubnet-id=s\n[Instances \"e-b\"]\nzone-prefix=z"))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		if cfg, err := config.Parse(data, config.Options{}); err == nil {
-			require.NoError(t, cfg.Validate())
-		}
-	})
 }

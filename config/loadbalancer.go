@@ -13,6 +13,8 @@ type LoadBalancer struct {
 	Enabled *bool
 	// UseOctavia false prefers Neutron-LBaaS where the region has it. Nil means true.
 	UseOctavia *bool
+	// Version is the version of the API: "v2", which empty means too.
+	Version string
 	// Provider is the provider of new balancers. Nil means "amphora", and empty
 	// the cloud's default.
 	Provider *string

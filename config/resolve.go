@@ -20,11 +20,17 @@ type resolver struct {
 	// origins holds the statement that decided each key, under the place by
 	// which Validate knows it.
 	origins map[place]statement
+	// entry and view are what the region takes from clouds.yaml, if anything.
+	entry *entry
+	view  *view
 }
 
 // config builds the Config, and records what is wrong with it as a whole.
-func (f *file) config(opts Options) *Config {
+func (f *file) config() *Config {
 	resolvers := f.regions()
+	if resolvers == nil {
+		return nil
+	}
 	classes := f.checkLabels(resolvers)
 	var regions []Region
 	for i, r := range resolvers {
@@ -32,16 +38,11 @@ func (f *file) config(opts Options) *Config {
 			r.home = resolvers[0]
 		}
 		r.resolve(classes)
-		r.Instances.ProviderIDFormat = cmp.Or(r.Instances.ProviderIDFormat, opts.ProviderIDFormat)
-		if len(resolvers) > 1 && r.Instances.ProviderIDFormat == "" {
-			f.warnings.add(place{section: secInstances, key: "provider-id-format"}, &r.Region,
-				"is unset, so new Nodes get openstack://NAME/SERVER; Cluster API needs the very string that its Machine has, "+
-					"so set it to legacy, regional or keystone")
-		}
+		f.applyOptions(&r.Region, len(resolvers))
 		regions = append(regions, r.Region)
 	}
 	cfg := resolvers[0].cluster
-	cfg.Regions = regions
+	cfg.Regions, cfg.BlockStorage = regions, f.blockStorage
 
 	byRegion := map[*Region]*resolver{nil: resolvers[0]}
 	for i, r := range resolvers {
@@ -54,7 +55,7 @@ func (f *file) config(opts Options) *Config {
 }
 
 // regions returns a resolver for each region, with its name and its [Global]
-// keys. The default region is first.
+// keys. The default region is first. It returns nil if there are too many.
 func (f *file) regions() []*resolver {
 	var globals []*block
 	for _, b := range f.blocks {
@@ -71,10 +72,10 @@ func (f *file) regions() []*resolver {
 	for _, b := range globals {
 		first := &resolver{file: f, global: b, origins: map[place]statement{}}
 		first.apply(first.schema(), "", f.block("", ""), b)
-		first.settleLogin()
 		if first.KeystoneRegion == "" && len(first.regions) > 0 {
 			first.KeystoneRegion = first.regions[0]
 		}
+		first.openEntry()
 		first.setName(cmp.Or(first.Alias, b.label))
 		out = append(out, first)
 
@@ -90,8 +91,16 @@ func (f *file) regions() []*resolver {
 			if b.label != "" {
 				next.setName(b.label + "-" + region)
 			}
-			out = append(out, &next)
+			if out = append(out, &next); len(out) > maxRegions {
+				break
+			}
 		}
+		if f.tooMany(b.place, len(out)) {
+			return nil
+		}
+	}
+	for _, r := range out {
+		r.settleLogin()
 	}
 	return out
 }
@@ -220,14 +229,21 @@ func (r *resolver) locate(at place) place {
 	return at
 }
 
+// at locates a key of [Global].
+func (r *resolver) at(key string) place { return r.locate(place{section: secGlobal, key: key}) }
+
 // report records a fault that Validate found, in the terms of the file.
 func (r *resolver) report(fault finding) {
 	has := func(key string) bool { _, ok := r.origins[place{section: secGlobal, key: key}]; return ok }
 	switch {
 	case r.origins[fault.place].fault != "":
 		return // it follows from a fault that is reported already
-	case len(r.cloudsYAMLKeys()) > 0 && fault.section == secGlobal && r.origins[fault.place].value == "":
-		return // likewise: the key would have come from clouds.yaml
+	case r.usesClouds() && fault.section == secGlobal && r.origins[fault.place].value == "" && !strings.HasPrefix(fault.key, "region"):
+		// The key is left to clouds.yaml. Without a view, that has a fault already.
+		if r.view != nil {
+			r.file.faults = append(r.file.faults, r.view.reword(fault))
+		}
+		return
 	case fault.key == "region-alias" && r.further:
 		fault.key = "regions"
 		fault.text += `, in a [Global "name"] section for this region alone`

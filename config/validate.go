@@ -158,6 +158,12 @@ func (c checker) url(key, value string) {
 }
 
 func (c checker) tls(t TLS) {
+	// A private key in place of a path would show in the error of whoever opens it.
+	for _, file := range [][2]string{{"ca-file", t.CAFile}, {"cert-file", t.CertFile}, {"key-file", t.KeyFile}} {
+		if strings.Contains(file[1], "-----BEGIN") {
+			c.fail(file[0], "holds PEM text, where a path is meant; save that as a file, and give its path")
+		}
+	}
 	if t.CertFile != "" && t.KeyFile == "" {
 		c.fail("cert-file", "needs key-file; set both or neither")
 	}
@@ -176,7 +182,7 @@ func (c checker) connection(r *Region) {
 		e, field := r.Endpoints[service], fmt.Sprintf("Endpoints[%q]", service)
 		oneOf(c, field+".Interface", e.Interface, interfaces...)
 		if e.URL != "" {
-			c.url(field+".URL", strings.ReplaceAll(e.URL, "%(project_id)s", "project"))
+			c.url(field+".URL", strings.NewReplacer("%(project_id)s", "project", "%(tenant_id)s", "project").Replace(e.URL))
 		}
 	}
 	notNegative(c, "read-timeout", r.ReadTimeout)
@@ -211,6 +217,9 @@ func (c checker) networking(n Networking) {
 }
 
 func (c checker) loadBalancer(lb LoadBalancer) {
+	if lb.Version != "" && lb.Version != "v2" {
+		c.fail("lb-version", "only v2 is supported; remove the key")
+	}
 	notNegative(c, "monitor-delay", lb.MonitorDelay)
 	notNegative(c, "monitor-timeout", lb.MonitorTimeout)
 	notNegative(c, "monitor-max-retries", lb.MonitorMaxRetries)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"reflect"
 	"strconv"
 	"strings"
 	"time"
@@ -17,6 +18,14 @@ type value interface {
 	// set stores what s says. Its error does not quote the value, and is a
 	// doubt if loading can go on.
 	set(s statement) error
+	// get returns what to write, one item for each line, or nil if the key is unset.
+	get() []literal
+}
+
+// literal is a value to write.
+type literal struct {
+	text   string
+	quoted bool
 }
 
 // doubt is an error that is worth only a warning.
@@ -29,6 +38,21 @@ type syntax[T any] struct {
 	parse func(string) (T, error)
 	// bare is what a key without "=" stands for, if anything.
 	bare string
+}
+
+// format is the reverse of parse. Text is quoted; booleans, numbers and durations are not.
+func (syntax[T]) format(value T) []literal {
+	if list, ok := any(value).([]netip.Prefix); ok {
+		var items []string
+		for _, p := range list {
+			items = append(items, p.String())
+		}
+		return []literal{{strings.Join(items, ", "), true}}
+	}
+	if v := reflect.ValueOf(value); v.Kind() == reflect.String {
+		return []literal{{v.String(), true}} // fmt would redact a Secret
+	}
+	return []literal{{fmt.Sprint(value), false}}
 }
 
 // in binds x to a field whose zero value means unset.
@@ -53,6 +77,13 @@ func (v scalar[T]) set(s statement) (err error) {
 	return err
 }
 
+func (v scalar[T]) get() []literal {
+	if field := reflect.ValueOf(*v.field); field.IsZero() || field.Kind() == reflect.Slice && field.Len() == 0 {
+		return nil
+	}
+	return v.format(*v.field)
+}
+
 type optional[T any] struct {
 	syntax[T]
 	field **T
@@ -61,6 +92,13 @@ type optional[T any] struct {
 func (v optional[T]) set(s statement) error {
 	*v.field = new(T)
 	return v.in(*v.field).set(s)
+}
+
+func (v optional[T]) get() []literal {
+	if *v.field == nil {
+		return nil
+	}
+	return v.format(**v.field)
 }
 
 // list is a key that may be repeated. A bare key empties it.
@@ -89,10 +127,19 @@ func (v list) set(s statement) error {
 	return nil
 }
 
+func (v list) get() (out []literal) {
+	for _, item := range *v.field {
+		out = append(out, literal{item, true})
+	}
+	return out
+}
+
 // obsolete is a key that has no field, and says why.
 type obsolete string
 
 func (v obsolete) set(statement) error { return doubt("is ignored: " + v + "; remove it") }
+
+func (obsolete) get() []literal { return nil }
 
 func text[T ~string](field *T) value {
 	return syntax[T]{parse: func(s string) (T, error) { return T(s), nil }}.in(field)
