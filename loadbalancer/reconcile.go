@@ -41,10 +41,10 @@ func (r *run) reconcile(ctx context.Context) error {
 			return stays
 		case holds:
 			return err
-		case r.general.fault != nil || r.mode == updating:
-			return nil
+		case r.general.fault == nil && r.mode != updating:
+			return s.tidy(ctx)
 		}
-		return s.tidy(ctx)
+		return nil
 	})
 
 	r.reconcileGroups(ctx)

@@ -77,7 +77,7 @@ func (r *run) site(region string) *site {
 
 func (r *run) newSite(e *entry, home bool) *site {
 	s := &site{run: r, entry: e, lastAddress: e.address, findings: findings{fault: r.general.fault}}
-	s.clients.locks = &r.held
+	s.locks = &r.held
 	in := scope{region: e.region, home: home, fallback: r.pool.Default().Config().LoadBalancer}
 	if s.region, _ = r.pool.Region(e.region); s.region != nil {
 		in.own = s.region.Config().LoadBalancer

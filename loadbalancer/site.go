@@ -172,7 +172,7 @@ func (s *site) publish(ctx context.Context, f *facts, want *model, left []step) 
 		s.fault != nil && use == nil && f.public() {
 		return nil
 	}
-	if len(left) > 0 && !(s.id.uses(b) && s.hasServed(b, addressesOf(b, f.floating.attached))) {
+	if len(left) > 0 && (!s.id.uses(b) || !s.hasServed(b, addressesOf(b, f.floating.attached))) {
 		return nil
 	}
 	s.addresses = published(s.svc, b, use)
