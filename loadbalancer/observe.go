@@ -22,7 +22,9 @@ import (
 
 // newFacts returns what is known without a further request. b may be nil.
 func (s *site) newFacts(b *lbaas.Balancer) *facts {
-	s.opts.doubt(s.svc, s.entry.region, s.names)
+	if s.svc != nil { // Backend asks without one.
+		s.opts.doubt(s.svc, s.entry.region, s.names)
+	}
 	f := &facts{
 		svc: s.svc, id: s.id, region: s.entry.region, opts: s.opts, nodes: s.nodes, known: s.findings,
 		caps: capabilities{Backend: s.backend}, have: b, vipSubnets: map[corev1.IPFamily]string{},
