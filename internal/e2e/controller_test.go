@@ -138,17 +138,22 @@ func (c *controller) log(t *testing.T) string {
 	}), "")
 }
 
+func (c *controller) requireRunning(t *testing.T) {
+	t.Helper()
+	select {
+	case <-c.exited:
+		require.FailNow(t, "the controller has exited", "%v", c.cmd.ProcessState)
+	default:
+	}
+}
+
 // awaitLog returns the first match of a regular expression in the log.
 func (c *controller) awaitLog(t *testing.T, pattern string) string {
 	t.Helper()
 	re := regexp.MustCompile(pattern)
 	var match string
 	await(t, "the controller to log "+pattern, func() bool {
-		select {
-		case <-c.exited:
-			require.FailNow(t, "the controller has exited", "%v", c.cmd.ProcessState)
-		default:
-		}
+		c.requireRunning(t)
 		match = re.FindString(c.log(t))
 		return match != ""
 	})

@@ -162,6 +162,7 @@ func (c *controller) awaitEvents(t *testing.T, from int, s *service, reasons ...
 	for _, reason := range reasons {
 		event := regexp.MustCompile(`object="default/` + s.name + `".* reason="` + reason + `"`)
 		await(t, reason+" of "+s.name, func() bool {
+			c.requireRunning(t)
 			at := event.FindStringIndex(c.log(t)[from:])
 			if at != nil {
 				from += at[1]
