@@ -1,6 +1,9 @@
 package regionstack
 
 import (
+	"context"
+
+	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/informers"
 	cloudprovider "k8s.io/cloud-provider"
@@ -8,6 +11,7 @@ import (
 
 	"github.com/regionstack/regionstack/config"
 	"github.com/regionstack/regionstack/instances"
+	"github.com/regionstack/regionstack/internal/metrics"
 	"github.com/regionstack/regionstack/internal/routes"
 	"github.com/regionstack/regionstack/loadbalancer"
 	"github.com/regionstack/regionstack/regions"
@@ -29,6 +33,9 @@ type Cloud struct {
 	instances *instances.Instances
 	balancers *loadbalancer.LoadBalancer
 	routes    *routes.Routes // nil without a router
+
+	requests *metrics.Requests
+	reloads  *metrics.Reloads
 }
 
 var (
@@ -39,12 +46,18 @@ var (
 // New returns the cloud that cfg describes. It does no network I/O, so it
 // succeeds with any number of regions down.
 func New(cfg *config.Config, opts Options) (*Cloud, error) {
+	requests, observe := metrics.NewRequests(), opts.Regions.Observe
+	opts.Regions.Observe = func(ctx context.Context, r regions.Request) {
+		if requests.Observe(r); observe != nil {
+			observe(ctx, r)
+		}
+	}
 	pool, err := regions.New(cfg, opts.Regions)
 	if err != nil {
 		return nil, err
 	}
 	nodes := instances.New(pool)
-	c := &Cloud{pool: pool, instances: nodes, balancers: loadbalancer.New(pool, nodes)}
+	c := &Cloud{pool: pool, instances: nodes, balancers: loadbalancer.New(pool, nodes), requests: requests, reloads: metrics.NewReloads()}
 	if pool.Default().Config().Route.RouterID != "" {
 		c.routes = routes.New(pool)
 	}
@@ -53,6 +66,11 @@ func New(cfg *config.Config, opts Options) (*Cloud, error) {
 
 // Regions returns the cloud's clients, for calls of one's own.
 func (c *Cloud) Regions() *regions.Pool { return c.pool }
+
+// Metrics returns all the cloud's metrics, for the caller to register. They are listed in docs/operations.md.
+func (c *Cloud) Metrics() prometheus.Collector {
+	return metrics.Set{c.requests, c.reloads, c.instances.Metrics(), c.balancers.Metrics()}
+}
 
 // Initialize takes a Kubernetes client, and looks for drift of load balancers until stop is closed.
 func (c *Cloud) Initialize(clients cloudprovider.ControllerClientBuilder, stop <-chan struct{}) {

@@ -9,6 +9,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/regionstack/regionstack/config"
+	"github.com/regionstack/regionstack/internal/metrics"
 	"github.com/regionstack/regionstack/regions"
 )
 
@@ -31,13 +32,16 @@ func (c *Cloud) Follow(ctx context.Context, load func() (*config.Config, error))
 		if ctx.Err() != nil {
 			return
 		}
+		c.reloads.State(err != nil, len(changes.NeedRestart) > 0)
 		if len(changes.Applied) > 0 {
+			c.reloads.Count(metrics.Success)
 			log.Info("New credentials or certificates took effect", "regions", changes.Applied)
 		}
 		if changed(&lastRestart, fmt.Sprint(changes.NeedRestart)) && len(changes.NeedRestart) > 0 {
 			log.Info("Changes of the cloud config need a restart", "changes", changes.NeedRestart)
 		}
 		if changed(&lastFault, fmt.Sprint(err)) && err != nil {
+			c.reloads.Count(metrics.Failure)
 			log.Error(err, "The new cloud config is not in use; the last good settings are")
 		}
 	}, followPeriod)

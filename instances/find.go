@@ -66,6 +66,7 @@ func (in *Instances) byID(ctx context.Context, c claim, why purpose) (sighting, 
 	}
 	for _, r := range c.candidates {
 		if s := in.views[r].peek(c.server, why); s != nil {
+			in.lookups.Count(r.Name(), true)
 			return sighting{view: in.views[r], server: s}, nil
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/informers"
 	corelisters "k8s.io/client-go/listers/core/v1"
@@ -15,6 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/regionstack/regionstack/internal/cache"
+	"github.com/regionstack/regionstack/internal/metrics"
 	"github.com/regionstack/regionstack/regions"
 )
 
@@ -43,6 +45,8 @@ type Instances struct {
 	// homes holds the region in which each server ID was found.
 	homes *cache.Map[*regions.Region]
 	nodes atomic.Pointer[corelisters.NodeLister]
+
+	lookups *metrics.Lookups
 }
 
 var (
@@ -58,10 +62,11 @@ func New(pool *regions.Pool) *Instances {
 		partialView: cfg.PartialView,
 		grace:       ptr.Deref(cfg.UnregisteredGrace, 15*time.Minute),
 		views:       map[*regions.Region]*view{},
+		lookups:     metrics.NewLookups(),
 		homes:       cache.New[*regions.Region](homeTTL),
 	}
 	for _, r := range pool.All() {
-		in.views[r] = newView(r)
+		in.views[r] = newView(r, in.lookups)
 	}
 	return in
 }
@@ -72,6 +77,9 @@ func New(pool *regions.Pool) *Instances {
 func (in *Instances) SetInformers(factory informers.SharedInformerFactory) {
 	in.nodes.Store(new(factory.Core().V1().Nodes().Lister()))
 }
+
+// Metrics returns the metrics of its cache, for the caller to register.
+func (in *Instances) Metrics() prometheus.Collector { return in.lookups }
 
 // InstanceExists reports whether the Node's server exists, in whatever state.
 // It is true for an unmanaged Node.

@@ -12,6 +12,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2"
 
 	"github.com/regionstack/regionstack/internal/cache"
+	"github.com/regionstack/regionstack/internal/metrics"
 	"github.com/regionstack/regionstack/internal/rest"
 	"github.com/regionstack/regionstack/regions"
 )
@@ -69,7 +70,8 @@ func (s *server) poweredOff() bool {
 // view is what we know of one region's servers. It holds hits only: what it
 // lacks always goes to the API.
 type view struct {
-	region *regions.Region
+	region  *regions.Region
+	lookups *metrics.Lookups
 
 	listedServers snapshot[map[string]*server]
 	listedPorts   snapshot[portIndex]
@@ -83,9 +85,10 @@ type view struct {
 	oldNova atomic.Bool
 }
 
-func newView(r *regions.Region) *view {
+func newView(r *regions.Region, lookups *metrics.Lookups) *view {
 	return &view{
 		region:  r,
+		lookups: lookups,
 		servers: cache.New[*server](singleTTL),
 		ports:   cache.New[[]port](singleTTL),
 		names:   cache.New[string](slowTTL),
@@ -114,7 +117,8 @@ func (v *view) peek(id string, why purpose) *server {
 func (v *view) server(ctx, background context.Context, id string, why purpose, demand func() int) (*server, error) {
 	v.considerListing(ctx, background, why, demand)
 	ctx = v.listedServers.await(ctx, v.region.Config().ReadTimeout)
-	if s := v.peek(id, why); s != nil {
+	s := v.peek(id, why)
+	if v.lookups.Count(v.region.Name(), s != nil); s != nil {
 		return s, nil
 	}
 	return v.servers.Get(ctx, id, func(ctx context.Context) (*server, error) {

@@ -20,6 +20,7 @@ import (
 	"github.com/regionstack/regionstack/instances"
 	"github.com/regionstack/regionstack/internal/cache"
 	"github.com/regionstack/regionstack/internal/lbaas"
+	"github.com/regionstack/regionstack/internal/metrics"
 	"github.com/regionstack/regionstack/internal/neutron"
 	"github.com/regionstack/regionstack/regions"
 )
@@ -44,6 +45,8 @@ type LoadBalancer struct {
 	subnets    *cache.Map[neutron.Subnet]
 	ports      *cache.Map[[]neutron.Port]
 	externals  *cache.Map[[]string]
+
+	reconciles *metrics.Reconciles
 }
 
 var (
@@ -57,7 +60,7 @@ var (
 // Call SetClient before the first Service, and SetInformers and Run to have drift repaired.
 func New(pool *regions.Pool, nodes *instances.Instances) *LoadBalancer {
 	lb := &LoadBalancer{
-		pool: pool, instances: nodes, nodesChanged: make(chan struct{}, 1),
+		pool: pool, instances: nodes, nodesChanged: make(chan struct{}, 1), reconciles: metrics.NewReconciles(),
 		memory: memory{memos: map[types.UID]memo{}}, held: keyedLocks{held: map[string]chan struct{}{}},
 		backendsOf: lbaas.NewDirectory(), subnets: cache.New[neutron.Subnet](10 * time.Minute),
 		ports: cache.New[[]neutron.Port](time.Minute), externals: cache.New[[]string](time.Minute),
@@ -88,6 +91,7 @@ func (lb *LoadBalancer) EnsureLoadBalancer(ctx context.Context, clusterName stri
 	defer unlock()
 	r := lb.newRun(ensuring, clusterName, svc, nodes)
 	err = r.reconcile(ctx)
+	r.count("ensure", err)
 
 	note := lb.memory.recall(svc.UID)
 	note.cluster, note.nodes, note.failing, note.svc = clusterName, nodes, err != nil, svc.DeepCopy()
@@ -137,6 +141,7 @@ func (lb *LoadBalancer) UpdateLoadBalancer(ctx context.Context, clusterName stri
 	}
 	r := lb.newRun(updating, clusterName, svc, nodes)
 	err = r.reconcile(ctx)
+	r.count("update", err)
 	if note.svc != nil {
 		note.nodes = nodes
 		lb.report(ctx, svc, note.fresh(r.allWarnings()))
@@ -181,7 +186,9 @@ func (lb *LoadBalancer) EnsureLoadBalancerDeleted(ctx context.Context, clusterNa
 	if note.failing = true; note.svc != nil {
 		lb.memory.remember(note)
 	}
-	if err := lb.newRun(deleting, clusterName, svc, note.nodes).teardown(ctx); err != nil {
+	r := lb.newRun(deleting, clusterName, svc, note.nodes)
+	err = r.teardown(ctx)
+	if r.count("delete", err); err != nil {
 		return err
 	}
 	if changes := removals(svc); len(changes) > 0 && svc.DeletionTimestamp == nil {

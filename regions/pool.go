@@ -39,6 +39,9 @@ type Request struct {
 	Status   int
 	Err      error
 	Duration time.Duration
+	// Down is true if the service itself gave no answer, or asked for a pause.
+	// It is false for a request whose caller left.
+	Down bool
 }
 
 // Pool is a fixed set of regions. It is safe for concurrent use.

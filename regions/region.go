@@ -206,7 +206,7 @@ func (r *Region) newTransport(kind string, root *url.URL, base http.RoundTripper
 		opts.Observe = func(ctx context.Context, a transport.Attempt) {
 			observe(ctx, Request{
 				Region: r.Name(), Service: kind, Method: a.Request.Method, Path: a.Request.URL.Path,
-				Retry: a.Retry, Status: a.Status, Err: a.Err, Duration: a.Duration,
+				Retry: a.Retry, Status: a.Status, Err: a.Err, Duration: a.Duration, Down: a.Down,
 			})
 		}
 	}

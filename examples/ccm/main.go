@@ -21,7 +21,8 @@ import (
 	"k8s.io/cloud-provider/options"
 	"k8s.io/component-base/cli"
 	cliflag "k8s.io/component-base/cli/flag"
-	_ "k8s.io/component-base/logs/json/register"          // --logging-format=json
+	_ "k8s.io/component-base/logs/json/register" // --logging-format=json
+	"k8s.io/component-base/metrics/legacyregistry"
 	_ "k8s.io/component-base/metrics/prometheus/clientgo" // client-go's metrics
 	_ "k8s.io/component-base/metrics/prometheus/version"  // the version metric
 	"k8s.io/klog/v2"
@@ -75,6 +76,7 @@ func newCloud(ctx context.Context, provider, path string, userAgent []string) (*
 	}
 	cloud, err := regionstack.New(cfg, regionstack.Options{Regions: regions.Options{UserAgent: userAgent}})
 	if err == nil {
+		legacyregistry.RawMustRegister(cloud.Metrics())
 		go cloud.Follow(ctx, load)
 	}
 	return cloud, err

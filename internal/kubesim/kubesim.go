@@ -8,6 +8,7 @@ package kubesim
 import (
 	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,6 +17,7 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/informers"
+	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/fake"
 	cloudprovider "k8s.io/cloud-provider"
@@ -77,7 +79,7 @@ func (c *Cluster) Start(cloud cloudprovider.Interface, opts Options) (stop func(
 	var running sync.WaitGroup
 	initialiser := must(nodecontroller.NewCloudNodeController(nodes, c.Client, cloud, 5*time.Minute, 1, 1))
 	running.Go(func() { initialiser.RunWithContext(ctx, metrics) })
-	lifecycle := must(nodelifecycle.NewCloudNodeLifecycleController(nodes, c.Client, cloud, cmp.Or(opts.MonitorPeriod, 5*time.Second)))
+	lifecycle := must(newLifecycle(nodes, c.Client, cloud, cmp.Or(opts.MonitorPeriod, 5*time.Second)))
 	running.Go(func() { lifecycle.Run(ctx, metrics) })
 	if _, ok := cloud.LoadBalancer(); ok {
 		balancers := must(servicecontroller.New(cloud, c.Client, services, nodes, cmp.Or(opts.ClusterName, "kubernetes"), featuregate.NewFeatureGate()))
@@ -94,6 +96,19 @@ func (c *Cluster) Start(cloud cloudprovider.Interface, opts Options) (stop func(
 		factory.Shutdown()
 	}
 }
+
+// newLifecycle hides that the constructor takes a number of workers from v0.37 on.
+func newLifecycle(nodes coreinformers.NodeInformer, client kubernetes.Interface, cloud cloudprovider.Interface, period time.Duration) (*lifecycleController, error) {
+	switch build := any(nodelifecycle.NewCloudNodeLifecycleController).(type) {
+	case func(coreinformers.NodeInformer, kubernetes.Interface, cloudprovider.Interface, time.Duration) (*lifecycleController, error):
+		return build(nodes, client, cloud, period)
+	case func(coreinformers.NodeInformer, kubernetes.Interface, cloudprovider.Interface, time.Duration, int) (*lifecycleController, error):
+		return build(nodes, client, cloud, period, 1)
+	}
+	return nil, errors.New("kubesim: this version of k8s.io/cloud-provider has an unknown lifecycle controller")
+}
+
+type lifecycleController = nodelifecycle.CloudNodeLifecycleController
 
 // clientBuilder has only the methods that give a client.
 type clientBuilder struct {

@@ -41,6 +41,8 @@ type Attempt struct {
 	Status   int
 	Err      error
 	Duration time.Duration
+	// Down says that the attempt counts against the service.
+	Down bool
 }
 
 // Options configures a Transport. Limiter and Observe may be nil.
@@ -169,6 +171,7 @@ func (t *Transport) send(ctx context.Context, req *http.Request, retry bool) (*h
 	} else {
 		attempt.Status = resp.StatusCode
 	}
+	attempt.Down = req.Context().Err() == nil && t.faultOf(resp, err) != nil
 	if t.opts.Observe != nil {
 		t.opts.Observe(ctx, attempt)
 	}

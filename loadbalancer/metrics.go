@@ -1,0 +1,33 @@
+package loadbalancer
+
+import (
+	"errors"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"go.uber.org/multierr"
+
+	"github.com/regionstack/regionstack/internal/metrics"
+)
+
+// Metrics returns the metrics of its reconciles, for the caller to register.
+func (lb *LoadBalancer) Metrics() prometheus.Collector { return lb.reconciles }
+
+func (r *run) count(operation string, err error) {
+	byRegion := map[string]metrics.Outcome{}
+	// Only the config's names become labels: placed-in may hold any text.
+	for _, s := range filter(r.sites, func(s *site) bool { return s.region != nil }) {
+		byRegion[s.region.Name()] = outcome(s.err)
+	}
+	r.reconciles.Observe(operation, time.Since(r.started), outcome(err), byRegion)
+}
+
+func outcome(err error) metrics.Outcome {
+	result := metrics.Success
+	for _, one := range multierr.Errors(err) {
+		if result = metrics.Waiting; !errors.Is(one, errPending) && !errors.Is(one, errNeedsEnsure) {
+			return metrics.Failure
+		}
+	}
+	return result
+}
