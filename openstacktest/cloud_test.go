@@ -133,8 +133,8 @@ func TestUnknownCallFailsTheTest(t *testing.T) {
 	assert.Equal(t, 501, c.status(network, "/v2.0/ports?sort_key=name"))
 	inner.cleanup()
 	assert.Equal(t, []string{
-		"openstacktest does not implement this call: compute GET /os-keypairs",
-		"openstacktest does not implement the parameter sort_key: network GET /ports",
+		"openstacktest does not implement this call: compute GET /os-keypairs; answer it with Region.Handle",
+		"openstacktest does not implement the parameter sort_key: network GET /ports; answer it with Region.Handle",
 	}, inner.errors)
 }
 

@@ -41,6 +41,8 @@ type endpoint struct {
 	// malformed is the 404 for a path that no release of the service has.
 	malformed reply
 	routes    []route
+	// added holds the handlers of Region.Handle.
+	added http.ServeMux
 
 	keystone *keystone
 	region   *Region // nil for Keystone
@@ -61,6 +63,7 @@ type route struct {
 type call struct {
 	*Request
 	endpoint    *endpoint
+	original    *http.Request
 	header      http.Header
 	replyHeader http.Header
 	body        []byte
@@ -71,17 +74,19 @@ type call struct {
 	pathProject  string
 	args         []string // what each "*" of the route stands for
 	token        *token
-	microversion int // Nova's minor version
+	microversion int  // Nova's minor version
+	delegated    bool // to a handler of Region.Handle
 }
 
 type reply struct {
 	status int
-	body   any // nil, html, or something to encode as JSON
+	body   any // nil, html, verbatim, or something to encode as JSON
 }
 
 type (
-	object = map[string]any
-	html   string
+	object   = map[string]any
+	html     string
+	verbatim []byte
 )
 
 func ok(body object) reply { return reply{http.StatusOK, body} }
@@ -122,7 +127,9 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case len(r.Method+" "+r.RequestURI+" "+r.Proto+"\r\n") >= maxRequestLine:
 		answer = reply{status: http.StatusRequestURITooLong}
 	default:
-		answer = e.act(c)
+		if answer = e.act(c); c.delegated {
+			answer = c.delegate()
+		}
 	}
 	if fault.Down || fault.LoseReply {
 		panic(http.ErrAbortHandler)
@@ -143,6 +150,8 @@ func (r reply) encode(header http.Header) []byte {
 	var data []byte
 	switch body := r.body.(type) {
 	case nil:
+	case verbatim:
+		data = body
 	case html:
 		header.Set("Content-Type", "text/html")
 		data = []byte(body)
@@ -155,7 +164,7 @@ func (r reply) encode(header http.Header) []byte {
 }
 
 func (e *endpoint) newCall(r *http.Request, replyHeader http.Header, body []byte) *call {
-	c := &call{endpoint: e, header: r.Header, replyHeader: replyHeader, body: body, root: e.origin, Request: &Request{
+	c := &call{endpoint: e, original: r, header: r.Header, replyHeader: replyHeader, body: body, root: e.origin, Request: &Request{
 		Installation: e.keystone.installation, Service: e.service, Interface: config.InterfacePublic, Kind: KindAPI,
 		Method: r.Method, Query: r.URL.Query(), UserAgent: r.UserAgent(), RequestBytes: len(body),
 	}}
@@ -221,12 +230,13 @@ func (e *endpoint) act(c *call) (answer reply) {
 	defer func() {
 		// The HTTP server would make a panic look like an outage.
 		if p := recover(); p != nil {
-			answer = c.unknown(fmt.Sprintf("this call, and panicked (%v)\n%s", p, debug.Stack()))
+			answer = c.failTest(fmt.Sprintf("openstacktest panicked on %s %s %s (%v)\n%s", c.Service, c.Method, c.Path, p, debug.Stack()))
 		}
 	}()
 	c.replyHeader.Set("X-Openstack-Request-Id", "req-"+uuid.NewString())
 	if e.region != nil {
 		e.region.balancers.settle()
+		e.region.nova.settle()
 	}
 
 	switch {
@@ -268,10 +278,17 @@ func (r route) match(method, path string) (args []string, ok bool) {
 }
 
 // unknown refuses what the real service may well do. A 404 could pass for an
-// answer, so it is 501, and the test fails.
+// answer, so it is 501, and the test fails, unless that has a handler for it.
 func (c *call) unknown(what string) reply {
+	if _, pattern := c.endpoint.added.Handler(c.forHandler()); pattern != "" {
+		c.delegated = true
+		return reply{status: http.StatusNotImplemented}
+	}
+	return c.failTest(fmt.Sprintf("openstacktest does not implement %s: %s %s %s; answer it with Region.Handle", what, c.Service, c.Method, c.Path))
+}
+
+func (c *call) failTest(message string) reply {
 	cloud := c.endpoint.keystone.cloud
-	message := fmt.Sprintf("openstacktest does not implement %s: %s %s %s", what, c.Service, c.Method, c.Path)
 	if !slices.Contains(cloud.unknown, message) {
 		cloud.unknown = append(cloud.unknown, message)
 	}

@@ -16,10 +16,14 @@ type nova struct {
 	servers []*server // oldest first; deleted ones stay, since they remain valid as markers
 	byID    map[string]*server
 	flavors []*flavor // in order of ID
+	hosts   []Host
+	groups  []*ServerGroup // oldest first, without Members
+	busy    []*server      // those that may have a task
 }
 
 func newNova(r *Region, newest int) *nova {
 	n := &nova{region: r, newest: newest, byID: map[string]*server{}}
+	n.hosts = []Host{{"host-1", "nova"}, {"host-2", "nova"}, {"host-3", "nova"}}
 	n.flavorNamed("m1.small")
 	return n
 }
@@ -37,7 +41,14 @@ func (n *nova) endpoint() *endpoint {
 			{http.MethodGet, "/servers", n.listServers},
 			{http.MethodGet, "/servers/", func(*call) reply { return noSuchPath }},
 			{http.MethodGet, "/servers/detail", n.listServers},
-			{http.MethodGet, "/servers/*", n.getServer},
+			{http.MethodGet, "/servers/*", n.withServer(n.getServer)},
+			{http.MethodPost, "/servers", n.createServer},
+			{http.MethodDelete, "/servers/*", n.withServer(n.deleteServer)},
+			{http.MethodPost, "/servers/*/action", n.withServer(n.actOnServer)},
+			{http.MethodGet, "/os-server-groups", n.listGroups},
+			{http.MethodPost, "/os-server-groups", n.createGroup},
+			{http.MethodGet, "/os-server-groups/*", n.withGroup(n.getGroup)},
+			{http.MethodDelete, "/os-server-groups/*", n.withGroup(n.deleteGroup)},
 			{http.MethodGet, "/flavors", n.listFlavors},
 			{http.MethodGet, "/flavors/", func(*call) reply { return noSuchPath }},
 			{http.MethodGet, "/flavors/detail", n.listFlavors},
@@ -113,6 +124,8 @@ func computeError(status int, format string, args ...any) reply {
 		kind = "forbidden"
 	case http.StatusNotFound:
 		kind = "itemNotFound"
+	case http.StatusConflict:
+		kind = "conflictingRequest"
 	}
 	return reply{status, object{kind: object{"code": status, "message": fmt.Sprintf(format, args...)}}}
 }
@@ -150,16 +163,26 @@ func computeLinks(c *call, path string) []object {
 	return []object{link("self", c.base+path), link("bookmark", c.root+path)}
 }
 
-func (n *nova) getLimits(c *call) reply {
-	var servers, cores, ram int
+func (n *nova) serversUsed(c *call) (used int) {
 	for _, s := range n.servers {
 		if s.listedFor(c) && !s.deleted {
-			servers, cores, ram = servers+1, cores+flavorCPUs, ram+flavorRAM
+			used++
 		}
 	}
+	return used
+}
+
+func (n *nova) getLimits(c *call) reply {
+	servers, quota := n.serversUsed(c), n.region.neutron.quota
+	most := func(limit int) int {
+		if limit == 0 {
+			return -1
+		}
+		return max(limit, 0)
+	}
 	return ok(object{"limits": object{"rate": []object{}, "absolute": object{
-		"totalInstancesUsed": servers, "totalCoresUsed": cores, "totalRAMUsed": ram, "totalServerGroupsUsed": 0,
-		"maxTotalInstances": -1, "maxTotalCores": -1, "maxTotalRAMSize": -1, "maxServerMeta": 128,
-		"maxTotalKeypairs": 100, "maxServerGroups": 10, "maxServerGroupMembers": 10,
+		"totalInstancesUsed": servers, "totalCoresUsed": servers * flavorCPUs, "totalRAMUsed": servers * flavorRAM, "totalServerGroupsUsed": len(n.groupsOf(c)),
+		"maxTotalInstances": most(quota.Servers), "maxTotalCores": -1, "maxTotalRAMSize": -1, "maxServerMeta": 128,
+		"maxTotalKeypairs": 100, "maxServerGroups": most(quota.ServerGroups), "maxServerGroupMembers": most(quota.ServerGroupMembers),
 	}}})
 }

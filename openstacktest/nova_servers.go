@@ -14,17 +14,10 @@ import (
 
 func (s *server) listedFor(c *call) bool { return s.ProjectID == c.token.projectID() && !s.CellDown }
 
-func (n *nova) getServer(c *call) reply {
-	s := n.byID[strings.ToLower(c.args[0])]
-	switch {
-	case s != nil && !s.deleted && (s.CellDown || c.token.project == nil):
-		return computeError(http.StatusInternalServerError, "Unexpected API Error.\n<class 'nova.exception.NovaException'>")
-	case s == nil || s.deleted || s.ProjectID != c.token.projectID():
-		return computeError(http.StatusNotFound, "Instance %s could not be found.", c.args[0])
-	}
+func (n *nova) getServer(c *call, s *server) reply {
 	v := n.serverView(c, s)
 	if c.microversion >= 71 {
-		v["server_groups"] = []string{}
+		v["server_groups"] = append([]string{}, nonEmpty([]string{s.Group})...)
 	}
 	return ok(object{"server": v})
 }
@@ -62,6 +55,7 @@ func (n *nova) listServers(c *call) reply {
 		case c.Path == "/servers/detail":
 			page = append(page, n.serverView(c, s))
 		default:
+			s.meet()
 			page = append(page, object{"id": s.ID, "name": s.Name, "links": computeLinks(c, "/servers/"+s.ID)})
 		}
 	}
@@ -183,11 +177,12 @@ func serverStates(status string) (vm string, power int, known bool) {
 const imageID = "5f3c9a1e-7b2d-4c86-9e40-1d8a6b0c2f57"
 
 func (n *nova) serverView(c *call, s *server) object {
+	s.meet()
 	vm, power, _ := serverStates(s.Status)
 	v := object{
 		"id": s.ID, "name": s.Name, "status": s.Status, "tenant_id": s.ProjectID, "user_id": n.region.keystone.demo.id,
 		"metadata": s.Metadata, "hostId": "", "flavor": s.flavor.embedded(c), "addresses": n.addresses(s),
-		"image":   object{"id": imageID, "links": []object{link("bookmark", c.root+"/images/"+imageID)}},
+		"image":   object{"id": s.image, "links": []object{link("bookmark", c.root+"/images/"+s.image)}},
 		"created": s.created.UTC().Format(time.RFC3339), "updated": s.updated.UTC().Format(time.RFC3339),
 		"accessIPv4": s.AccessIPv4, "accessIPv6": s.AccessIPv6, "links": computeLinks(c, "/servers/"+s.ID),
 		"key_name": nil, "config_drive": "", "progress": 0, "security_groups": []object{{"name": "default"}},
@@ -196,8 +191,16 @@ func (n *nova) serverView(c *call, s *server) object {
 		"OS-SRV-USG:launched_at": s.created.UTC().Format("2006-01-02T15:04:05.000000"), "OS-SRV-USG:terminated_at": nil,
 		"os-extended-volumes:volumes_attached": []object{},
 	}
-	if s.Zone != "" {
-		v["hostId"] = fmt.Sprintf("%x", sha256.Sum224([]byte(s.ProjectID+s.Zone)))
+	if s.booting {
+		v["addresses"], v["OS-EXT-AZ:availability_zone"], v["OS-SRV-USG:launched_at"] = object{}, "", nil
+	} else if s.Zone != "" {
+		v["hostId"] = fmt.Sprintf("%x", sha256.Sum224([]byte(s.ProjectID+s.Zone+s.Host)))
+	}
+	if s.image == "" { // booted from a volume
+		v["image"] = ""
+	}
+	if s.Fault != "" && s.Status == "ERROR" {
+		v["fault"] = object{"code": http.StatusInternalServerError, "message": s.Fault, "created": v["updated"]}
 	}
 	if s.TaskState != "" {
 		v["OS-EXT-STS:task_state"] = s.TaskState

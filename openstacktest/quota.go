@@ -3,6 +3,8 @@ package openstacktest
 // Quota limits what each project may create through the APIs. Zero means no
 // limit, and a negative number allows none. The methods of Region ignore it.
 type Quota struct {
+	// Servers, ServerGroups and ServerGroupMembers (of each group) are Nova's, which refuses with 403.
+	Servers, ServerGroups, ServerGroupMembers int
 	// FloatingIPs and SecurityGroups are Neutron's, which refuses with 409. The group "default" counts.
 	FloatingIPs, SecurityGroups int
 	// LoadBalancers and Listeners are Octavia's, which refuses with 403.

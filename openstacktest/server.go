@@ -25,6 +25,12 @@ type Server struct {
 	TaskState string
 	// Zone is the availability zone.
 	Zone string
+	// Host is the name of the compute host, which clients see only as a hash in hostId.
+	Host string
+	// Group is the ID of the server group, if any.
+	Group string
+	// Fault is the reason that Nova gives while Status is "ERROR".
+	Fault string
 	// Flavor is the name of the flavor, which is made if the region lacks it.
 	Flavor   string
 	Metadata map[string]string
@@ -72,6 +78,10 @@ type server struct {
 	flavor           *flavor
 	created, updated time.Time
 	deleted          bool
+	image            string   // empty if it boots from a volume
+	lent             []string // the IDs of the ports that a client brought, which outlast it
+	task             *task
+	booting          bool
 }
 
 // AddServer adds an ACTIVE server of flavor m1.small in the zone "nova", with
@@ -91,18 +101,31 @@ func (r *Region) AddServer(name string, edit ...func(*Server)) Server {
 	if old := n.byID[s.ID]; old != nil && !old.deleted {
 		panic(fmt.Sprintf("openstacktest: region %q has a server %q already", r.opts.Name, s.ID))
 	}
-	stored := &server{position: len(n.servers), created: time.Now()}
+	return n.export(n.add(s))
+}
+
+// Servers returns the servers of all projects as they are now, oldest first.
+func (r *Region) Servers() []Server {
+	defer r.lock()()
+	r.nova.settle()
+	return exportAll(slices.DeleteFunc(slices.Clone(r.nova.servers), func(s *server) bool { return s.deleted }), r.nova.export)
+}
+
+func (n *nova) add(s Server) *server {
+	stored := &server{position: len(n.servers), created: time.Now(), image: imageID}
 	n.store(stored, s)
 	n.servers = append(n.servers, stored)
 	n.byID[s.ID] = stored
-	return n.export(stored)
+	return stored
 }
 
 // UpdateServer changes a server, and returns the result. It panics if there is
 // no such server. Of two concurrent updates of one server, one may be lost.
+// A new Status or TaskState ends what Nova was doing to the server.
 func (r *Region) UpdateServer(id string, edit func(*Server)) Server {
 	s, before := func() (Server, []Port) {
 		defer r.lock()()
+		r.nova.settle()
 		stored := r.nova.mustFind(id)
 		return r.nova.export(stored), r.nova.export(stored).Ports
 	}()
@@ -116,15 +139,35 @@ func (r *Region) UpdateServer(id string, edit func(*Server)) Server {
 	if reflect.DeepEqual(s.Ports, before) {
 		s.Ports = r.nova.export(stored).Ports
 	}
+	if stored.task != nil && (s.Status != stored.Status || s.TaskState != stored.TaskState) {
+		if s.TaskState == stored.TaskState {
+			s.TaskState = ""
+		}
+		stored.task, stored.booting = nil, false
+	}
 	r.nova.store(stored, s)
 	return r.nova.export(stored)
 }
 
-// DeleteServer removes a server and its ports at once. It panics if there is no such server.
+// DeleteServer removes a server and its ports at once, except those that a client
+// made and booted it with. It panics if there is no such server.
 func (r *Region) DeleteServer(id string) {
 	defer r.lock()()
-	s := r.nova.mustFind(id)
-	r.neutron.replug(s.ports, nil, "", "", "")
+	r.nova.remove(r.nova.mustFind(id))
+}
+
+func (n *nova) remove(s *server) {
+	var own []*port
+	for _, p := range s.ports {
+		if slices.Contains(s.lent, p.id) {
+			p.deviceID, p.deviceOwner, p.status = "", "", "DOWN"
+			p.touch()
+		} else {
+			own = append(own, p)
+		}
+	}
+	n.region.neutron.replug(own, nil, "", "", "")
+	s.task, s.booting = nil, false
 	s.deleted, s.Status, s.TaskState, s.ports, s.updated = true, "DELETED", "", nil, time.Now()
 }
 
