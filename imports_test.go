@@ -18,7 +18,7 @@ func kubernetesImports(t *testing.T, pkg string) []string {
 }
 
 func TestLightPackagesImportNothingOfKubernetes(t *testing.T) {
-	for _, pkg := range []string{"./providerid", "./config", "./regions", "./openstacktest"} {
+	for _, pkg := range []string{"./providerid", "./config", "./regions", "./instances/servergroups", "./openstacktest"} {
 		assert.Empty(t, kubernetesImports(t, pkg), pkg)
 	}
 	assert.Contains(t, kubernetesImports(t, "./instances"), "k8s.io/cloud-provider")

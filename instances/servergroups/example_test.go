@@ -1,0 +1,54 @@
+package servergroups_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
+
+	"github.com/regionstack/regionstack/instances/servergroups"
+	"github.com/regionstack/regionstack/openstacktest"
+	"github.com/regionstack/regionstack/regions"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func Example() {
+	ctx := context.Background()
+	cloud := must(openstacktest.Start(openstacktest.Options{}))
+	defer cloud.Close()
+	fake := cloud.Region("RegionOne")
+	// Any gophercloud client for Nova will do.
+	nova := must(must(regions.New(cloud.Config(), regions.Options{})).Default().Compute(ctx))
+
+	for _, name := range []string{"control-1", "control-2", "control-3"} {
+		group, created, err := servergroups.Ensure(ctx, nova, servergroups.Spec{Name: "prod-control-plane"})
+		if err != nil {
+			panic(err)
+		}
+		fmt.Println(group.Policy, "created:", created)
+		must(servers.Create(ctx, nova, servers.CreateOpts{
+			Name: name, FlavorRef: fake.FlavorID("m1.small"), ImageRef: "0a0a0a0a-0a0a-4a0a-8a0a-0a0a0a0a0a0a",
+		}, group.Hint()).Extract())
+	}
+	for _, s := range fake.Servers() {
+		fmt.Println(s.Name, "on", s.Host)
+	}
+
+	group := must(servergroups.Find(ctx, nova, "prod-control-plane"))
+	fmt.Println("in use:", errors.Is(servergroups.Delete(ctx, nova, group.ID), servergroups.ErrInUse))
+	// Output:
+	// soft-anti-affinity created: true
+	// soft-anti-affinity created: false
+	// soft-anti-affinity created: false
+	// control-1 on host-1
+	// control-2 on host-2
+	// control-3 on host-3
+	// in use: true
+}
