@@ -135,6 +135,6 @@ func (s *site) awaitActive(ctx context.Context, id string) error {
 }
 
 func errBroken(b *lbaas.Balancer) error {
-	return fmt.Errorf("load balancer %s is in %s and takes no change: ask the cloud's operator for a failover, "+
+	return fmt.Errorf("load balancer %s is in %s: ask the cloud's operator to repair it (on Octavia, by a failover), "+
 		"or delete it, and a new one takes over its floating IP", b.ID, b.Status)
 }

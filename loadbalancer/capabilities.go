@@ -3,6 +3,7 @@ package loadbalancer
 import (
 	"fmt"
 
+	"github.com/regionstack/regionstack/config"
 	"github.com/regionstack/regionstack/internal/lbaas"
 )
 
@@ -22,6 +23,7 @@ var (
 	cascadeDelete = feature{"deleting a balancer with its children", 0, true}
 	vipPort       = feature{keyPort, 0, true}
 	retriesDown   = feature{prefix + "health-monitor-max-retries-down", 0, true}
+	portHashing   = feature{keyMethod + " SOURCE_IP_PORT", 0, true}
 	httpListeners = feature{keyForwardedFor, 0, false}
 	tlsListeners  = feature{keyTLS, 0, false}
 	proxyV1       = feature{keyProxy, 0, false}
@@ -43,6 +45,17 @@ var (
 type capabilities struct {
 	*lbaas.Backend
 	provider string
+}
+
+// offered returns what a new balancer gets.
+func offered(backend *lbaas.Backend, settings config.LoadBalancer) capabilities {
+	c := capabilities{Backend: backend}
+	if settings.Provider != nil {
+		c.provider = *settings.Provider
+	} else if backend != nil && !backend.Neutron {
+		c.provider = "amphora"
+	}
+	return c
 }
 
 // ovn forwards packets with the client's address, where the others are proxies.

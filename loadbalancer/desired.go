@@ -143,6 +143,9 @@ func checkTuning(f *facts, found *findings) {
 	if slices.ContainsFunc(annotations(&o), func(a annotation) bool { return a.is(needsTimeouts) && o.given[a.key] }) {
 		tolerate(f.caps, timeouts, reasonIgnored, found)
 	}
+	if o.method == "SOURCE_IP_PORT" {
+		found.add(f.caps.require(portHashing))
+	}
 	if o.given[retriesDown.name] {
 		tolerate(f.caps, retriesDown, reasonIgnored, found)
 	}

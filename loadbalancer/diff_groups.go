@@ -90,9 +90,9 @@ func (s *script) editGroup(g *neutron.Group, want *groupModel, have groupFacts, 
 		}
 	}
 	for _, rule := range rules {
-		// No rule of ours is for egress, and a group on a VIP needs its own.
+		// A group on a VIP needs its egress rules, and Nodes may have come to rely on those of an old one.
 		egress := rule.Direction == "egress"
-		if egress && !want.guardsVIP || !egress && !addOnly && !among(want.rules, rule) {
+		if egress && !want.guardsVIP && len(have.ports[g.ID]) == 0 || !egress && !addOnly && !among(want.rules, rule) {
 			s.add(Delete, aRule, rule.String(), func(ctx context.Context, c *clients) error { return c.network.DeleteRule(ctx, rule.ID) })
 		}
 	}

@@ -25,6 +25,8 @@ type search struct {
 	joining bool
 	// refusal says why the balancer that load-balancer-id names is not the Service's.
 	refusal string
+	// remains is a balancer with the Service's name, and nothing left that shows whose it is.
+	remains string
 }
 
 // find returns the Service's balancer without its children, or nil, and leaves
@@ -48,6 +50,9 @@ func (s *site) find(ctx context.Context, joining bool) (*lbaas.Balancer, error) 
 	switch e := s.entry; {
 	case err != nil:
 		return nil, err
+	case b == nil && e.published && look.remains != "":
+		s.fail("load balancer %s has the Service's name, but neither its address nor members, and may be half deleted: "+
+			"set %s to that ID to use it, or delete it to get a new one", look.remains, keyID)
 	case e.named == "", b != nil && strings.EqualFold(b.ID, e.named):
 	case b != nil && b.ID == e.id:
 		s.fail("%s is %q, but the Service has load balancer %s: restore that ID, or recreate the Service to move it", keyID, e.named, b.ID)
@@ -115,6 +120,10 @@ func (s *search) balancers(ctx context.Context) (*lbaas.Balancer, error) {
 		queries = append(queries, query{s.backend.Tagged, s.id.mark()})
 	}
 	queries = append(queries, query{s.backend.Named, s.id.name()}, query{s.backend.Named, inTreeName(s.id.uid)})
+	if s.entry.published {
+		// It had a balancer before our time, perhaps under another name of the cluster.
+		queries = append(queries, query{s.backend.NamedLike, s.id.nameSuffix()})
+	}
 
 	for _, q := range slices.DeleteFunc(queries, func(q query) bool { return q.key == "" }) {
 		candidates, err := q.ask(ctx, q.key)
@@ -191,6 +200,9 @@ func (s *search) proves(ctx context.Context, b lbaas.Balancer) (bool, error) {
 	listeners := s.id.listeners(&b)
 	if err := s.backend.ReadPools(ctx, &b, listeners, false); err != nil {
 		return false, err
+	}
+	if b.Name == s.id.name() && !slices.ContainsFunc(listeners, func(l *lbaas.Listener) bool { return len(live(l).pool.Members) > 0 }) {
+		s.remains = b.ID
 	}
 	return onlyOurMembers(listeners, s.svc, s.allNodes()), nil
 }

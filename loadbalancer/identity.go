@@ -85,8 +85,10 @@ func (id identity) marked(b *lbaas.Balancer) bool { return slices.Contains(id.ma
 // means reports whether a name or tag is this Service's, whatever its cluster
 // was called. Neither a namespace nor a Service has an underscore in its name.
 func (id identity) means(text string) bool {
-	return text == id.name() || strings.HasPrefix(text, userPrefix) && strings.HasSuffix(text, "_"+id.namespace+"_"+id.service)
+	return text == id.name() || strings.HasPrefix(text, userPrefix) && strings.HasSuffix(text, id.nameSuffix())
 }
+
+func (id identity) nameSuffix() string { return "_" + id.namespace + "_" + id.service }
 
 // founded reports whether the balancer was made for this Service.
 func (id identity) founded(b *lbaas.Balancer) bool {

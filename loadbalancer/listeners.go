@@ -211,6 +211,9 @@ func desiredPool(f *facts, m *model, o options, index int, protocol string, old 
 		if f.caps.ovn() {
 			p.Algorithm = cmp.Or(o.method, "SOURCE_IP_PORT")
 		}
+		if p.Algorithm == "SOURCE_IP_PORT" && !f.caps.has(portHashing) {
+			p.Algorithm = have.Algorithm
+		}
 		if f.svc.Spec.SessionAffinity == corev1.ServiceAffinityClientIP {
 			p.Persistence = &lbaas.Persistence{Type: bySourceIP}
 		} else if have.Persistence != nil && have.Persistence.Type != bySourceIP {

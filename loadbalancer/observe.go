@@ -22,23 +22,16 @@ import (
 
 // newFacts returns what is known without a further request. b may be nil.
 func (s *site) newFacts(b *lbaas.Balancer) *facts {
-	if s.svc != nil { // Backend asks without one.
-		s.opts.doubt(s.svc, s.entry.region, s.names)
-	}
+	s.opts.doubt(s.svc, s.entry.region, s.names)
 	f := &facts{
 		svc: s.svc, id: s.id, region: s.entry.region, opts: s.opts, nodes: s.nodes, known: s.findings,
-		caps: capabilities{Backend: s.backend}, have: b, vipSubnets: map[corev1.IPFamily]string{},
+		caps: offered(s.backend, s.opts.config), have: b, vipSubnets: map[corev1.IPFamily]string{},
 	}
-	switch provider := s.opts.config.Provider; {
-	case b != nil:
+	if b != nil {
 		f.caps.provider = b.Provider
 		for _, vip := range slices.Backward(b.VIPs()) {
 			f.vipSubnets[familyOf(vip.Address)] = vip.SubnetID
 		}
-	case provider != nil:
-		f.caps.provider = *provider
-	case s.backend != nil && !s.backend.Neutron:
-		f.caps.provider = "amphora"
 	}
 	return f
 }

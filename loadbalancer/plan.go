@@ -75,6 +75,5 @@ func (lb *LoadBalancer) Backend(ctx context.Context, region string) (string, err
 	if err != nil {
 		return "", err
 	}
-	s := site{run: &run{}, entry: &entry{}, clients: clients{backend: backend}, opts: options{config: settings}}
-	return s.newFacts(nil).caps.String(), nil
+	return offered(backend, settings).String(), nil
 }

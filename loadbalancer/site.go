@@ -55,7 +55,9 @@ func (s *site) converge(ctx context.Context, forbidden error) error {
 	if err != nil {
 		return err
 	}
-	if b != nil && b.Status != lbaas.Active {
+	// Neutron-LBaaS takes changes in ERROR, and one that succeeds ends it.
+	broken := b != nil && b.Status != lbaas.Active
+	if broken && (!s.backend.Neutron || !s.hasServed(b, addressesOf(b, nil))) {
 		return s.recover(ctx, b)
 	}
 	if err := s.readGroup(ctx); err != nil {
@@ -81,7 +83,11 @@ func (s *site) converge(ctx context.Context, forbidden error) error {
 	if groupErr != nil && f.guardsVIP {
 		return groupErr
 	}
-	left, err := s.apply(ctx, want.balancer, diff(f, want, guard))
+	steps := diff(f, want, guard)
+	left, err := s.apply(ctx, want.balancer, steps)
+	if broken && err == nil && !slices.ContainsFunc(steps, step.locks) {
+		s.add(errBroken(b))
+	}
 	return multierr.Combine(s.fault, f.unresolved, groupErr, err, s.publish(ctx, f, want, left))
 }
 

@@ -3,6 +3,7 @@ package lbaas
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -36,22 +37,31 @@ func (b *Backend) Get(ctx context.Context, id string) (*Balancer, error) {
 
 // Named returns the project's balancers of exactly this name, without their children.
 func (b *Backend) Named(ctx context.Context, name string) ([]*Balancer, error) {
-	return b.find(ctx, "name", name, func(lb *Balancer) bool { return lb.Name == name })
+	return b.find(ctx, url.Values{"name": {name}}, func(lb *Balancer) bool { return lb.Name == name })
 }
 
 // Tagged is like Named, for a tag.
 func (b *Backend) Tagged(ctx context.Context, tag string) ([]*Balancer, error) {
-	return b.find(ctx, "tags", tag, func(lb *Balancer) bool { return slices.Contains(lb.Tags, tag) })
+	return b.find(ctx, url.Values{"tags": {tag}}, func(lb *Balancer) bool { return slices.Contains(lb.Tags, tag) })
 }
 
-func (b *Backend) find(ctx context.Context, filter, value string, fits func(*Balancer) bool) ([]*Balancer, error) {
-	query := b.inProject()
-	query.Set(filter, value)
+// NamedLike is like Named, for the end of a name. It reads all of the project's balancers.
+func (b *Backend) NamedLike(ctx context.Context, suffix string) ([]*Balancer, error) {
+	all, err := rest.List[*Balancer](ctx, b.client, balancers, b.inProject(), root, balancers)
+	return fitting(all, func(lb *Balancer) bool { return strings.HasSuffix(lb.Name, suffix) }), err
+}
+
+func (b *Backend) find(ctx context.Context, query url.Values, fits func(*Balancer) bool) ([]*Balancer, error) {
+	maps.Copy(query, b.inProject())
 	found, err := rest.Find[*Balancer](ctx, b.client, balancers, query, root, balancers)
+	return fitting(found, fits), err
+}
+
+func fitting(found []*Balancer, fits func(*Balancer) bool) []*Balancer {
 	for _, lb := range found {
 		lb.Listeners = nil
 	}
-	return slices.DeleteFunc(found, func(lb *Balancer) bool { return !fits(lb) || lb.Status == Deleted }), err
+	return slices.DeleteFunc(found, func(lb *Balancer) bool { return !fits(lb) || lb.Status == Deleted })
 }
 
 // inProject keeps an admin's list from covering the whole cloud.
