@@ -23,8 +23,11 @@ var interruptedBackends = []struct {
 	name      string
 	cloud     func(regions ...string) openstacktest.Options
 	configure func(*config.LoadBalancer)
+	// lacks has the changes and settings that mean nothing there.
+	lacks []string
 }{
-	{"Octavia", in, func(*config.LoadBalancer) {}},
+	{"Octavia", in, func(*config.LoadBalancer) {}, nil},
+	{"Neutron-LBaaS", inLBaaS, useLBaaS, []string{"serial", "protocol", "share", "guest leaves", "founder leaves", "last user leaves"}},
 }
 
 var interruptedSettings = map[string]func(*config.LoadBalancer){
@@ -171,10 +174,11 @@ func TestInterruptedChangesConverge(t *testing.T) {
 	for _, backend := range interruptedBackends {
 		for _, c := range interruptions() {
 			for name, setting := range interruptedSettings {
-				if !slices.Contains(c.settings, name) && !*everyRequest {
+				if !slices.Contains(c.settings, name) && !*everyRequest || slices.Contains(backend.lacks, name) || slices.Contains(backend.lacks, c.name) {
 					continue
 				}
 				t.Run(fmt.Sprintf("%s/%s/%s", backend.name, c.name, name), func(t *testing.T) {
+					t.Parallel()
 					opts := backend.cloud("east")
 					if c.west {
 						opts = backend.cloud("east", "west")

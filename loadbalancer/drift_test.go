@@ -39,7 +39,7 @@ func TestDriftIsRepairedOnATimer(t *testing.T) {
 
 func TestRunOnlyQueuesTheService(t *testing.T) {
 	for period, queued := range map[time.Duration]bool{time.Hour: true, 0: false} {
-		onRig(t, in("east"), func(r *rig) {
+		onEachBackend(t, in("east"), func(r *rig) {
 			r.cfg.ResyncPeriod = &period
 			r.boot()
 			r.create(service("web"))

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"testing"
 
@@ -11,13 +12,21 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/regionstack/regionstack/config"
+	"github.com/regionstack/regionstack/openstacktest"
 )
 
 var seeds = flag.Uint64("seeds", 12, "how many random sequences of edits to try")
 
+var onlyOctavia = regexp.MustCompile(`UDP|SCTP|(proxy-protocol|x-forwarded-for|timeout-client-data)=`)
+
 // randomEdit changes the Service web or the Nodes, and says how.
 func randomEdit(r *rig, random *rand.Rand) string {
-	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
+	settings := r.cfg.Regions[0].LoadBalancer
+	lbaas := settings.UseOctavia != nil
+	pick := func(choices ...string) string {
+		choices = slices.DeleteFunc(choices, func(c string) bool { return lbaas && onlyOctavia.MatchString(c) })
+		return choices[random.IntN(len(choices))]
+	}
 	annotate := func(annotations ...string) string {
 		r.EditService("web", annotated(annotations...))
 		return fmt.Sprint(annotations)
@@ -48,7 +57,9 @@ func randomEdit(r *rig, random *rand.Rand) string {
 		return spec(func(s *corev1.ServiceSpec) { s.SessionAffinity = corev1.ServiceAffinity(pick("ClientIP", "None")) })
 	case 4:
 		return spec(func(s *corev1.ServiceSpec) {
-			s.LoadBalancerSourceRanges = []string{"192.0.2.0/24", "198.51.100.0/24"}[:random.IntN(3)]
+			if !lbaas || settings.ManageSecurityGroups {
+				s.LoadBalancerSourceRanges = []string{"192.0.2.0/24", "198.51.100.0/24"}[:random.IntN(3)]
+			}
 		})
 	case 5:
 		return annotate("proxy-protocol", "x-forwarded-for", pick("proxy-protocol=true", "proxy-protocol=v2", "x-forwarded-for=true", "proxy-protocol"))
@@ -78,16 +89,22 @@ func randomEdit(r *rig, random *rand.Rand) string {
 }
 
 func TestEditsEndWhereAFreshServiceStarts(t *testing.T) {
+	for _, backend := range interruptedBackends {
+		t.Run(backend.name, func(t *testing.T) { editAtRandom(t, backend.cloud("east", "west"), backend.configure) })
+	}
+}
+
+func editAtRandom(t *testing.T, opts openstacktest.Options, configure func(*config.LoadBalancer)) {
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			onRig(t, in("east", "west"), func(r *rig) {
+			onRig(t, opts, func(r *rig) {
 				random := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // The sequence must repeat.
 				r.configure(func(c *config.LoadBalancer) {
 					// Left unset, these two keep what the balancer has.
 					c.CreateMonitor, c.MemberRegions = new(seed&1 != 0), config.MembersLocal
 					c.ManageSecurityGroups, c.SerialAPICalls = seed&2 != 0, seed%3 == 0
 				})
-				r.boot()
+				r.reconfigure(configure)
 				r.create(service("web", "region=east"))
 				var history []string
 				for range 12 {

@@ -53,7 +53,7 @@ func TestAnotherClustersBalancerIsLeftAlone(t *testing.T) {
 }
 
 func TestACopiedManifestNeedsAdopt(t *testing.T) {
-	onRig(t, in("east", "west"), func(r *rig) {
+	onEachBackend(t, in("east", "west"), func(r *rig) {
 		r.configure(func(c *config.LoadBalancer) { c.ManageSecurityGroups = true })
 		r.boot()
 		r.create(service("web", "region=east,west"))
@@ -79,7 +79,7 @@ func TestACopiedManifestNeedsAdopt(t *testing.T) {
 }
 
 func TestACopyUnderAnotherNameTakesNothing(t *testing.T) {
-	onRig(t, in("east"), func(r *rig) {
+	onEachBackend(t, in("east"), func(r *rig) {
 		r.create(service("web"))
 		want := r.picture("web")
 		duplicate := service("copy")
@@ -140,7 +140,7 @@ func TestAnUnmarkedBalancerNeedsProof(t *testing.T) {
 
 func TestABadIDCreatesNothingAndBlocksNoDeletion(t *testing.T) {
 	for _, id := range []string{"99999999-2222-3333-4444-555555555555", "junk", "../pools", "..", "a b?c"} {
-		onRig(t, in("east"), func(r *rig) {
+		onEachBackend(t, in("east"), func(r *rig) {
 			r.submit(service("web"))
 			r.refuse(annotated("load-balancer-id="+id), "load-balancer-id is")
 			r.remove("web")
@@ -171,7 +171,7 @@ func TestABalancerInError(t *testing.T) {
 }
 
 func TestAVanishedBalancerLeavesItsAddress(t *testing.T) {
-	onRig(t, in("east"), func(r *rig) {
+	onEachBackend(t, in("east"), func(r *rig) {
 		r.configure(func(c *config.LoadBalancer) { c.ManageSecurityGroups = true })
 		r.boot()
 		r.create(service("web"))
@@ -189,7 +189,7 @@ func TestAVanishedBalancerLeavesItsAddress(t *testing.T) {
 }
 
 func TestAnAddressOutlivesAFailedReplacement(t *testing.T) {
-	onRig(t, in("east"), func(r *rig) {
+	onEachBackend(t, in("east"), func(r *rig) {
 		r.create(service("web"))
 		address := r.Addresses("web")
 		r.cloud.Region("east").DeleteLoadBalancer(r.balancer("east").ID)
@@ -201,9 +201,9 @@ func TestAnAddressOutlivesAFailedReplacement(t *testing.T) {
 }
 
 func TestAProxysNotFoundIsNotAVanishedBalancer(t *testing.T) {
-	onRig(t, in("east"), func(r *rig) {
+	onEachBackend(t, in("east"), func(r *rig) {
 		r.create(service("web"))
-		r.cloud.Region("east").Fail(openstacktest.Fault{Service: openstacktest.LoadBalancing, Method: http.MethodGet, ProxyNotFound: true})
+		r.cloud.Region("east").Fail(openstacktest.Fault{Path: "/lbaas", Method: http.MethodGet, ProxyNotFound: true})
 		r.refuse(annotated(), "404")
 		r.DeleteService("web")
 		require.Error(r.t, r.try("web"))
@@ -225,7 +225,7 @@ func TestTypeChangesAndBack(t *testing.T) {
 }
 
 func TestStaleCopiesOfAService(t *testing.T) {
-	onRig(t, in("east", "west"), func(r *rig) {
+	onEachBackend(t, in("east", "west"), func(r *rig) {
 		r.submit(service("web", "region=east,west"))
 		first := r.Service("web")
 		r.converge("web")
@@ -258,7 +258,7 @@ func TestStaleCopiesOfAService(t *testing.T) {
 }
 
 func TestAnUpdateOverlapsAnEnsure(t *testing.T) {
-	onRig(t, in("east"), func(r *rig) {
+	onEachBackend(t, in("east"), func(r *rig) {
 		r.create(service("web"))
 		old := r.Service("web")
 		r.EditService("web", func(svc *corev1.Service) { svc.Spec.Ports = []corev1.ServicePort{{Port: 443}} })

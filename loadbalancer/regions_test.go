@@ -54,7 +54,7 @@ func (r *rig) refuse(edit func(*corev1.Service), message string) {
 }
 
 func TestNothingIsCreatedBeforeThePlacementIsStored(t *testing.T) {
-	onRig(t, in("east", "west"), func(r *rig) {
+	onEachBackend(t, in("east", "west"), func(r *rig) {
 		r.kube.PrependReactor("patch", "*", func(clienttesting.Action) (bool, runtime.Object, error) { return true, nil, errTripped })
 		r.submit(service("web", "region=east,west"))
 		require.ErrorIs(r.t, r.try("web"), errTripped)
@@ -63,29 +63,29 @@ func TestNothingIsCreatedBeforeThePlacementIsStored(t *testing.T) {
 }
 
 func TestOnlyTheServicesRegionsAreAsked(t *testing.T) {
-	onRig(t, in("east", "west", "north"), func(r *rig) {
+	onEachBackend(t, in("east", "west", "north"), func(r *rig) {
 		r.create(service("web", "region=west"))
 		r.edit("web", annotated("region"))
-		assert.Equal(r.t, "west="+r.balancer("west").ID, r.note("placed-in"))
+		assert.Equal(r.t, r.entryOf("west"), r.note("placed-in"))
 		r.remove("web")
 		assert.Equal(r.t, []string{"west"}, r.regionsAsked())
 	})
 }
 
 func TestAServiceWithoutPlacementIsSoughtEverywhere(t *testing.T) {
-	onRig(t, in("east", "west"), func(r *rig) {
+	onEachBackend(t, in("east", "west"), func(r *rig) {
 		r.create(service("web", "region=west"))
 		end := r.outage("west")
 		r.refuse(annotated("region", "placed-in", "load-balancer-id", "load-balancer-address"), "not every region could be searched")
 		end()
 		r.converge("web")
-		assert.Equal(r.t, "west="+r.balancer("west").ID, r.note("placed-in"))
+		assert.Equal(r.t, r.entryOf("west"), r.note("placed-in"))
 		assert.Empty(r.t, r.writes())
 	})
 }
 
 func TestMovingTakesTwoEdits(t *testing.T) {
-	onRig(t, in("east", "west"), func(r *rig) {
+	onEachBackend(t, in("east", "west"), func(r *rig) {
 		r.create(service("web"))
 		r.refuse(annotated("region=west"), `to "east,west", point clients at the new address, then set it to "west"`)
 		r.refuse(annotated("region=wets"), `unknown region "wets"`)
@@ -110,7 +110,7 @@ func TestMovingTakesTwoEdits(t *testing.T) {
 }
 
 func TestARegionIsLeftOnlyOnceAnotherServes(t *testing.T) {
-	onRig(t, in("east", "west"), func(r *rig) {
+	onEachBackend(t, in("east", "west"), func(r *rig) {
 		r.create(service("web", "region=east,west"))
 		end := r.outage("west")
 		r.refuse(annotated("region=west"), "its balancer stays until")
@@ -121,17 +121,17 @@ func TestARegionIsLeftOnlyOnceAnotherServes(t *testing.T) {
 }
 
 func TestAServiceThatNeverCameUpMovesInOneEdit(t *testing.T) {
-	onRig(t, in("east", "west"), func(r *rig) {
+	onEachBackend(t, in("east", "west"), func(r *rig) {
 		r.submit(service("web"))
 		require.Error(r.t, r.sync("web"))
 		r.edit("web", annotated("region=west"))
 		assert.Empty(r.t, r.leftovers("east"))
-		assert.Equal(r.t, "west="+r.balancer("west").ID, r.note("placed-in"))
+		assert.Equal(r.t, r.entryOf("west"), r.note("placed-in"))
 	})
 }
 
 func TestRegionBoundValuesHoldAtHome(t *testing.T) {
-	onRig(t, in("east", "west"), func(r *rig) {
+	onEachBackend(t, in("east", "west"), func(r *rig) {
 		west := r.cloud.Region("west").AddFloatingIP(openstacktest.FloatingIP{}).Address.String()
 		east := r.cloud.Region("east").AddFloatingIP(openstacktest.FloatingIP{}).Address.String()
 		svc := service("web", "region=west,east")
@@ -152,7 +152,7 @@ func TestRegionBoundValuesHoldAtHome(t *testing.T) {
 }
 
 func TestStatusOnPartialSuccess(t *testing.T) {
-	onRig(t, in("east", "west", "north"), func(r *rig) {
+	onEachBackend(t, in("east", "west", "north"), func(r *rig) {
 		end := r.outage("west")
 		r.submit(service("web", "region=west,north,east"))
 		require.ErrorContains(r.t, r.try("web"), `"west"`)
@@ -205,13 +205,13 @@ func TestDeletionWaitsForADeadRegionUntilItIsGivenUp(t *testing.T) {
 		"not configured": func(r *rig) { r.cfg.Regions = r.cfg.Regions[:1] },
 	} {
 		t.Run(name, func(t *testing.T) {
-			onRig(t, in("east", "west"), func(r *rig) {
+			onEachBackend(t, in("east", "west"), func(r *rig) {
 				r.create(service("web", "region=east,west"))
 				lose(r)
 				r.boot()
 				r.DeleteService("web")
 				require.ErrorContains(r.t, r.try("web"), "take it out of "+prefix+"placed-in")
-				r.edit("web", annotated("placed-in=east="+r.balancer("east").ID))
+				r.edit("web", annotated("placed-in="+r.entryOf("east")))
 				assert.Nil(r.t, r.Service("web"))
 				assert.Empty(r.t, r.leftovers("east"))
 			})
@@ -220,7 +220,7 @@ func TestDeletionWaitsForADeadRegionUntilItIsGivenUp(t *testing.T) {
 }
 
 func TestTheOnlyRegionIsGivenUp(t *testing.T) {
-	onRig(t, in("east", "west"), func(r *rig) {
+	onEachBackend(t, in("east", "west"), func(r *rig) {
 		r.create(service("web"))
 		r.outage("east")
 		r.EditService("web", annotated("region=west", "placed-in=west"))
@@ -295,7 +295,7 @@ func TestMembersFollowTheirRegions(t *testing.T) {
 }
 
 func TestNodesOfNoKnownRegion(t *testing.T) {
-	onRig(t, in("east", "west"), func(r *rig) {
+	onEachBackend(t, in("east", "west"), func(r *rig) {
 		members := func() []string { return memberNames(r.balancer("east").Listeners[0]) }
 		// Only Nova knows where these are.
 		joinBare := func(region, name string) {
@@ -327,7 +327,7 @@ func TestNodesOfNoKnownRegion(t *testing.T) {
 }
 
 func TestOneEditCostsNoAddressEvenWithoutABalancer(t *testing.T) {
-	onRig(t, in("east", "west"), func(r *rig) {
+	onEachBackend(t, in("east", "west"), func(r *rig) {
 		r.create(service("web"))
 		address := r.Addresses("web")
 		r.cloud.Region("east").DeleteLoadBalancer(r.balancer("east").ID)
@@ -338,7 +338,7 @@ func TestOneEditCostsNoAddressEvenWithoutABalancer(t *testing.T) {
 }
 
 func TestAFrozenRegionHoldsUpNoOther(t *testing.T) {
-	onRig(t, in("east", "west"), func(r *rig) {
+	onEachBackend(t, in("east", "west"), func(r *rig) {
 		r.create(service("web", "region=east,west"))
 		defer r.cloud.Region("east").Fail(openstacktest.Fault{Frozen: true})()
 		r.join("west", "west-3")
@@ -352,7 +352,7 @@ func TestAFrozenRegionHoldsUpNoOther(t *testing.T) {
 
 func TestAnOutageMeetsAStatusThatLagsBehind(t *testing.T) {
 	for _, down := range []string{"east", "west"} {
-		onRig(t, in("east", "west"), func(r *rig) {
+		onEachBackend(t, in("east", "west"), func(r *rig) {
 			r.create(service("web", "region=east,west"))
 			r.EditService("web", annotated("service.beta.kubernetes.io/openstack-internal-load-balancer=true"))
 			_, err := r.ensure(r.Service("web")) // The process stops before the framework writes the status.
