@@ -1,0 +1,4 @@
+clouds:
+  shop:
+    auth:
+      password: 'sample #1 {region_name}'
