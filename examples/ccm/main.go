@@ -62,7 +62,7 @@ func newCloud(ctx context.Context, provider, path string, userAgent []string) (*
 	if path == "" {
 		return nil, errors.New("--cloud-config is missing: set it to the path of cloud.conf")
 	}
-	var opts config.Options
+	opts := config.Options{Environ: os.Environ()}
 	if os.Getenv("OS_CCM_REGIONAL") == "true" {
 		opts.ProviderIDFormat = config.ProviderIDKeystone
 	}

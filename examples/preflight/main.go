@@ -54,7 +54,7 @@ func run(ctx context.Context, args []string, out, progress io.Writer) (verdict, 
 		return unknown, fmt.Errorf("-o is %q: it must be table or json", *format)
 	}
 
-	var opts config.Options
+	opts := config.Options{Environ: os.Environ()}
 	if os.Getenv("OS_CCM_REGIONAL") == "true" {
 		opts.ProviderIDFormat = config.ProviderIDKeystone
 	}

@@ -1,0 +1,31 @@
+# Prometheus rules for regionstack. docs/operations.md says what to do about each.
+groups:
+  - name: regionstack
+    rules:
+      - alert: OpenStackUnreachable
+        expr: regionstack_region_reachable == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.service }} in {{ $labels.region }} does not answer"
+      - alert: OpenStackLoginRefused
+        # A refused login is repeated at least every ten minutes.
+        expr: |
+          increase(regionstack_requests_total{service="identity", outcome="unauthorized"}[15m]) > 0
+        for: 20m
+        labels: {severity: critical}
+        annotations:
+          summary: "Keystone refuses the login of {{ $labels.region }}"
+      - alert: LoadBalancersFailing
+        expr: |
+          sum without (operation, outcome) (increase(regionstack_reconciles_total{outcome="error"}[15m])) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "A Service in {{ $labels.region }} keeps failing; see its events"
+      - alert: CloudConfigNotInUse
+        expr: regionstack_config_not_in_use == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The cloud config differs from the settings in use ({{ $labels.reason }})"

@@ -1,0 +1,20 @@
+# promtool test rules alerts_test.yaml
+rule_files: [alerts.yaml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'regionstack_region_reachable{region="east", service="compute"}', values: "1 0 0 1+0x60"}
+      - {series: 'regionstack_region_reachable{region="west", service="compute"}', values: "1 0+0x60"}
+      - {series: 'regionstack_requests_total{region="west", service="identity", outcome="unauthorized"}', values: "0+1x60"}
+      - {series: 'regionstack_reconciles_total{region="east", operation="ensure", outcome="waiting"}', values: "0+1x60"}
+      - {series: 'regionstack_reconciles_total{region="west", operation="ensure", outcome="error"}', values: "0+1x60"}
+      - {series: 'regionstack_config_not_in_use{reason="error"}', values: "0+0x60"}
+      - {series: 'regionstack_config_not_in_use{reason="restart"}', values: "1+0x60"}
+    promql_expr_test:
+      - expr: count by (alertname, region) (ALERTS{alertstate="firing"})
+        eval_time: 45m
+        exp_samples:
+          - {labels: '{alertname="OpenStackUnreachable", region="west"}', value: 1}
+          - {labels: '{alertname="OpenStackLoginRefused", region="west"}', value: 1}
+          - {labels: '{alertname="LoadBalancersFailing", region="west"}', value: 1}
+          - {labels: '{alertname="CloudConfigNotInUse"}', value: 1}
