@@ -20,7 +20,7 @@ type cloudKey struct {
 
 // loginKeys belong under auth, but are read at the top of an entry too.
 var loginKeys = []cloudKey{
-	{"auth_url", "auth-url", "{region_name} and other keys of the entry are filled in."},
+	{"auth_url", "auth-url", "Keystone's URL. {region_name} and other keys of the entry are filled in."},
 	{"username", "username", ""},
 	{"user_id", "user-id", ""},
 	{"password", "password", ""},
@@ -46,14 +46,14 @@ var entryKeys = []cloudKey{
 	{"profile", "", "An entry under public-clouds in clouds-public.yaml, whose keys this one inherits."},
 	{"region_name", "region", ""},
 	{"regions", "regions", "A list of names, or of mappings with name and values. It wins over region_name."},
-	{"region_alias", "region-alias", "Within values, it names that region. Other clients ignore it."},
+	{"region_alias", "region-alias", "Our name for the first region; within values, it names that region. Other clients ignore it."},
 	{"interface", "os-endpoint-type", ""},
 	{"endpoint_type", "", "Wins over interface."},
-	{"cacert", "ca-file", "Not read while verification is off."},
-	{"cert", "cert-file", "Without key, the file holds the key too."},
+	{"cacert", "ca-file", "A PEM bundle that replaces the system's roots. Not read while verification is off."},
+	{"cert", "cert-file", "A client certificate. Without key, the file holds the key too."},
 	{"key", "key-file", ""},
 	{"verify", "", "False turns the verification of servers off."},
-	{"insecure", "tls-insecure", "Any boolean. It wins over verify."},
+	{"insecure", "tls-insecure", "True turns it off too, and the key wins over verify."},
 	{"api_timeout", "", "Time limit of a write, or of one page of a list, in seconds."},
 	{"identity_api_version", "", "Has no effect: version 3 is always used."},
 }

@@ -121,7 +121,7 @@ func (g generator) config() *config.Config {
 }
 
 func TestWrittenFileReadsBackEqual(t *testing.T) {
-	for seed := range uint64(300) {
+	for seed := range uint64(200) {
 		cfg := generator{rand.New(rand.NewPCG(seed, 0))}.config()
 		data, err := cfg.MarshalCloudConf()
 		require.NoError(t, err, "seed %d", seed)

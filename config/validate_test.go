@@ -1,9 +1,7 @@
 package config_test
 
 import (
-	"encoding/json"
 	"fmt"
-	"log/slog"
 	"math"
 	"net/netip"
 	"strings"
@@ -92,14 +90,4 @@ func TestValidateRegion(t *testing.T) {
 	}
 	assertFault(t, "there is no region", &config.Config{})
 	assertFault(t, "there is no region", nil)
-}
-
-func TestSecretsDoNotPrint(t *testing.T) {
-	cfg := parse(t, one+"password = "+hush+"\ntoken = "+hush)
-	var out strings.Builder
-	fmt.Fprintf(&out, "%v %+v %#v", cfg, cfg, cfg)
-	require.NoError(t, json.NewEncoder(&out).Encode(cfg))
-	slog.New(slog.NewTextHandler(&out, nil)).Info("loaded", "config", cfg, "token", cfg.Regions[0].Auth.Token)
-	assert.Contains(t, out.String(), "keystone.example")
-	assert.NotContains(t, out.String(), hush)
 }

@@ -1,0 +1,71 @@
+package config
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// This test is inside the package because the tables of keys are not exported.
+
+var update = flag.Bool("update", false, "rewrite the reference in docs/config.md")
+
+func reference() string {
+	var b strings.Builder
+	code := func(s string) string {
+		if s == "" {
+			return ""
+		}
+		return "`" + s + "`"
+	}
+	prose := strings.NewReplacer("~", `\~`).Replace
+	known := new(draft).schema()
+	for _, sec := range known {
+		if len(sec.keys) == 0 {
+			continue
+		}
+		fmt.Fprintf(&b, "\n### `[%s]`\n\n| Key | Default | Meaning |\n|---|---|---|\n", sec.name)
+		for _, k := range sec.keys {
+			if k.is(regionBound) {
+				k.doc += " Bound to a region."
+			}
+			if k.is(clusterWide) {
+				k.doc += " For the whole cluster."
+			}
+			fmt.Fprintf(&b, "| `%s` | %s | %s |\n", k.name, code(k.preset), prose(k.doc))
+		}
+	}
+	b.WriteString("\n### An entry of clouds.yaml\n\n| Key | In `[Global]` | Meaning |\n|---|---|---|\n")
+	global, _ := known.section(secGlobal)
+	for _, k := range slices.Concat(loginKeys, entryKeys, serviceKeys) {
+		if same, ok := global.key(k.conf); ok && k.doc == "" {
+			k.doc = same.doc
+		}
+		if isLoginKey(k.name) {
+			k.name = "auth." + k.name
+		} else if strings.HasPrefix(k.name, "_") {
+			k.name = "SERVICE" + k.name
+		}
+		fmt.Fprintf(&b, "| `%s` | %s | %s |\n", k.name, code(k.conf), prose(k.doc))
+	}
+	fmt.Fprintf(&b, "\n`SERVICE` is one of `%s`.\n", strings.Join(serviceTypes, "`, `"))
+	return b.String()
+}
+
+func TestReferenceIsCurrent(t *testing.T) {
+	const path, marker = "../docs/config.md", "<!-- The rest is generated: go test ./config -run TestReferenceIsCurrent -update -->\n"
+	page, err := os.ReadFile(path)
+	require.NoError(t, err)
+	manual, generated, found := strings.Cut(string(page), marker)
+	require.True(t, found, "the page lacks the line %s", marker)
+	if *update {
+		require.NoError(t, os.WriteFile(path, []byte(manual+marker+reference()), 0o600))
+		return
+	}
+	require.Equal(t, reference(), generated, marker)
+}
