@@ -5,9 +5,16 @@ import (
 	"maps"
 	"net/http"
 	"net/netip"
+	"regexp"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/google/uuid"
+)
+
+var (
+	metadataKey = regexp.MustCompile(`^[a-zA-Z0-9_:. -]{1,255}$`)
+	serverTag   = regexp.MustCompile(`^[^,/]{1,60}$`)
 )
 
 // bootRequest is the body of a create.
@@ -44,6 +51,14 @@ func readBootRequest(c *call) (b bootRequest, refusal reply) {
 		return b, badComputeField("tags")
 	case b.imageID == "" && len(b.volumes) == 0, b.imageID != "" && uuid.Validate(b.imageID) != nil:
 		return b, badComputeField("imageRef")
+	}
+	for key, value := range b.Metadata {
+		if !metadataKey.MatchString(key) || utf8.RuneCountInString(value) > 255 {
+			return b, badComputeField("metadata")
+		}
+	}
+	if slices.ContainsFunc(b.Tags, func(tag string) bool { return !serverTag.MatchString(tag) }) {
+		return b, badComputeField("tags")
 	}
 	if hints.Plain == nil {
 		hints.Plain = hints.Prefixed

@@ -47,6 +47,15 @@ func TestTasksEndOnceSeenOrInTime(t *testing.T) {
 	})
 }
 
+func TestSoftAffinityFollowsTheMembers(t *testing.T) {
+	_, c := inMemory(t, openstacktest.Options{})
+	group := c.region.AddServerGroup(openstacktest.ServerGroup{Name: "a", Policy: "soft-affinity"}).ID
+	c.region.AddServer("a", func(s *openstacktest.Server) { s.Group, s.Host = group, "host-2" })
+	c.nova("POST", "/servers", fmt.Sprintf(`{"server":{"name":"b","flavorRef":%q,"block_device_mapping_v2":[{}]},"os:scheduler_hints":{"group":%q}}`,
+		c.region.FlavorID("m1.small"), group))
+	assert.Equal(t, "host-2", c.region.Servers()[1].Host)
+}
+
 func TestHandleAnswersOnlyWhatTheFakeLacks(t *testing.T) {
 	cloud, c := inMemory(t, openstacktest.Options{})
 	id := c.region.AddServer("a").ID

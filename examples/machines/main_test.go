@@ -1,6 +1,7 @@
 package main
 
 import (
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -58,7 +59,7 @@ func TestMachinesShareAGroupAndNoHost(t *testing.T) {
 		assert.Equal(t, out, again)
 		var posts []string
 		for _, request := range cloud.Requests() {
-			if request.Method != "GET" {
+			if request.Method != http.MethodGet {
 				posts = append(posts, request.Path)
 			}
 		}

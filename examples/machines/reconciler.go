@@ -16,7 +16,7 @@ import (
 
 // ownerKey is the metadata key that marks a server as its group's machine. A
 // stranger's server of the same name lacks it, and is left alone.
-const ownerKey = "machines.example/group"
+const ownerKey = "machines-example-group"
 
 // identityRef is CAPO's, with the Secret's data in place of its name.
 type identityRef struct {
@@ -106,7 +106,7 @@ func (r reconciler) reconcileServer(ctx context.Context, m *machine) (done bool,
 		}, servergroups.Group{ID: m.status.groupID}.Hint()).Err
 	case server.Status == "ERROR":
 		return false, fmt.Errorf("server %s failed in the %s group %q: %s", server.ID, m.group.Policy, m.group.Name, server.Fault.Message)
-	case server.Status == "BUILD":
+	case server.Status == "BUILD", server.Status == "DELETED", server.TaskState == "deleting":
 		return false, nil
 	}
 	id, err := s.pool.Default().ProviderID(server.ID)

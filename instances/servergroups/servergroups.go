@@ -26,11 +26,12 @@ import (
 type Policy string
 
 // Nova's policies. A server that would break a hard one ends in ERROR, with the
-// fault "No valid host was found". The soft ones need microversion 2.15.
+// fault "No valid host was found". The soft ones need microversion 2.15, and are
+// one weight among the scheduler's, which others can outvote.
 const (
-	SoftAntiAffinity Policy = "soft-anti-affinity" // on different hosts, as far as there are any
+	SoftAntiAffinity Policy = "soft-anti-affinity" // on different hosts, if Nova sees fit
 	AntiAffinity     Policy = "anti-affinity"      // on different hosts
-	SoftAffinity     Policy = "soft-affinity"      // on one host, as far as it has room
+	SoftAffinity     Policy = "soft-affinity"      // on one host, if Nova sees fit
 	Affinity         Policy = "affinity"           // on one host
 )
 

@@ -54,13 +54,21 @@ func (m *machines) call(t *testing.T, microversion, method, path string, body an
 	return send(t, method, m.nova+path, body, "X-Auth-Token", m.token, "OpenStack-API-Version", "compute "+microversion)
 }
 
+// pause spares the first tries, which are all that the fake needs.
+func pause(tries int) {
+	if tries > 2 {
+		time.Sleep(200 * time.Millisecond)
+	}
+}
+
 // removeLater deletes what a create made, if anything, at the end of the test.
 func (m *machines) removeLater(t *testing.T, collection, id string) {
 	if id == "" {
 		return
 	}
 	t.Cleanup(func() {
-		for deadline := time.Now().Add(2 * time.Minute); ; time.Sleep(10 * time.Millisecond) {
+		for tries, deadline := 0, time.Now().Add(2*time.Minute); ; tries++ {
+			pause(tries)
 			req, err := http.NewRequest(http.MethodDelete, m.nova+collection+id, nil) // The test's context has ended.
 			require.NoError(t, err)
 			req.Header.Set("X-Auth-Token", m.token)
@@ -106,12 +114,13 @@ func (m *machines) boot(t *testing.T, group string, fields object) *response {
 func (m *machines) settled(t *testing.T, id string) *response {
 	t.Helper()
 	for tries, deadline := 0, time.Now().Add(2*time.Minute); ; tries++ {
+		pause(tries)
 		r := m.compute(t, "2.71", "/servers/"+id)
-		if r.status != http.StatusOK || r.text("server/status") != "BUILD" && r.text("server/OS-EXT-STS:task_state") == "" {
+		status := r.text("server/status") // It can be DELETED for a moment before the 404.
+		if r.status != http.StatusOK || status != "BUILD" && status != "DELETED" && r.text("server/OS-EXT-STS:task_state") == "" {
 			return r
 		}
 		require.True(t, time.Now().Before(deadline), "server %s stays busy", id)
-		time.Sleep(time.Duration(min(tries, 3)) * 100 * time.Millisecond)
 	}
 }
 
@@ -172,6 +181,7 @@ func (m *machines) testRefusedBoots(t *testing.T) {
 	for _, fields := range []object{
 		{"name": ""}, {"flavorRef": "none"}, {"imageRef": ""}, {"imageRef": "node"}, {"availability_zone": "az9"}, {"networks": "some"},
 		{"networks": []object{{"uuid": unknownID}}}, {"networks": []object{{"port": unknownID}}}, {"user_data": 1},
+		{"metadata": object{"a/b": "c"}}, {"metadata": object{"a": strings.Repeat("b", 256)}}, {"tags": []string{"a/b"}}, {"tags": []string{strings.Repeat("a", 61)}},
 		{"networks": "auto", "security_groups": []object{{"name": "none"}}},
 	} {
 		m.boot(t, "", fields).is(400).has("badRequest/code", 400)
@@ -228,7 +238,7 @@ func (m *machines) testPlacement(t *testing.T) {
 		{"anti-affinity", "222", "aa-", object{"max_server_per_host": 2}},
 		{"soft-anti-affinity", "1122", "abcc", object{}},
 		{"affinity", "112", "aa-", object{}},
-		{"soft-affinity", "112", "aab", object{}},
+		{"soft-affinity", "12", "ab", object{}}, // Within a zone, Nova's other weights can outvote it.
 	} {
 		t.Run(tt.policy, func(t *testing.T) {
 			group, got, letters := m.group(t, tt.policy, tt.rules), "", map[string]string{"": "-"}
