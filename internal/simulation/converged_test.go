@@ -1,0 +1,170 @@
+package simulation_test
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	cloudproviderapi "k8s.io/cloud-provider/api"
+
+	"github.com/regionstack/regionstack/openstacktest"
+)
+
+// facts describe a world in lines that can be compared.
+type facts []string
+
+func (f *facts) add(format string, args ...any) { *f = append(*f, fmt.Sprintf(format, args...)) }
+
+// differences compares what the users have asked for with all that there is.
+func (w *world) differences() (all []string) {
+	var want, have facts
+	w.describeNodes(&want, &have)
+	for _, r := range w.regions {
+		h := w.survey(r)
+		w.describeBalancers(r, h, &want, &have)
+		w.describeGroups(r, h, &want, &have)
+	}
+	for _, s := range w.services {
+		for _, address := range w.kube.Addresses(s.name) {
+			if s.balanced() { // An API server lets no other Service have any.
+				have.add("%s publishes %s", s.name, address)
+			}
+		}
+		if svc := w.kube.Service(s.name); !s.balanced() && (s.deleted || len(svc.Finalizers) > 0 || svc.Annotations[keyPlacedIn] != "") {
+			have.add("%s is not cleaned up", s.name)
+		}
+		if err := w.process.lastCall(s.uid).err; s.balanced() && err != nil {
+			have.add("%s has an error", s.name)
+		}
+	}
+
+	for _, fact := range want {
+		if i := slices.Index(have, fact); i >= 0 {
+			have = slices.Delete(have, i, i+1)
+		} else {
+			all = append(all, "missing: "+fact)
+		}
+	}
+	for _, fact := range have {
+		all = append(all, "unwanted: "+fact)
+	}
+	return all
+}
+
+func (w *world) describeNodes(want, have *facts) {
+	for _, n := range w.liveNodes() {
+		want.add("%s is at %s", n.server.Name, n.address())
+		if n.server.Status == "SHUTOFF" {
+			want.add("%s has the taint %s", n.server.Name, cloudproviderapi.TaintNodeShutdown)
+		}
+	}
+	for _, n := range w.kube.Nodes() {
+		for _, a := range n.Status.Addresses {
+			have.add("%s is at %s", n.Name, a.Address)
+		}
+		// Only a Node that is Ready again loses the shutdown taint, and it may have been too briefly.
+		for _, taint := range n.Spec.Taints {
+			if fact := n.Name + " has the taint " + taint.Key; taint.Key != cloudproviderapi.TaintNodeShutdown || slices.Contains(*want, fact) {
+				have.add("%s", fact)
+			}
+		}
+	}
+}
+
+func (w *world) members(s *service, r *region) []*node {
+	return where(w.liveNodes(), func(n *node) bool { return s.allMembers || n.region == r })
+}
+
+func (w *world) servicesIn(r *region) []*service {
+	return where(w.services, func(s *service) bool { return s.balanced() && slices.Contains(s.regions, r) })
+}
+
+func (w *world) describeBalancers(r *region, h holdings, want, have *facts) {
+	for _, s := range w.servicesIn(r) {
+		found := h.balancersOf(s)
+		if len(found) == 0 {
+			want.add("%s has a balancer in %s", s.name, r.Name())
+			continue
+		}
+		at, svc := r.Name()+" "+found[0].ID, w.kube.Service(s.name)
+		want.add("%s publishes %s", s.name, h.addressOf(s))
+		if fact := at + " is ACTIVE, " + string(r.backend); !slices.Contains(*want, fact) {
+			want.add("%s", fact)
+		}
+		for _, port := range svc.Spec.Ports {
+			want.add("%s listens on %d", at, port.Port)
+			for _, n := range w.members(s, r) {
+				want.add("%s sends %d to %s:%d", at, port.Port, n.address(), port.NodePort)
+			}
+		}
+	}
+	for _, b := range h.balancers {
+		at := r.Name() + " " + b.ID
+		have.add("%s is %s, %s", at, b.Status, either(b.NeutronLBaaS, lbaas, backend(b.Provider)))
+		for _, l := range b.Listeners {
+			if have.add("%s listens on %d", at, l.Port); l.Pool != nil {
+				for _, m := range l.Pool.Members {
+					have.add("%s sends %d to %s:%d", at, l.Port, m.Address, m.Port)
+				}
+			}
+		}
+		for _, p := range b.LoosePools {
+			have.add("%s has the loose pool %s", at, p.Name)
+		}
+	}
+}
+
+func (w *world) describeGroups(r *region, h holdings, want, have *facts) {
+	owners := map[string]string{}
+	for _, s := range w.services {
+		for _, g := range h.groupsOf(s) {
+			owners[g.ID] = s.name
+		}
+		if w.managesGroups && s.balanced() && (s.allMembers || slices.Contains(s.regions, r)) {
+			w.wantGroup(r, h, s, want)
+		}
+	}
+	for _, g := range h.groups {
+		at := r.Name() + " group of " + owners[g.ID]
+		have.add("%s exists", at)
+		var ports []int
+		for _, rule := range g.Rules {
+			if !rule.Egress && rule.Protocol == "tcp" && !slices.Contains(ports, rule.PortMin) {
+				ports = append(ports, rule.PortMin)
+				have.add("%s opens %d", at, rule.PortMin)
+			}
+		}
+		for _, p := range h.ports {
+			if slices.Contains(p.SecurityGroups, g.ID) {
+				have.add("%s is on %s", at, p.FixedIPs[0])
+			}
+		}
+	}
+	for _, rule := range where(h.lent, func(rule openstacktest.SecurityGroupRule) bool { return !rule.IPv6 }) {
+		have.add("%s group of %s reaches %d", r.Name(), owners[rule.RemoteGroupID], rule.PortMin)
+	}
+}
+
+func (w *world) wantGroup(r *region, h holdings, s *service, want *facts) {
+	at, spec := r.Name()+" group of "+s.name, w.kube.Service(s.name).Spec
+	want.add("%s exists", at)
+	if r.backend == lbaas {
+		for _, b := range h.balancersOf(s) {
+			want.add("%s is on %s", at, b.VIP)
+		}
+		for _, port := range spec.Ports {
+			want.add("%s opens %d", at, port.Port)
+			want.add("%s reaches %d", at, port.NodePort)
+		}
+		return
+	}
+	for _, n := range where(w.liveNodes(), func(n *node) bool { return n.region == r }) {
+		want.add("%s is on %s", at, n.address())
+	}
+	for _, port := range spec.Ports {
+		want.add("%s opens %d", at, port.NodePort)
+	}
+	if spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal {
+		want.add("%s opens %d", at, spec.HealthCheckNodePort)
+	}
+}

@@ -1,0 +1,135 @@
+package simulation_test
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/regionstack/regionstack/openstacktest"
+)
+
+// holdings is what a region has, less what is foreign.
+type holdings struct {
+	balancers []openstacktest.LoadBalancer
+	addresses []openstacktest.FloatingIP
+	groups    []openstacktest.SecurityGroup
+	ports     map[string]openstacktest.Port
+	// lent are our rules in the Nodes' own groups, as Neutron-LBaaS needs them.
+	lent []openstacktest.SecurityGroupRule
+}
+
+// survey fails if something foreign has changed.
+func (w *world) survey(r *region) (h holdings) {
+	groups := r.SecurityGroups()
+	for i, g := range groups {
+		if g.Name == "default" && r.backend == lbaas {
+			lent := func(rule openstacktest.SecurityGroupRule) bool {
+				_, theirs := r.foreign.groups[rule.RemoteGroupID]
+				return rule.RemoteGroupID != "" && !theirs
+			}
+			h.lent, groups[i].Rules = where(g.Rules, lent), slices.DeleteFunc(g.Rules, lent)
+		}
+	}
+	h.balancers = ours(w, r.LoadBalancers(), r.foreign.balancers, balancerID)
+	h.addresses = ours(w, r.FloatingIPs(), r.foreign.addresses, addressID)
+	h.groups = ours(w, groups, r.foreign.groups, groupID)
+	h.ports = byID(ours(w, r.Ports(), r.foreign.ports, portID), portID)
+	return h
+}
+
+func ours[T any](w *world, all []T, foreign map[string]T, id func(T) string) []T {
+	now := byID(all, id)
+	for key, was := range foreign {
+		if !reflect.DeepEqual(was, now[key]) {
+			w.fail("foreign resource touched", fmt.Sprintf("%T %+v is now %+v", was, was, now[key]))
+		}
+	}
+	return slices.DeleteFunc(all, func(one T) bool {
+		_, theirs := foreign[id(one)]
+		return theirs
+	})
+}
+
+func (h holdings) balancersOf(s *service) []openstacktest.LoadBalancer {
+	return where(h.balancers, func(b openstacktest.LoadBalancer) bool { return s.marks(b) && b.Status != "PENDING_DELETE" })
+}
+
+func (h holdings) groupsOf(s *service) []openstacktest.SecurityGroup {
+	return where(h.groups, func(g openstacktest.SecurityGroup) bool { return strings.Contains(g.Name, string(s.uid)) })
+}
+
+func (h holdings) addressesOn(portID string) []openstacktest.FloatingIP {
+	return where(h.addresses, func(ip openstacktest.FloatingIP) bool { return ip.PortID == portID })
+}
+
+// addressOf returns where clients reach the Service in the way that it asks for, or nothing.
+func (h holdings) addressOf(s *service) string {
+	for _, b := range h.balancersOf(s) {
+		if floating := h.addressesOn(b.PortID); s.internal && len(floating) == 0 {
+			return b.VIP.String()
+		} else if !s.internal && len(floating) > 0 {
+			return floating[0].Address.String()
+		}
+	}
+	return ""
+}
+
+// checkPromises checks what must hold at every moment. It also forgets what has gone.
+func (w *world) checkPromises() {
+	w.nodes = where(w.nodes, w.checkNode)
+	for _, r := range w.regions {
+		h := w.survey(r)
+		for _, n := range where(w.liveNodes(), func(n *node) bool { return n.region == r }) {
+			has := h.ports[n.server.Ports[0].ID].SecurityGroups
+			if slices.ContainsFunc(r.foreign.nodeGroups, func(id string) bool { return !slices.Contains(has, id) }) {
+				w.fail("foreign resource touched", fmt.Sprintf("%v has lost a security group", n))
+			}
+		}
+		// No step asks for another public address, so each is made on its port, and stays there.
+		for _, ip := range h.addresses {
+			if ip.PortID == "" || len(h.addressesOn(ip.PortID)) > 1 {
+				w.fail("duplicate", fmt.Sprintf("floating IP %s of %s is spare", ip.Address, r.Name()))
+			}
+		}
+		for _, s := range w.services {
+			if balancers, groups := len(h.balancersOf(s)), len(h.groupsOf(s)); balancers > 1 || groups > 1 {
+				w.fail("duplicate", fmt.Sprintf("%s has %d balancers and %d groups in %s", s.name, balancers, groups, r.Name()))
+			}
+			w.checkAddress(s, r, h)
+		}
+	}
+	w.services = where(w.services, func(s *service) bool { return !s.deleted || w.kube.Service(s.name) != nil })
+	// Both logs would only grow.
+	w.kube.Client.ClearActions()
+	w.cloud.ResetRequests()
+}
+
+func (w *world) checkNode(n *node) (exists bool) {
+	object := w.kube.Node(n.server.Name)
+	switch {
+	case object == nil && !n.deleted:
+		w.fail("live Node removed", n.String())
+	case object != nil && object.Spec.ProviderID != "" && !strings.HasSuffix(object.Spec.ProviderID, n.server.ID):
+		w.fail("wrong server", fmt.Sprintf("%v has the provider ID %s", n, object.Spec.ProviderID))
+	}
+	return object != nil
+}
+
+func (w *world) checkAddress(s *service, r *region, h holdings) {
+	if !s.balanced() || !slices.Contains(s.regions, r) {
+		return
+	}
+	address, published := h.addressOf(s), w.kube.Addresses(s.name)
+	switch held := s.held[r]; {
+	case held == "":
+		// Until the controller has seen the last edition, it may rightly act on an earlier one.
+		if slices.Contains(published, address) && w.process.lastCall(s.uid).edition == s.edition {
+			s.held[r] = address
+		}
+	case held != address:
+		w.fail("address lost", fmt.Sprintf("%s had %s in %s, and has %q", s.name, held, r.Name(), address))
+	case !slices.Contains(published, held):
+		w.fail("address lost", fmt.Sprintf("the status of %s no longer has %s of %s", s.name, held, r.Name()))
+	}
+}

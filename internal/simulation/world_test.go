@@ -1,0 +1,157 @@
+package simulation_test
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/regionstack/regionstack/config"
+	"github.com/regionstack/regionstack/internal/kubesim"
+	"github.com/regionstack/regionstack/openstacktest"
+)
+
+type backend string
+
+const (
+	amphora backend = "amphora"
+	ovn     backend = "ovn"
+	lbaas   backend = "Neutron-LBaaS"
+)
+
+type region struct {
+	*openstacktest.Region
+	backend backend
+	foreign foreign
+}
+
+// world is the clouds, the cluster, and what their users have asked for.
+type world struct {
+	t       *testing.T
+	seed    uint64
+	rand    *rand.Rand
+	kube    *kubesim.Cluster
+	cloud   *openstacktest.Cloud
+	regions []*region
+	process *process
+
+	// These are the config of the next start.
+	managesGroups, serial bool
+	idFormat              config.ProviderIDFormat
+
+	nodes    []*node
+	services []*service
+	faults   []fault
+	// made counts Services, to give each its own ports.
+	made int32
+
+	began   time.Time
+	logging sync.Mutex
+	log     []string
+}
+
+func newWorld(t *testing.T, seed uint64) *world {
+	w := &world{t: t, seed: seed, rand: rand.New(rand.NewPCG(seed, 0)), kube: kubesim.New(), began: time.Now()}
+	opts := openstacktest.Options{
+		InMemory: true, PageSize: pick(w, 2, 1000, 1000), TokenTTL: pick(w, 150*time.Second, time.Hour), Latency: pick(w, 0, 20*time.Millisecond),
+		CreateTime: pick(w, time.Second, 12*time.Second), ChangeTime: pick(w, 100*time.Millisecond, 400*time.Millisecond, 3*time.Second),
+	}
+	for _, name := range []string{"east", "west", "edge"}[:pick(w, 1, 2, 2, 2, 3, 3)] {
+		r := &region{backend: pick(w, amphora, amphora, ovn, lbaas)}
+		o := openstacktest.RegionOptions{Name: name, Installation: pick(w, "shared", name), NeutronLBaaS: r.backend == lbaas}
+		o.NoOctavia = o.NeutronLBaaS && w.oneIn(2)
+		if o.Installation == name {
+			o.KeystoneRegion = "RegionOne"
+		}
+		w.regions, opts.Regions = append(w.regions, r), append(opts.Regions, o)
+		w.logf("region %s has %s, and the Keystone %q", name, r.backend, o.Installation)
+	}
+	w.managesGroups, w.serial = w.oneIn(2), w.oneIn(5)
+	w.idFormat = pick[config.ProviderIDFormat](w, "legacy", "regional", "keystone")
+	w.logf("pages of %d, tokens for %v, creating takes %v and changing %v; groups %t, serial %t, %s provider IDs",
+		opts.PageSize, opts.TokenTTL, opts.CreateTime, opts.ChangeTime, w.managesGroups, w.serial, w.idFormat)
+
+	w.cloud = openstacktest.NewWithOptions(t, opts)
+	for i, r := range w.regions {
+		r.Region = w.cloud.Region(opts.Regions[i].Name)
+		w.addStrangers(r)
+		w.join(r, r.Name()+"-0").lasting = true
+	}
+	// The bubble fails the test if a goroutine is left after this.
+	t.Cleanup(func() {
+		w.process.kill()
+		time.Sleep(2 * time.Minute) // The framework gives some calls a context that never ends.
+	})
+	return w
+}
+
+func (w *world) config() *config.Config {
+	cfg := w.cloud.Config()
+	// Without resyncs, nothing mends what a reconcile has left undone.
+	cfg.UnregisteredGrace, cfg.ResyncPeriod = new(time.Minute), new(time.Duration(0))
+	for i, r := range w.regions {
+		cfg.Regions[i].Instances.ProviderIDFormat = w.idFormat
+		lb := &cfg.Regions[i].LoadBalancer
+		lb.ManageSecurityGroups, lb.MaxShared = w.managesGroups, len(serviceNames)
+		lb.SerialAPICalls, lb.CascadeDelete, lb.UseOctavia = w.serial, new(!w.serial), new(r.backend != lbaas)
+		if r.backend == ovn {
+			lb.Provider = new("ovn")
+		}
+	}
+	return cfg
+}
+
+// start replaces the controller manager by one that remembers nothing.
+func (w *world) start() {
+	if w.process != nil {
+		w.process.kill()
+	}
+	w.process = startProcess(w)
+	synctest.Wait()
+}
+
+func (w *world) logf(format string, args ...any) {
+	w.logging.Lock()
+	defer w.logging.Unlock()
+	w.log = append(w.log, fmt.Sprintf("%9.2fs ", time.Since(w.began).Seconds())+fmt.Sprintf(format, args...))
+}
+
+func (w *world) fail(promise string, details ...string) {
+	w.t.Helper()
+	for _, s := range w.services {
+		if svc := w.kube.Service(s.name); svc != nil {
+			var notes []string
+			for _, key := range slices.Sorted(maps.Keys(svc.Annotations)) {
+				notes = append(notes, strings.TrimPrefix(key, prefix)+":"+svc.Annotations[key])
+			}
+			w.logf("now %s is at %v, with %v; its last error: %v", s.name, w.kube.Addresses(s.name), notes, w.process.lastCall(svc.UID).err)
+		}
+	}
+	w.logging.Lock()
+	defer w.logging.Unlock()
+	w.t.Fatalf("seed %d: %s: %s\n%s\nrerun: go test ./internal/simulation -run Simulation -seeds %d -requests",
+		w.seed, promise, strings.Join(details, "; "), strings.Join(w.log, "\n"), w.seed)
+}
+
+func (w *world) oneIn(n int) bool { return w.rand.IntN(n) == 0 }
+
+// pick returns the zero value if there is no choice.
+func pick[T any](w *world, from ...T) (choice T) {
+	if len(from) == 0 {
+		return choice
+	}
+	return from[w.rand.IntN(len(from))]
+}
+
+func where[T any](all []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(all), func(one T) bool { return !keep(one) })
+}
+
+func without[T comparable](all []T, one T) []T {
+	return where(all, func(other T) bool { return other != one })
+}
