@@ -56,8 +56,8 @@ func New(cfg *config.Config, opts Options) (*Cloud, error) {
 	if err != nil {
 		return nil, err
 	}
-	nodes := instances.New(pool)
-	c := &Cloud{pool: pool, instances: nodes, balancers: loadbalancer.New(pool, nodes), requests: requests, reloads: metrics.NewReloads()}
+	nodes := instances.New(pool, instances.Options{})
+	c := &Cloud{pool: pool, instances: nodes, balancers: loadbalancer.New(pool, nodes, loadbalancer.Options{}), requests: requests, reloads: metrics.NewReloads()}
 	if pool.Default().Config().Route.RouterID != "" {
 		c.routes = routes.New(pool)
 	}

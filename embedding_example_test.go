@@ -45,7 +45,7 @@ func Example_nodeLabels() {
 	cloud, node, stop := twoRegions()
 	defer stop()
 
-	var mine cloudprovider.InstancesV2 = labelled{instances.New(cloud.Regions())}
+	var mine cloudprovider.InstancesV2 = labelled{instances.New(cloud.Regions(), instances.Options{})}
 	metadata, err := mine.InstanceMetadata(context.Background(), node)
 	if err != nil {
 		panic(err)

@@ -27,7 +27,7 @@ func Example() {
 	if err != nil {
 		panic(err)
 	}
-	in, ctx := instances.New(pool), context.Background()
+	in, ctx := instances.New(pool, instances.Options{}), context.Background()
 
 	// A new Node is found by its hostname, in whichever region has the server.
 	node := &corev1.Node{}

@@ -79,7 +79,7 @@ func (w *world) restart(edits ...func(*config.Config)) {
 	}
 	pool, err := regions.New(cfg, regions.Options{Transport: w.cloud.Transport()})
 	require.NoError(w, err)
-	w.Instances = instances.New(pool)
+	w.Instances = instances.New(pool, instances.Options{})
 }
 
 func onlyEast(c *config.Config)    { c.Regions = c.Regions[:1] }

@@ -54,8 +54,11 @@ var (
 	_ cloudprovider.InformerUser = (*Instances)(nil)
 )
 
+// Options has no fields yet: the settings of Nodes are in the pool's config.
+type Options struct{}
+
 // New returns the instances of a pool's regions. It does no I/O.
-func New(pool *regions.Pool) *Instances {
+func New(pool *regions.Pool, _ Options) *Instances {
 	cfg := pool.Config()
 	in := &Instances{
 		pool:        pool,

@@ -47,7 +47,7 @@ func Example() {
 	if err != nil {
 		panic(err)
 	}
-	balancers := loadbalancer.New(pool, instances.New(pool))
+	balancers := loadbalancer.New(pool, instances.New(pool, instances.Options{}), loadbalancer.Options{})
 	balancers.SetClient(fake.NewClientset(svc))
 
 	// The service controller would queue the Service again after RetryAfter.

@@ -54,11 +54,14 @@ var (
 	_ cloudprovider.InformerUser = (*LoadBalancer)(nil)
 )
 
+// Options has no fields yet: the settings of load balancers are in the pool's config.
+type Options struct{}
+
 // New returns the load balancers of a pool's regions. nodes, which must be of
 // the same pool, tells it where Nodes are. It does no I/O.
 //
 // Call SetClient before the first Service, and SetInformers and Run to have drift repaired.
-func New(pool *regions.Pool, nodes *instances.Instances) *LoadBalancer {
+func New(pool *regions.Pool, nodes *instances.Instances, _ Options) *LoadBalancer {
 	lb := &LoadBalancer{
 		pool: pool, instances: nodes, nodesChanged: make(chan struct{}, 1), reconciles: metrics.NewReconciles(),
 		memory: memory{memos: map[types.UID]memo{}}, held: keyedLocks{held: map[string]chan struct{}{}},

@@ -31,8 +31,8 @@ type checker struct {
 
 // newChecker gives the load balancers no Kubernetes client, so they could not write there.
 func newChecker(pool *regions.Pool, clusterName string, progress io.Writer) *checker {
-	nodes := instances.New(pool)
-	return &checker{pool, nodes, loadbalancer.New(pool, nodes), clusterName, progress}
+	nodes := instances.New(pool, instances.Options{})
+	return &checker{pool, nodes, loadbalancer.New(pool, nodes, loadbalancer.Options{}), clusterName, progress}
 }
 
 func (c *checker) show(format string, args ...any) {

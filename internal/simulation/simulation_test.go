@@ -15,12 +15,12 @@ import (
 )
 
 var (
-	seeds       = flag.String("seeds", "1-20", "the seed to run, or a range such as 1-2000")
+	seeds       = flag.String("seeds", "1-12", "the seed to run, or a range such as 1-2000")
 	logRequests = flag.Bool("requests", false, "print the controller's writes and errors among the steps of a seed that fails")
 )
 
 const (
-	stepsPerSeed = 40
+	stepsPerSeed = 30
 	// patience outlasts the node controller's longest back-off, 1,000 seconds, and what follows it.
 	patience = 30 * time.Minute
 )

@@ -59,7 +59,7 @@ func newWorld(t *testing.T, seed uint64) *world {
 	w := &world{t: t, seed: seed, rand: rand.New(rand.NewPCG(seed, 0)), kube: kubesim.New(), began: time.Now()}
 	opts := openstacktest.Options{
 		InMemory: true, PageSize: pick(w, 2, 1000, 1000), TokenTTL: pick(w, 150*time.Second, time.Hour), Latency: pick(w, 0, 20*time.Millisecond),
-		CreateTime: pick(w, time.Second, 12*time.Second), ChangeTime: pick(w, 100*time.Millisecond, 400*time.Millisecond, 3*time.Second),
+		CreateTime: pick(w, time.Second, 6*time.Second), ChangeTime: pick(w, 50*time.Millisecond, 200*time.Millisecond, 200*time.Millisecond, 3*time.Second),
 	}
 	for _, name := range []string{"east", "west", "edge"}[:pick(w, 1, 2, 2, 2, 3, 3)] {
 		r := &region{backend: pick(w, amphora, amphora, ovn, lbaas)}

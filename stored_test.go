@@ -1,0 +1,79 @@
+package regionstack_test
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"sigs.k8s.io/yaml"
+
+	"github.com/regionstack/regionstack/config"
+	"github.com/regionstack/regionstack/internal/kubesim"
+	"github.com/regionstack/regionstack/openstacktest"
+)
+
+// Clusters and clouds hold what testdata/stored.golden shows, so it has no flag
+// to rewrite it: a later release may add lines, and must go on reading these.
+func TestWhatUsersStore(t *testing.T) {
+	want, err := os.ReadFile("testdata/stored.golden")
+	require.NoError(t, err)
+	synctest.Test(t, func(t *testing.T) {
+		opts := installations("east", "west", "edge")
+		opts.Regions[1].KeystoneRegion = "RegionOne"
+		opts.Regions[2].NeutronLBaaS = true
+		w := newWorld(t, opts)
+		cfg := w.openstack.Config()
+		for i, format := range []config.ProviderIDFormat{config.ProviderIDLegacy, config.ProviderIDKeystone, config.ProviderIDRegional} {
+			r := &cfg.Regions[i]
+			r.Instances = config.Instances{ProviderIDFormat: format, ZonePrefix: r.Name() + "-"}
+			r.LoadBalancer = config.LoadBalancer{ManageSecurityGroups: true, CreateMonitor: new(true), UseOctavia: new(i < 2)}
+			w.AddNode(kubesim.Joining(r.Name()+"-1", w.openstack.Region(r.Name()).AddServer(r.Name()+"-1").ID))
+		}
+		w.start(cfg)
+		pass(time.Minute)
+		web := kubesim.Balanced("web", 80)
+		web.UID, web.Annotations["loadbalancer.openstack.org/region"] = "5e7f98ba-91bf-4a27-8683-519531131640", "east,west,edge"
+		w.AddService(web)
+		pass(6 * time.Minute)
+
+		var got strings.Builder
+		for _, node := range w.Nodes() {
+			labels, err := yaml.Marshal(node.Labels)
+			require.NoError(t, err)
+			fmt.Fprintf(&got, "# Node %s\n%s\n%s", node.Name, node.Spec.ProviderID, labels)
+		}
+		for _, key := range slices.Sorted(maps.Keys(w.Service("web").Annotations)) {
+			fmt.Fprintf(&got, "%s: %s\n", key, w.Service("web").Annotations[key])
+		}
+		for _, r := range cfg.Regions {
+			describeRegion(&got, w.openstack.Region(r.Name()))
+		}
+		random := regexp.MustCompile(`\ba0[0-9a-f]{6}-[0-9a-f-]{27}|\b[0-9a-f]{32}\b`)
+		assert.Equal(t, string(want), random.ReplaceAllString(got.String(), "ID"))
+	})
+}
+
+func describeRegion(out *strings.Builder, r *openstacktest.Region) {
+	fmt.Fprintf(out, "# Region %s\n", r.Name())
+	for _, b := range r.LoadBalancers() {
+		l := b.Listeners[0]
+		fmt.Fprintf(out, "balancer %q %q %q\nlistener %q %q\npool %q\nmonitor %q\nmember %q\n",
+			b.Name, b.Description, b.Tags, l.Name, l.Tags, l.Pool.Name, l.Pool.Monitor.Name, l.Pool.Members[0].Name)
+	}
+	for _, ip := range r.FloatingIPs() {
+		fmt.Fprintf(out, "floating IP %q\n", ip.Description)
+	}
+	for _, g := range r.SecurityGroups() {
+		if g.Name != "default" {
+			fmt.Fprintf(out, "security group %q %q\n", g.Name, g.Description)
+		}
+	}
+}
