@@ -90,6 +90,9 @@ func (l *loader) parse(path string, data []byte) (*Config, error) {
 		return l.finish(name, nil)
 	}
 	switch start := data[len(commentLines.Find(data)):]; {
+	case len(start) == 0:
+		l.faults.add(place{}, nil, "the file is empty; write a cloud.conf or a clouds.yaml, with Keystone's URL and a login")
+		return l.finish(name, nil)
 	case bytes.HasPrefix(start, []byte("[")):
 	case yamlStart.Match(start) || cloudsKey.Match(start):
 		name = cmp.Or(path, "clouds.yaml")

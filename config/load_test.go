@@ -192,7 +192,8 @@ func TestFaults(t *testing.T) {
 		text string
 		want []string
 	}{
-		"empty": {"", []string{"cloud.conf: [Global] auth-url: is missing", "there is no login"}},
+		"empty":   {" \n# nothing", []string{"cloud.conf: the file is empty"}},
+		"no keys": {"[Global]", []string{"cloud.conf:1: [Global] auth-url: is missing", "there is no login"}},
 		"all at once": {
 			one + "read-timeout = 5\nuser_id = u\npassword = \"" + hush + "\\q\"\ntoken = \"" + hush + "\n" +
 				"os-endpoint-type = private\n[LoadBalancer]\nenabled = maybe\nmonitor-delay = -1s\nlb-version = v1\nsubnet-id\nmax-shared-lb =",

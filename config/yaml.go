@@ -122,7 +122,15 @@ func respellJSON(data []byte) []byte {
 var (
 	yamlError     = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
 	unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)'`)
-	badIndent     = regexp.MustCompile(`(?m)^ *[\t\x{a0}][\t\x{a0} ]*[^\s#]`)
+	// slips are likely causes of an error that the parser's own words would not lead to.
+	slips = []struct {
+		pattern *regexp.Regexp
+		text    string
+	}{
+		{regexp.MustCompile(`(?m)^ *[\t\x{a0}][\t\x{a0} ]*[^\s#]`), "the line is indented with a tab or a no-break space, which YAML forbids; indent with spaces"},
+		{regexp.MustCompile(`(?m)^[ -]*[\w-]+:\x{a0}`), "a no-break space follows the colon; type a plain one"},
+		{regexp.MustCompile("(?m)^```"), "the line is a Markdown fence; remove it"},
+	}
 )
 
 // explainYAML words an error of the parser. Only that about an anchor quotes the file.
@@ -133,13 +141,16 @@ func explainYAML(err error, data []byte) (line int, text string) {
 	if anchor := unknownAnchor.FindStringSubmatch(m[2]); anchor != nil {
 		return lineAt(bytes.Index(data, []byte("*"+anchor[1]))), `a value starts with "*", but names no anchor; ` + quoteIt
 	}
-	switch indent := badIndent.FindIndex(data); {
+	switch {
 	case strings.Contains(m[2], "max depth"):
 		return line, tooDeep
 	case strings.Contains(m[2], "UTF-8"), strings.Contains(m[2], "control characters"):
 		return line, "the file is not UTF-8 text; save it as UTF-8"
-	case indent != nil:
-		return lineAt(indent[0]), "the line is indented with a tab or a no-break space, which YAML forbids; indent with spaces"
+	}
+	for _, slip := range slips {
+		if at := slip.pattern.FindIndex(data); at != nil {
+			return lineAt(at[0]), slip.text
+		}
 	}
 	return line, "not YAML (" + m[2] + "); check the indentation here and below, and if a value holds punctuation, " + quoteIt
 }
