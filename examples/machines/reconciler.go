@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
@@ -105,6 +106,11 @@ func (r reconciler) reconcileServer(ctx context.Context, m *machine) (done bool,
 			Metadata: map[string]string{ownerKey: m.group.Name},
 		}, servergroups.Group{ID: m.status.groupID}.Hint()).Err
 	case server.Status == "ERROR":
+		// A list may lack the reason, and Nova records it a moment after the status.
+		server, err = servers.Get(ctx, s.nova, server.ID).Extract()
+		if err != nil || server.Fault.Message == "" && time.Since(server.Updated) < time.Minute {
+			return false, err
+		}
 		return false, fmt.Errorf("server %s failed in the %s group %q: %s", server.ID, m.group.Policy, m.group.Name, server.Fault.Message)
 	case server.Status == "BUILD", server.Status == "DELETED", server.TaskState == "deleting":
 		return false, nil
