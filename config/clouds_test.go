@@ -145,7 +145,7 @@ func TestYAMLFaults(t *testing.T) {
 
 func TestYAMLWarnings(t *testing.T) {
 	for tail, want := range map[string]string{
-		"      project_nmae: p":                    ":7: clouds.a.auth.project_nmae: unknown key, which is ignored; did you mean project_name?",
+		"      projekt_name: p":                    ":7: clouds.a.auth.projekt_name: unknown key, which is ignored; did you mean project_name?",
 		"      cacert: c":                          "move it out of auth",
 		"      password: " + hush:                  "password: is repeated",
 		"      token: " + hush + " #" + hush:       `token: the value is cut at a "#"`,

@@ -72,7 +72,7 @@ func listServers(t *testing.T, cfg *config.Config) error {
 	if err != nil {
 		return err
 	}
-	_, err = nova.Get(t.Context(), nova.ServiceURL("servers", "detail"), new(any), nil) //nolint:bodyclose // gophercloud closes it
+	_, err = nova.Get(t.Context(), nova.ServiceURL("servers", "detail"), new(any), nil)
 	return err
 }
 
