@@ -7,21 +7,22 @@ import (
 	"maps"
 	"sync"
 	"time"
+	"weak"
 
 	"golang.org/x/sync/singleflight"
 )
 
 var errAbandoned = errors.New("the caller who started the load has left")
 
-// Map is safe for concurrent use. It runs nothing in the background: expired
-// values are dropped by later calls.
+// Map is safe for concurrent use. While it holds values, a timer drops those
+// that have expired. The timer does not keep the Map alive, so nothing needs closing.
 type Map[V any] struct {
 	ttl   time.Duration
 	loads singleflight.Group
 
-	mu      sync.Mutex
+	mu sync.Mutex
+	// entries is nil unless a sweep is due.
 	entries map[string]entry[V]
-	sweepAt time.Time
 }
 
 type entry[V any] struct {
@@ -31,14 +32,14 @@ type entry[V any] struct {
 
 // New returns a Map that keeps each value for ttl.
 func New[V any](ttl time.Duration) *Map[V] {
-	return &Map[V]{ttl: ttl, entries: map[string]entry[V]{}}
+	return &Map[V]{ttl: ttl}
 }
 
 // Peek returns the value for key, if there is one.
 func (m *Map[V]) Peek(key string) (value V, ok bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if e, ok := m.entries[key]; m.sweep().Before(e.expires) && ok {
+	if e, ok := m.entries[key]; ok && time.Now().Before(e.expires) {
 		return e.value, true
 	}
 	return value, false
@@ -48,7 +49,11 @@ func (m *Map[V]) Peek(key string) (value V, ok bool) {
 func (m *Map[V]) Put(key string, value V) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.entries[key] = entry[V]{value, m.sweep().Add(m.ttl)}
+	if m.entries == nil {
+		m.entries = map[string]entry[V]{}
+		m.sweepLater()
+	}
+	m.entries[key] = entry[V]{value, time.Now().Add(m.ttl)}
 }
 
 // Delete forgets a value.
@@ -62,16 +67,28 @@ func (m *Map[V]) Delete(key string) {
 func (m *Map[V]) Len() int {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.sweep()
 	return len(m.entries)
 }
 
-func (m *Map[V]) sweep() (now time.Time) {
-	if now = time.Now(); now.After(m.sweepAt) {
-		maps.DeleteFunc(m.entries, func(_ string, e entry[V]) bool { return !now.Before(e.expires) })
-		m.sweepAt = now.Add(m.ttl / 4)
+func (m *Map[V]) sweepLater() {
+	self := weak.Make(m)
+	time.AfterFunc(m.ttl/4, func() {
+		if m := self.Value(); m != nil {
+			m.sweep()
+		}
+	})
+}
+
+func (m *Map[V]) sweep() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	now := time.Now()
+	maps.DeleteFunc(m.entries, func(_ string, e entry[V]) bool { return !now.Before(e.expires) })
+	if len(m.entries) == 0 {
+		m.entries = nil // A map never shrinks.
+		return
 	}
-	return now
+	m.sweepLater()
 }
 
 // Get returns the value for key, and loads it if there is none. Errors are not kept.

@@ -3,11 +3,13 @@ package cache_test
 import (
 	"context"
 	"errors"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
+	"weak"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -46,6 +48,25 @@ func TestValuesExpire(t *testing.T) {
 		assert.False(t, ok)
 		time.Sleep(time.Minute)
 		assert.Zero(t, m.Len())
+	})
+}
+
+func TestValuesAreLetGoWithoutACall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := cache.New[*[64]byte](time.Minute)
+		for range 2 { // The timer starts again after it has stopped.
+			value := new([64]byte)
+			held := weak.Make(value)
+			m.Put("key", value)
+			time.Sleep(76 * time.Second)
+			runtime.GC()
+			assert.Nil(t, held.Value())
+		}
+
+		m.Put("key", nil)
+		dropped := weak.Make(m)
+		runtime.GC()
+		assert.Nil(t, dropped.Value(), "the timer holds the Map")
 	})
 }
 
