@@ -21,6 +21,9 @@ import (
 // binary is examples/ccm, built once for all tests.
 var binary string
 
+// built returns the path of another example.
+func built(example string) string { return filepath.Join(filepath.Dir(binary), example) }
+
 func TestMain(m *testing.M) {
 	code, err := buildAndRun(m)
 	if err != nil {
@@ -36,16 +39,19 @@ func buildAndRun(m *testing.M) (int, error) {
 	}
 	defer os.RemoveAll(dir)
 	binary = filepath.Join(dir, "ccm")
-	build := exec.Command("go", "build", "-ldflags=-w", "-o", binary, "../../examples/ccm")
+	build := exec.Command("go", "build", "-ldflags=-w", "-o", dir, "../../examples/ccm", "../../examples/preflight")
 	if out, err := build.CombinedOutput(); err != nil {
-		return 1, fmt.Errorf("building examples/ccm: %w\n%s", err, out)
+		return 1, fmt.Errorf("building the examples: %w\n%s", err, out)
 	}
 	return m.Run(), nil
 }
 
+var forbidden = regexp.MustCompile(`(?i).*forbidden.*`)
+
 // launch says how to start a controller.
 type launch struct {
 	conf  string   // the text of cloud.conf
+	base  []string // replaces the default flags
 	flags []string // these come last, so they win over the defaults
 	env   []string // the whole environment
 }
@@ -53,6 +59,7 @@ type launch struct {
 // controller is a process of examples/ccm.
 type controller struct {
 	cmd     *exec.Cmd
+	dir     string // where cloud.conf is mounted
 	logPath string
 	exited  chan struct{}
 }
@@ -68,35 +75,34 @@ func (c *cluster) start(t *testing.T, l launch) *controller {
 	return ccm
 }
 
-// spawn returns a controller that has only just been executed. Its log is shown
-// if the test fails.
+// spawn returns a controller that has only just been executed. It has only the
+// rights that the manifests give it. Its log is shown if the test fails.
 func (c *cluster) spawn(t *testing.T, l launch) *controller {
 	t.Helper()
 	dir := t.TempDir()
-	confPath := filepath.Join(dir, "cloud.conf")
-	require.NoError(t, os.WriteFile(confPath, []byte(l.conf), 0o600))
 	log, err := os.Create(filepath.Join(dir, "ccm.log"))
 	require.NoError(t, err)
 	defer log.Close()
 
-	cmd := exec.Command(binary, slices.Concat([]string{
-		"--cloud-provider=openstack",
-		"--cloud-config=" + confPath,
-		"--kubeconfig=" + c.Kubeconfig(),
-		"--bind-address=127.0.0.1",
-		"--secure-port=0",
-		"--webhook-secure-port=0",
-		"--leader-elect=false",
-		"--node-monitor-period=500ms",
-		"--v=2",
-	}, l.flags)...)
+	if l.base == nil {
+		l.base = []string{
+			"--cloud-provider=openstack",
+			"--bind-address=127.0.0.1",
+			"--secure-port=0",
+			"--leader-elect=false",
+			"--node-monitor-period=500ms",
+			"--v=2",
+		}
+	}
+	paths := []string{"--cloud-config=" + mount(t, dir, l.conf), "--kubeconfig=" + c.accountKubeconfig(t)}
+	cmd := exec.Command(binary, slices.Concat(l.base, paths, l.flags)...)
 	cmd.Env = append([]string{}, l.env...) // nil would inherit ours
 	cmd.Stdout, cmd.Stderr = log, log
 	// A test that times out runs no clean-up, and a stray controller would spoil the next run.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	require.NoError(t, cmd.Start())
 
-	ccm := &controller{cmd: cmd, logPath: log.Name(), exited: make(chan struct{})}
+	ccm := &controller{cmd: cmd, dir: dir, logPath: log.Name(), exited: make(chan struct{})}
 	go func() {
 		_ = cmd.Wait() // the outcome is in cmd.ProcessState
 		close(ccm.exited)
@@ -104,6 +110,7 @@ func (c *cluster) spawn(t *testing.T, l launch) *controller {
 	t.Cleanup(func() {
 		_ = cmd.Process.Kill() // fails if it has exited, as it should have
 		<-ccm.exited
+		assert.Empty(t, forbidden.FindAllString(ccm.log(t), 3), "the controller lacks a right")
 		if t.Failed() {
 			t.Logf("the controller's log:\n%s", ccm.log(t))
 		}

@@ -49,7 +49,8 @@ func TestLoadBalancers(t *testing.T) {
 		plantStranger(t, east, b.web),
 		plantStranger(t, west, b.wide, fmt.Sprintf("regionstack_%x_%s", hash[:8], uuid.NewString())),
 	}
-	first, second, remote := c.server(t, "east"), c.server(t, "east"), c.server(t, "west")
+	inEast := c.servers(t, "east", 2)
+	first, second, remote := inEast[0], inEast[1], c.server(t, "west")
 	for _, unchanged := range strangers {
 		unchanged(t)
 	}

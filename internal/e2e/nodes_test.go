@@ -57,7 +57,8 @@ func TestInitialisesNodesOfBothRegions(t *testing.T) {
 
 func TestNodesFollowTheirServers(t *testing.T) {
 	c := newCluster(t)
-	running, off, deleted := c.server(t, "west"), c.server(t, "west"), c.server(t, "west")
+	all := c.servers(t, "west", 3)
+	running, off, deleted := all[0], all[1], all[2]
 	c.create(t,
 		notReady("running", "openstack:///"+running.ID),
 		notReady("off", "openstack:///"+off.ID),

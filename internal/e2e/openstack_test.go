@@ -20,6 +20,18 @@ func (c *cluster) server(t *testing.T, region string) *servers.Server {
 	return c.CreateServer(t, region, servers.CreateOpts{Name: unique("server")})
 }
 
+// servers returns several, which is quicker than one after another.
+func (c *cluster) servers(t *testing.T, region string, count int, networks ...servers.Network) []*servers.Server {
+	t.Helper()
+	all := make([]servers.CreateOpts, count)
+	for i := range all {
+		if all[i].Name = unique("server"); networks != nil {
+			all[i].Networks = networks
+		}
+	}
+	return c.CreateServers(t, region, all...)
+}
+
 func (c *cluster) flavorID(t *testing.T, region, name string) string {
 	t.Helper()
 	pages, err := flavors.ListDetail(c.Compute(t, region), nil).AllPages(t.Context())

@@ -71,8 +71,7 @@ func TestRoutesPodsAndSparesStrangers(t *testing.T) {
 	setRoutes(strangers)
 	want := slices.Clone(strangers)
 	var nodes []*corev1.Node
-	for i := range 2 {
-		server := c.CreateServer(t, "east", servers.CreateOpts{Name: unique("server"), Networks: []servers.Network{{UUID: ours}}})
+	for i, server := range c.servers(t, "east", 2, servers.Network{UUID: ours}) {
 		node := joining(server.Name, server.ID)
 		node.Spec.PodCIDRs = []string{fmt.Sprintf("10.244.%d.0/24", i+1), fmt.Sprintf("fd00:244:0:%d::/64", i+1)}
 		for _, ip := range c.port(t, "east", server.ID).FixedIPs {

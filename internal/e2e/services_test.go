@@ -175,6 +175,11 @@ func (c *controller) awaitEvents(t *testing.T, from int, s *service, reasons ...
 func (s *service) delete(t *testing.T) {
 	t.Helper()
 	require.NoError(t, s.api.Delete(t.Context(), s.name, metav1.DeleteOptions{}))
+	s.awaitGone(t)
+}
+
+func (s *service) awaitGone(t *testing.T) {
+	t.Helper()
 	await(t, "Service "+s.name+" to go", func() bool {
 		_, err := s.api.Get(t.Context(), s.name, metav1.GetOptions{})
 		return apierrors.IsNotFound(err)

@@ -12,7 +12,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -80,6 +79,15 @@ func (l *Lab) SharedKeystone() bool { return l.clouds["east"].Auth.URL == l.clou
 // Kubeconfig returns the path of the admin's kubeconfig.
 func (l *Lab) Kubeconfig() string { return filepath.Join(l.dir, "kubeconfig") }
 
+// Kubectl returns the path of the lab's kubectl.
+func (l *Lab) Kubectl(t testing.TB) string {
+	t.Helper()
+	_, rest, found := strings.Cut(l.run(t, "env"), "export KUBECTL=")
+	require.True(t, found, "the lab has no kubectl: run 'lab install'")
+	path, _, _ := strings.Cut(rest, "\n")
+	return path
+}
+
 // IDs are those of what a region is seeded with.
 type IDs struct {
 	// Project is demo, the project of the clouds REGION and REGION-appcred.
@@ -109,29 +117,36 @@ func (l *Lab) IDs(t testing.TB, region string) IDs {
 func (l *Lab) Stop(t testing.TB, region string, apis ...string) {
 	t.Helper()
 	t.Cleanup(func() { l.Start(t, region, apis...) })
-	l.run(t, "stop", region, apis)
+	l.run(t, append([]string{"stop", region}, apis...)...)
 }
 
 // Freeze is like Stop, but connections are accepted and never answered.
 func (l *Lab) Freeze(t testing.TB, region string, apis ...string) {
 	t.Helper()
 	t.Cleanup(func() { l.Start(t, region, apis...) })
-	l.run(t, "freeze", region, apis)
+	l.run(t, append([]string{"freeze", region}, apis...)...)
 }
 
 // Start ends an outage, and returns once the APIs answer.
 func (l *Lab) Start(t testing.TB, region string, apis ...string) {
 	t.Helper()
-	l.run(t, "start", region, apis)
+	l.run(t, append([]string{"start", region}, apis...)...)
 }
 
-func (l *Lab) run(t testing.TB, command, region string, apis []string) {
+// Abandon sets a load balancer that an outage has left pending to ERROR, so that it can be deleted.
+func (l *Lab) Abandon(t testing.TB, region, id string) {
+	t.Helper()
+	l.run(t, "abandon", region, id)
+}
+
+func (l *Lab) run(t testing.TB, args ...string) string {
 	t.Helper()
 	// The folder is asked for because tests run in that of their own package.
 	src, err := exec.Command("go", "list", "-f", "{{.Dir}}", "github.com/regionstack/regionstack/internal/lab").Output()
 	require.NoError(t, err, "finding the lab's script")
-	cmd := exec.Command(filepath.Join(strings.TrimSpace(string(src)), "lab"), slices.Concat([]string{command, region}, apis)...)
+	cmd := exec.Command(filepath.Join(strings.TrimSpace(string(src)), "lab"), args...)
 	cmd.Env = append(os.Environ(), "LAB_DIR="+l.dir)
 	out, err := cmd.CombinedOutput()
-	require.NoError(t, err, "lab %s %s: %s", command, region, out)
+	require.NoError(t, err, "lab %s: %s", strings.Join(args, " "), out)
+	return string(out)
 }

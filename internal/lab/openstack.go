@@ -78,22 +78,34 @@ func (l *Lab) service(t testing.TB, cloud string,
 // network belongs to the project demo.
 func (l *Lab) CreateServer(t testing.TB, cloud string, opts servers.CreateOpts) *servers.Server {
 	t.Helper()
+	return l.CreateServers(t, cloud, opts)[0]
+}
+
+// CreateServers is like CreateServer, but Nova builds them, and deletes them, side by side.
+func (l *Lab) CreateServers(t testing.TB, cloud string, all ...servers.CreateOpts) (made []*servers.Server) {
+	t.Helper()
 	ctx, cancel := limited()
 	defer cancel()
-	ids := l.IDs(t, l.Region(t, cloud).KeystoneRegion)
-	opts.ImageRef = cmp.Or(opts.ImageRef, ids.Image)
-	opts.FlavorRef = cmp.Or(opts.FlavorRef, ids.Flavor)
-	if opts.Networks == nil {
-		opts.Networks = []servers.Network{{UUID: ids.Network}}
+	ids, nova := l.IDs(t, l.Region(t, cloud).KeystoneRegion), l.Compute(t, cloud)
+	var serverIDs []string
+	t.Cleanup(func() { deleteServers(t, nova, serverIDs...) })
+	for _, opts := range all {
+		opts.ImageRef = cmp.Or(opts.ImageRef, ids.Image)
+		opts.FlavorRef = cmp.Or(opts.FlavorRef, ids.Flavor)
+		if opts.Networks == nil {
+			opts.Networks = []servers.Network{{UUID: ids.Network}}
+		}
+		if _, ok := opts.Networks.(string); ok {
+			nova.Microversion = "2.37" // the first with "none" and "auto"
+		}
+		server, err := servers.Create(ctx, nova, opts, nil).Extract()
+		require.NoError(t, err, "creating server %q in %s", opts.Name, cloud)
+		serverIDs = append(serverIDs, server.ID)
 	}
-	nova := l.Compute(t, cloud)
-	if _, ok := opts.Networks.(string); ok {
-		nova.Microversion = "2.37" // the first with "none" and "auto"
+	for _, id := range serverIDs {
+		made = append(made, awaitStatus(t, nova, id, "ACTIVE"))
 	}
-	server, err := servers.Create(ctx, nova, opts, nil).Extract()
-	require.NoError(t, err, "creating server %q in %s", opts.Name, cloud)
-	t.Cleanup(func() { deleteServer(t, nova, server.ID) })
-	return awaitStatus(t, nova, server.ID, "ACTIVE")
+	return made
 }
 
 // StopServer returns once a server is SHUTOFF.
@@ -109,19 +121,24 @@ func (l *Lab) StopServer(t testing.TB, cloud, id string) {
 // DeleteServer returns once Nova no longer knows a server. It may be gone already.
 func (l *Lab) DeleteServer(t testing.TB, cloud, id string) {
 	t.Helper()
-	deleteServer(t, l.Compute(t, cloud), id)
+	deleteServers(t, l.Compute(t, cloud), id)
 }
 
-func deleteServer(t testing.TB, nova *gophercloud.ServiceClient, id string) {
+func deleteServers(t testing.TB, nova *gophercloud.ServiceClient, ids ...string) {
 	t.Helper()
 	ctx, cancel := limited()
 	defer cancel()
-	err := servers.Delete(ctx, nova, id).ExtractErr()
-	for err == nil {
-		time.Sleep(pollInterval)
-		err = servers.Get(ctx, nova, id).Err
+	replies := map[string]error{}
+	for _, id := range ids {
+		replies[id] = servers.Delete(ctx, nova, id).ExtractErr()
 	}
-	require.True(t, gophercloud.ResponseCodeIs(err, http.StatusNotFound), "deleting server %s: %v", id, err)
+	for id, err := range replies {
+		for err == nil {
+			time.Sleep(pollInterval)
+			err = servers.Get(ctx, nova, id).Err
+		}
+		require.True(t, gophercloud.ResponseCodeIs(err, http.StatusNotFound), "deleting server %s: %v", id, err)
+	}
 }
 
 func awaitStatus(t testing.TB, nova *gophercloud.ServiceClient, id, status string) *servers.Server {
