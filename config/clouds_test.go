@@ -211,12 +211,11 @@ func TestFilesBesideCloudsYAML(t *testing.T) {
 	path := write(t, dir, "clouds.yaml", entry+"    regions: [x, y]")
 	cfg, err := config.Load(path, quiet)
 	require.NoError(t, err)
-	assert.Equal(t, []string{path, filepath.Join(dir, "secure.yaml"), filepath.Join(dir, "secure.yml"), filepath.Join(dir, "secure.json")}, cfg.Files)
+	assert.Equal(t, []string{"/x", "/y"}, names(cfg))
 
-	secure := write(t, dir, "secure.yaml", "clouds: {a: {regions: [z]}}")
+	write(t, dir, "secure.yaml", "clouds: {a: {regions: [z]}}")
 	cfg, err = config.Load(path, quiet)
 	require.NoError(t, err)
-	assert.Equal(t, []string{path, secure}, cfg.Files)
 	assert.Equal(t, []string{"/z"}, names(cfg), "a list is replaced")
 
 	write(t, dir, "secure.yaml", "clouds:\n  a:\n    verify: maybe")
@@ -233,7 +232,6 @@ func TestUseClouds(t *testing.T) {
 	cfg := parse(t, conf)
 	assert.Equal(t, []string{"/x"}, names(cfg))
 	assert.Equal(t, config.TLS{CAFile: "ca"}, cfg.Regions[0].TLS)
-	assert.Contains(t, cfg.Files, path)
 	assertLines(t, []string{"regions of clouds.yaml are not taken", "servers are verified"}, cfg.Warnings)
 
 	cfg = parse(t, conf+"regions = x, y\ncloud = a\ntenant-id = q\npassword = own\ntls-insecure = true")
@@ -261,7 +259,6 @@ func TestFromEnv(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, config.Auth{URL: "https://k.example", UserID: "u", Password: "safe"}, cfg.Regions[0].Auth)
 	assert.Equal(t, filepath.Join(home, "ca.pem"), cfg.Regions[0].TLS.CAFile)
-	assert.Subset(t, cfg.Files, []string{"clouds.yaml", path, secure})
 	assertLines(t, []string{"OS_TOKEN: is ignored"}, cfg.Warnings)
 
 	_, err = config.FromEnv([]string{"HOME=" + home, "OS_CLOUD=a", "OS_CLIENT_CONFIG_FILE=gone.yaml"}, quiet)
@@ -279,7 +276,6 @@ func TestFromSecret(t *testing.T) {
 		cfg, err := load(c[0], c[1])
 		require.NoError(t, err)
 		assert.Equal(t, config.TLS{CAPEM: c[2]}, cfg.Regions[0].TLS)
-		assert.Empty(t, cfg.Files)
 	}
 	_, err := load("not PEM", "")
 	require.ErrorContains(t, err, "cacert: holds no certificate")

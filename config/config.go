@@ -28,9 +28,6 @@ type Config struct {
 	// Cinder CSI's, which often shares the file, and are only carried along.
 	BlockStorage map[string]string
 
-	// Files holds the path of each file that a loader read or looked for: load
-	// again when one changes, comes or goes. No loader opens the files of TLS.
-	Files []string
 	// Warnings holds what a loader found doubtful. Log them.
 	Warnings []string
 }

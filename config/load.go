@@ -71,7 +71,6 @@ type loader struct {
 	// anyRegion lets Options.Region name a region that an entry does not list.
 	anyRegion bool
 
-	files            []string
 	faults, warnings findings
 }
 
@@ -160,7 +159,7 @@ func (l *loader) finish(name string, cfg *Config) (*Config, error) {
 		}
 		return nil, joinMessages(errs)
 	}
-	cfg.Files, cfg.Warnings = l.files, l.warnings.messages(name)
+	cfg.Warnings = l.warnings.messages(name)
 	return cfg, nil
 }
 
@@ -181,9 +180,6 @@ func (l *loader) open(path string) ([]byte, error) {
 			return data, nil
 		}
 		return nil, fs.ErrNotExist
-	}
-	if !slices.Contains(l.files, path) {
-		l.files = append(l.files, path)
 	}
 	// Opening a pipe would wait for ever.
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {

@@ -48,8 +48,8 @@ func TestEveryKey(t *testing.T) {
 	cfg, err := config.Load("testdata/every-key.conf", quiet)
 	require.NoError(t, err)
 	assert.Equal(t, &config.Config{
-		Files: []string{"testdata/every-key.conf"}, BlockStorage: map[string]string{"rescan-on-resize": "true"},
-		PartialView: true, UnregisteredGrace: new(time.Duration(0)), ResyncPeriod: new(20 * time.Minute),
+		BlockStorage: map[string]string{"rescan-on-resize": "true"},
+		PartialView:  true, UnregisteredGrace: new(time.Duration(0)), ResyncPeriod: new(20 * time.Minute),
 		Regions: []config.Region{{
 			KeystoneRegion: "RegionOne", Alias: "home",
 			Auth: config.Auth{

@@ -11,7 +11,7 @@ import (
 )
 
 // MarshalCloudConf writes c as a cloud.conf that [Parse] reads back equal, but
-// for Files and Warnings. The result holds the secrets in clear.
+// for Warnings. The result holds the secrets in clear.
 //
 // Equal Configs give equal bytes, in later releases too, and unset keys are left
 // out. The default region is the plain [Global], which OCCM and Cinder CSI read;

@@ -20,7 +20,7 @@ import (
 // settings returns cfg without what a loader says about it.
 func settings(cfg *config.Config) config.Config {
 	c := *cfg
-	c.Files, c.Warnings = nil, nil
+	c.Warnings = nil
 	return c
 }
 
@@ -78,7 +78,7 @@ func (g generator) fill(v reflect.Value) {
 func (g generator) config() *config.Config {
 	cfg := &config.Config{}
 	g.fill(reflect.ValueOf(cfg).Elem())
-	cfg.Files, cfg.Warnings = nil, nil
+	cfg.Warnings = nil
 	cfg.BlockStorage = pick(g, nil, map[string]string{"bs-version": g.text(), "rescan-on-resize": ""})
 	classes := pick(g, nil, []string{"c" + strings.ReplaceAll(g.text(), "\n", "")}, []string{"a@r0", "b@x", "c"})
 	count := 1 + g.IntN(3)
