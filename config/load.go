@@ -49,7 +49,7 @@ func Load(path string, opts Options) (*Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read cloud config: %w", err)
 	}
-	l := &loader{opts: opts, files: []string{path}}
+	l := &loader{opts: opts}
 	return l.parse(path, data)
 }
 
