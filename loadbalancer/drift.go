@@ -17,20 +17,45 @@ import (
 // settleNodes lets the address changes of many Nodes cause one check.
 const settleNodes = 5 * time.Second
 
-// SetInformers lets Run see Nodes change their addresses, which the framework
-// tells no load balancer of. Call it before the factory is started.
+// SetInformers lets Run see what the framework tells no load balancer of: that a
+// Node changes its addresses, or that a Service goes without its finalizer. Call
+// it before the factory is started.
 func (lb *LoadBalancer) SetInformers(factory informers.SharedInformerFactory) {
-	nodes := factory.Core().V1().Nodes()
+	nodes, services := factory.Core().V1().Nodes(), factory.Core().V1().Services()
 	lb.nodeLister.Store(new(nodes.Lister()))
-	// It fails only for an informer that has stopped.
+	lb.serviceLister.Store(new(services.Lister()))
+	// These fail only for an informer that has stopped.
 	_, _ = nodes.Informer().AddEventHandler(toolscache.ResourceEventHandlerFuncs{UpdateFunc: func(old, now any) {
 		if !slices.Equal(old.(*corev1.Node).Status.Addresses, now.(*corev1.Node).Status.Addresses) {
-			select {
-			case lb.nodesChanged <- struct{}{}:
-			default:
-			}
+			lb.wake()
 		}
 	}})
+	_, _ = services.Informer().AddEventHandler(toolscache.ResourceEventHandlerFuncs{DeleteFunc: func(any) { lb.wake() }})
+}
+
+func (lb *LoadBalancer) wake() {
+	select {
+	case lb.changed <- struct{}{}:
+	default:
+	}
+}
+
+// remember stores a memo. It may be out of date already: a call can take long,
+// and the framework gives one list of Nodes to a whole round of Updates.
+func (lb *LoadBalancer) remember(note memo) {
+	lb.memory.remember(note)
+	if _, moved := lb.nodesOf(note.nodes); moved || lb.gone(note.svc) {
+		lb.wake()
+	}
+}
+
+func (lb *LoadBalancer) gone(svc *corev1.Service) bool {
+	lister := lb.serviceLister.Load()
+	if lister == nil {
+		return false
+	}
+	now, err := (*lister).Services(svc.Namespace).Get(svc.Name)
+	return err != nil || now.UID != svc.UID
 }
 
 // Run looks for drift until ctx ends: every resync-period, and when a Node's
@@ -51,7 +76,7 @@ func (lb *LoadBalancer) Run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-lb.nodesChanged:
+		case <-lb.changed:
 			if settled == nil {
 				settled = time.After(settleNodes)
 			}
@@ -71,14 +96,19 @@ func (lb *LoadBalancer) Run(ctx context.Context) {
 func (lb *LoadBalancer) checkAll(ctx context.Context, every bool) (ok bool) {
 	ok = true
 	for _, uid := range lb.memory.uids() {
-		unlock, err := lb.held.lock(ctx, "service/"+string(uid)) // A call that is under way may be about to mend it.
+		_, unlock, err := lb.lock(ctx, uid) // A call that is under way may be about to mend it.
 		if err != nil {
 			return ok
 		}
 		note := lb.memory.recall(uid)
+		idle := note.svc != nil && !note.failing
+		if idle && lb.gone(note.svc) {
+			lb.memory.forget(uid)
+			idle = false
+		}
 		unlock()
-		nodes, moved := lb.refreshed(note.nodes)
-		if note.svc == nil || note.failing || !every && !moved || !lb.drifted(ctx, note, nodes) {
+		nodes, moved := lb.nodesOf(note.nodes)
+		if !idle || !every && !moved || !lb.drifted(ctx, note, nodes) {
 			continue
 		}
 		err = lb.annotate(ctx, note.svc, map[string]*string{keyResync: new(time.Now().UTC().Format(time.RFC3339Nano))})
@@ -88,21 +118,6 @@ func (lb *LoadBalancer) checkAll(ctx context.Context, every bool) (ok bool) {
 		}
 	}
 	return ok
-}
-
-// refreshed returns the Nodes as they are now, and whether an address has changed.
-func (lb *LoadBalancer) refreshed(nodes []*corev1.Node) (_ []*corev1.Node, moved bool) {
-	lister := lb.nodeLister.Load()
-	if lister == nil {
-		return nodes, false
-	}
-	nodes = slices.Clone(nodes)
-	for i, old := range nodes {
-		if now, err := (*lister).Get(old.Name); err == nil {
-			nodes[i], moved = now, moved || !slices.Equal(old.Status.Addresses, now.Status.Addresses)
-		}
-	}
-	return nodes, moved
 }
 
 // drifted is true on an error too: Ensure reports it, and is retried.

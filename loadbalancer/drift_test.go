@@ -2,12 +2,15 @@ package loadbalancer_test
 
 import (
 	"context"
+	"runtime"
 	"testing"
 	"time"
+	"weak"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/informers"
 
 	"github.com/regionstack/regionstack/config"
 	"github.com/regionstack/regionstack/openstacktest"
@@ -71,6 +74,52 @@ func TestMembersFollowANodesAddress(t *testing.T) {
 			addresses = append(addresses, m.Address.String())
 		}
 		assert.ElementsMatch(w.t, []string{node.Status.Addresses[0].Address, w.Node("east-2").Status.Addresses[0].Address}, addresses)
+	})
+}
+
+// inform gives the process informers and Run, as a controller manager does.
+func (r *rig) inform() {
+	factory := informers.NewSharedInformerFactory(r.Client, 0)
+	r.lb.SetInformers(factory)
+	factory.Start(r.t.Context().Done())
+	go r.lb.Run(r.t.Context())
+	pass(time.Second)
+}
+
+func TestACallWithOutdatedAddressesIsMadeUpFor(t *testing.T) {
+	onRig(t, in("east"), func(r *rig) {
+		r.inform()
+		r.create(service("web"))
+		outdated := r.nodes()
+		outdated[0].Status.Addresses[0].Address = "10.1.0.200"
+		require.NoError(r.t, r.lb.UpdateLoadBalancer(r.t.Context(), r.cluster, r.Service("web"), outdated))
+		pass(15 * time.Second)
+		assert.NotEmpty(r.t, r.note("resync"))
+	})
+}
+
+func TestAServiceThatWentWithoutItsFinalizerIsNoLongerChecked(t *testing.T) {
+	onRig(t, in("east"), func(r *rig) {
+		r.inform()
+		r.AddService(service("web"))
+		r.converge("web")
+		r.DeleteService("web")
+		r.cloud.ResetRequests()
+		pass(2 * time.Hour)
+		assert.Empty(r.t, r.apiRequests())
+	})
+}
+
+func TestTheNodesOfACallAreNotKept(t *testing.T) {
+	onRig(t, in("east"), func(r *rig) {
+		r.inform()
+		r.create(service("web"))
+		nodes := r.nodes()
+		given := weak.Make(nodes[0])
+		require.NoError(r.t, r.lb.UpdateLoadBalancer(r.t.Context(), r.cluster, r.Service("web"), nodes))
+		pass(time.Second)
+		runtime.GC()
+		assert.True(r.t, given.Value() == nil)
 	})
 }
 

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/client-go/kubernetes"
+	servicehelpers "k8s.io/cloud-provider/service/helpers"
 	"k8s.io/klog/v2"
 )
 
@@ -115,11 +116,12 @@ func isGone(err error) bool {
 	return apierrors.IsNotFound(err) || apierrors.IsConflict(err) || apierrors.IsInvalid(err)
 }
 
-// current returns the Service with its placement as it is now. The framework's
-// copy may be from before our last patch, and only then is Kubernetes asked.
+// current returns the Service with its placement and status as they are now. The
+// framework's copy may be from before our last patch, and only then is Kubernetes asked.
 func (lb *LoadBalancer) current(ctx context.Context, svc *corev1.Service) (*corev1.Service, error) {
 	newest := lb.memory.recall(svc.UID).svc
-	if newest == nil || maps.Equal(placementKeys(newest.Annotations), placementKeys(svc.Annotations)) {
+	if newest == nil || maps.Equal(placementKeys(newest.Annotations), placementKeys(svc.Annotations)) &&
+		servicehelpers.LoadBalancerStatusEqual(&newest.Status.LoadBalancer, &svc.Status.LoadBalancer) {
 		return svc, nil
 	}
 	client, err := lb.kube()

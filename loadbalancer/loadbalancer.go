@@ -33,9 +33,11 @@ type LoadBalancer struct {
 	// names has the default region's first.
 	names []string
 
-	client       atomic.Pointer[kubernetes.Interface]
-	nodeLister   atomic.Pointer[corelisters.NodeLister]
-	nodesChanged chan struct{}
+	client        atomic.Pointer[kubernetes.Interface]
+	nodeLister    atomic.Pointer[corelisters.NodeLister]
+	serviceLister atomic.Pointer[corelisters.ServiceLister]
+	// changed tells Run that a memo may be out of date.
+	changed chan struct{}
 
 	memory memory
 	// held has locks for Services, balancers and ports, which are taken in that order.
@@ -63,7 +65,7 @@ type Options struct{}
 // Call SetClient before the first Service, and SetInformers and Run to have drift repaired.
 func New(pool *regions.Pool, nodes *instances.Instances, _ Options) *LoadBalancer {
 	lb := &LoadBalancer{
-		pool: pool, instances: nodes, nodesChanged: make(chan struct{}, 1), reconciles: metrics.NewReconciles(),
+		pool: pool, instances: nodes, changed: make(chan struct{}, 1), reconciles: metrics.NewReconciles(),
 		memory: memory{memos: map[types.UID]memo{}}, held: keyedLocks{held: map[string]chan struct{}{}},
 		backendsOf: lbaas.NewDirectory(), subnets: cache.New[neutron.Subnet](10 * time.Minute),
 		ports: cache.New[[]neutron.Port](time.Minute), externals: cache.New[[]string](time.Minute),
@@ -97,7 +99,7 @@ func (lb *LoadBalancer) EnsureLoadBalancer(ctx context.Context, clusterName stri
 	r.count("ensure", err)
 
 	note := lb.memory.recall(svc.UID)
-	note.cluster, note.nodes, note.failing, note.svc = clusterName, nodes, err != nil, svc.DeepCopy()
+	note.cluster, note.nodes, note.failing, note.svc = clusterName, lb.rosterOf(nodes), err != nil, svc.DeepCopy()
 	note.svc.Annotations = r.saved
 	result := r.status()
 	if err != nil && len(result.Ingress) > 0 && !servicehelpers.LoadBalancerStatusEqual(result, &svc.Status.LoadBalancer) {
@@ -110,7 +112,7 @@ func (lb *LoadBalancer) EnsureLoadBalancer(ctx context.Context, clusterName stri
 	if note.waits++; !errors.Is(err, errPending) {
 		note.waits = 0
 	}
-	lb.memory.remember(note)
+	lb.remember(note)
 	if err != nil {
 		return nil, retryable(err, note.waits)
 	}
@@ -132,7 +134,7 @@ func retryable(err error, waits int) error {
 // else: if more is needed, it returns an error, for which the framework calls
 // EnsureLoadBalancer.
 func (lb *LoadBalancer) UpdateLoadBalancer(ctx context.Context, clusterName string, svc *corev1.Service, nodes []*corev1.Node) error {
-	ctx, svc, unlock, err := lb.begin(ctx, svc)
+	ctx, unlock, err := lb.lock(ctx, svc.UID)
 	if err != nil {
 		return err
 	}
@@ -146,9 +148,9 @@ func (lb *LoadBalancer) UpdateLoadBalancer(ctx context.Context, clusterName stri
 	err = r.reconcile(ctx)
 	r.count("update", err)
 	if note.svc != nil {
-		note.nodes = nodes
+		note.nodes = lb.rosterOf(nodes)
 		lb.report(ctx, svc, note.fresh(r.allWarnings()))
-		lb.memory.remember(note)
+		lb.remember(note)
 	}
 	return err
 }
@@ -162,7 +164,7 @@ func (lb *LoadBalancer) GetLoadBalancer(ctx context.Context, clusterName string,
 		return nil, false, err
 	}
 	defer unlock()
-	r := lb.newRun(planning, clusterName, svc, lb.memory.recall(svc.UID).nodes)
+	r := lb.newRun(planning, clusterName, svc, lb.memory.recall(svc.UID).nodes.given)
 	failures := slices.DeleteFunc(multierr.Errors(r.teardown(ctx)), func(err error) bool { return errors.Is(err, errPending) })
 	if len(failures) > 0 {
 		return nil, false, multierr.Combine(failures...)
@@ -189,7 +191,7 @@ func (lb *LoadBalancer) EnsureLoadBalancerDeleted(ctx context.Context, clusterNa
 	if note.failing = true; note.svc != nil {
 		lb.memory.remember(note)
 	}
-	r := lb.newRun(deleting, clusterName, svc, note.nodes)
+	r := lb.newRun(deleting, clusterName, svc, note.nodes.given)
 	err = r.teardown(ctx)
 	if r.count("delete", err); err != nil {
 		return err
@@ -203,10 +205,15 @@ func (lb *LoadBalancer) EnsureLoadBalancerDeleted(ctx context.Context, clusterNa
 	return nil
 }
 
-// begin locks a Service, since the framework lets an Update overlap any other call.
+// lock locks a Service, since the framework lets an Update overlap any other call.
+func (lb *LoadBalancer) lock(ctx context.Context, uid types.UID) (_ context.Context, unlock func(), err error) {
+	unlock, err = lb.held.lock(ctx, "service/"+string(uid))
+	return klog.NewContext(ctx, klog.FromContext(ctx)), unlock, err // regions knows only the context's logger.
+}
+
+// begin locks a Service, and brings it up to date.
 func (lb *LoadBalancer) begin(ctx context.Context, svc *corev1.Service) (_ context.Context, _ *corev1.Service, unlock func(), err error) {
-	ctx = klog.NewContext(ctx, klog.FromContext(ctx)) // regions knows only the context's logger.
-	if unlock, err = lb.held.lock(ctx, "service/"+string(svc.UID)); err != nil {
+	if ctx, unlock, err = lb.lock(ctx, svc.UID); err != nil {
 		return nil, nil, nil, err
 	}
 	if svc, err = lb.current(ctx, svc); err != nil {

@@ -16,7 +16,7 @@ type memo struct {
 	cluster string
 	// svc has our annotations and status as we last wrote them.
 	svc   *corev1.Service
-	nodes []*corev1.Node
+	nodes roster
 	// waits counts the calls in a row that ended with errPending.
 	waits int
 	// failing says that the framework will call again anyway.

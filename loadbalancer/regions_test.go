@@ -364,3 +364,15 @@ func TestAnOutageMeetsAStatusThatLagsBehind(t *testing.T) {
 		})
 	}
 }
+
+func TestAnOutageMeetsACopyFromBeforeTheStatus(t *testing.T) {
+	onRig(t, in("east", "west"), func(r *rig) {
+		r.create(service("web", "region=east,west"))
+		addresses, lagging := r.Addresses("web"), r.Service("web")
+		lagging.Status = corev1.ServiceStatus{} // The informer has seen our annotations, and not yet what followed.
+		r.outage("west")
+		_, err := r.ensure(lagging)
+		require.Error(r.t, err)
+		assert.Equal(r.t, addresses, r.Addresses("web"))
+	})
+}
