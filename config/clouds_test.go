@@ -213,7 +213,7 @@ func TestFilesBesideCloudsYAML(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []string{"/x", "/y"}, names(cfg))
 
-	write(t, dir, "secure.yaml", "clouds: {a: {regions: [z]}}")
+	secure := write(t, dir, "secure.yaml", "clouds: {a: {regions: [z]}}")
 	cfg, err = config.Load(path, quiet)
 	require.NoError(t, err)
 	assert.Equal(t, []string{"/z"}, names(cfg), "a list is replaced")
@@ -253,7 +253,7 @@ func TestFromEnv(t *testing.T) {
 
 	home := t.TempDir()
 	t.Chdir(home)
-	path := write(t, home, ".config/openstack/clouds.yml", entry+"    cacert: ~/ca.pem")
+	write(t, home, ".config/openstack/clouds.yml", entry+"    cacert: ~/ca.pem")
 	secure := write(t, home, "elsewhere", "clouds: {a: {auth: {password: safe}}}")
 	cfg, err := config.FromEnv([]string{"HOME=" + home, "OS_CLOUD=a", "OS_TOKEN=" + hush, "OS_CLIENT_SECURE_FILE=" + secure}, quiet)
 	require.NoError(t, err)
