@@ -119,6 +119,11 @@ func (w *world) describeGroups(r *region, h holdings, want, have *facts) {
 	for _, s := range w.services {
 		for _, g := range h.groupsOf(s) {
 			owners[g.ID] = s.name
+			// A group that guards a balancer's own port stays as it is when the key is turned off.
+			if b := h.balancersOf(s); !w.managesGroups && len(b) > 0 && slices.Contains(h.ports[b[0].PortID].SecurityGroups, g.ID) {
+				h.groups = where(h.groups, func(other openstacktest.SecurityGroup) bool { return other.ID != g.ID })
+				h.lent = where(h.lent, func(rule openstacktest.SecurityGroupRule) bool { return rule.RemoteGroupID != g.ID })
+			}
 		}
 		if w.managesGroups && s.balanced() && (s.allMembers || slices.Contains(s.regions, r)) {
 			w.wantGroup(r, h, s, want)

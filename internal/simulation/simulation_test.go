@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"testing"
@@ -16,7 +17,7 @@ import (
 
 var (
 	seeds       = flag.String("seeds", "1-12", "the seed to run, or a range such as 1-2000")
-	logRequests = flag.Bool("requests", false, "print the controller's writes and errors among the steps of a seed that fails")
+	logRequests = flag.Bool("requests", false, "print the controller's writes and errors among the steps")
 )
 
 const (
@@ -33,6 +34,7 @@ func TestSimulation(t *testing.T) {
 	require.NoError(t, err, "-seeds takes N or FIRST-LAST")
 	require.LessOrEqual(t, first, last, "-seeds names no seed")
 
+	defer debug.SetGCPercent(debug.SetGCPercent(800)) // A seed makes much garbage, and keeps little.
 	for seed := first; seed <= last; seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) { newWorld(t, seed).live() })
@@ -70,6 +72,9 @@ func (w *world) live() {
 		w.delete(s)
 	}
 	w.converge()
+	if *logRequests {
+		w.t.Log(w.history())
+	}
 }
 
 // pass moves the clock on, and checks the promises on the way.

@@ -121,6 +121,12 @@ func (w *world) logf(format string, args ...any) {
 	w.log = append(w.log, fmt.Sprintf("%9.2fs ", time.Since(w.began).Seconds())+fmt.Sprintf(format, args...))
 }
 
+func (w *world) history() string {
+	w.logging.Lock()
+	defer w.logging.Unlock()
+	return strings.Join(w.log, "\n")
+}
+
 func (w *world) fail(promise string, details ...string) {
 	w.t.Helper()
 	for _, s := range w.services {
@@ -132,10 +138,8 @@ func (w *world) fail(promise string, details ...string) {
 			w.logf("now %s is at %v, with %v; its last error: %v", s.name, w.kube.Addresses(s.name), notes, w.process.lastCall(svc.UID).err)
 		}
 	}
-	w.logging.Lock()
-	defer w.logging.Unlock()
 	w.t.Fatalf("seed %d: %s: %s\n%s\nrerun: go test ./internal/simulation -run Simulation -seeds %d -requests",
-		w.seed, promise, strings.Join(details, "; "), strings.Join(w.log, "\n"), w.seed)
+		w.seed, promise, strings.Join(details, "; "), w.history(), w.seed)
 }
 
 func (w *world) oneIn(n int) bool { return w.rand.IntN(n) == 0 }
