@@ -23,6 +23,9 @@ type Map[V any] struct {
 	mu sync.Mutex
 	// entries is nil unless a sweep is due.
 	entries map[string]entry[V]
+	// loading holds the number of the running load that may store each key.
+	loading map[string]uint64
+	started uint64
 }
 
 type entry[V any] struct {
@@ -32,7 +35,7 @@ type entry[V any] struct {
 
 // New returns a Map that keeps each value for ttl.
 func New[V any](ttl time.Duration) *Map[V] {
-	return &Map[V]{ttl: ttl}
+	return &Map[V]{ttl: ttl, loading: map[string]uint64{}}
 }
 
 // Peek returns the value for key, if there is one.
@@ -45,10 +48,15 @@ func (m *Map[V]) Peek(key string) (value V, ok bool) {
 	return value, false
 }
 
-// Put stores a value.
+// Put stores a value. A load that is running does not replace it.
 func (m *Map[V]) Put(key string, value V) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.put(key, value)
+}
+
+func (m *Map[V]) put(key string, value V) {
+	delete(m.loading, key)
 	if m.entries == nil {
 		m.entries = map[string]entry[V]{}
 		m.sweepLater()
@@ -56,11 +64,13 @@ func (m *Map[V]) Put(key string, value V) {
 	m.entries[key] = entry[V]{value, time.Now().Add(m.ttl)}
 }
 
-// Delete forgets a value.
+// Delete forgets a value. A load that is running serves only those who already wait for it.
 func (m *Map[V]) Delete(key string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.entries, key)
+	delete(m.loading, key)
+	m.loads.Forget(key)
 }
 
 // Len returns the number of values, of which some may have expired lately.
@@ -99,10 +109,8 @@ func (m *Map[V]) Get(ctx context.Context, key string, load func(context.Context)
 			return value, nil
 		}
 		loaded := m.loads.DoChan(key, func() (any, error) {
-			value, err := load(ctx)
-			if err == nil {
-				m.Put(key, value)
-			} else if ctx.Err() != nil {
+			value, err := m.fill(ctx, key, load)
+			if err != nil && ctx.Err() != nil {
 				err = errAbandoned // Those who still wait try again.
 			}
 			return value, err
@@ -117,4 +125,26 @@ func (m *Map[V]) Get(ctx context.Context, key string, load func(context.Context)
 		}
 	}
 	return zero, context.Cause(ctx)
+}
+
+// fill loads a value, and stores it unless Put or Delete came meanwhile.
+func (m *Map[V]) fill(ctx context.Context, key string, load func(context.Context) (V, error)) (V, error) {
+	m.mu.Lock()
+	m.started++
+	number := m.started
+	m.loading[key] = number
+	m.mu.Unlock()
+
+	value, err := load(ctx)
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	switch {
+	case m.loading[key] != number:
+	case err == nil:
+		m.put(key, value)
+	default:
+		delete(m.loading, key)
+	}
+	return value, err
 }

@@ -104,3 +104,34 @@ func TestACallerWhoLeavesFailsNoOther(t *testing.T) {
 		assert.EqualValues(t, 2, value)
 	})
 }
+
+func TestAWriteBeatsARunningLoad(t *testing.T) {
+	for name, c := range map[string]struct {
+		write func(*cache.Map[int32])
+		wait  time.Duration
+		want  int32
+	}{
+		"Put":                    {func(m *cache.Map[int32]) { m.Put("key", 7) }, 2 * time.Second, 7},
+		"Delete":                 {func(m *cache.Map[int32]) { m.Delete("key") }, 2 * time.Second, 2},
+		"Delete and Get at once": {func(m *cache.Map[int32]) { m.Delete("key") }, 0, 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				m, load := cache.New[int32](time.Minute), counter()
+				go func() {
+					value, err := m.Get(t.Context(), "key", load)
+					assert.NoError(t, err)
+					assert.EqualValues(t, 1, value)
+				}()
+				time.Sleep(time.Millisecond)
+				c.write(m)
+				time.Sleep(c.wait)
+				for range 2 {
+					value, err := m.Get(t.Context(), "key", load)
+					require.NoError(t, err)
+					assert.Equal(t, c.want, value)
+				}
+			})
+		})
+	}
+}
