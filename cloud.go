@@ -27,7 +27,7 @@ type Options struct {
 }
 
 // Cloud implements cloudprovider.Interface. Its accessors do no I/O, and do not
-// depend on the health of any region.
+// depend on the health of any region. Make one with [New].
 type Cloud struct {
 	pool      *regions.Pool
 	instances *instances.Instances
@@ -48,7 +48,8 @@ var (
 func New(cfg *config.Config, opts Options) (*Cloud, error) {
 	requests, observe := metrics.NewRequests(), opts.Regions.Observe
 	opts.Regions.Observe = func(ctx context.Context, r regions.Request) {
-		if requests.Observe(r); observe != nil {
+		requests.Observe(r)
+		if observe != nil {
 			observe(ctx, r)
 		}
 	}
@@ -57,7 +58,13 @@ func New(cfg *config.Config, opts Options) (*Cloud, error) {
 		return nil, err
 	}
 	nodes := instances.New(pool, instances.Options{})
-	c := &Cloud{pool: pool, instances: nodes, balancers: loadbalancer.New(pool, nodes, loadbalancer.Options{}), requests: requests, reloads: metrics.NewReloads()}
+	c := &Cloud{
+		pool:      pool,
+		instances: nodes,
+		balancers: loadbalancer.New(pool, nodes, loadbalancer.Options{}),
+		requests:  requests,
+		reloads:   metrics.NewReloads(),
+	}
 	if pool.Default().Config().Route.RouterID != "" {
 		c.routes = routes.New(pool)
 	}

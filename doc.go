@@ -8,6 +8,7 @@
 //   - config: the settings, and their loaders
 //   - regions: the clients, and lookups across regions
 //   - instances: InstancesV2
+//   - instances/servergroups: affinity groups for machine controllers
 //   - loadbalancer: LoadBalancer
 //   - openstacktest: a fake OpenStack for tests
 //

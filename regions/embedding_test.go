@@ -80,6 +80,18 @@ func TestCacheTellsConfigsApart(t *testing.T) {
 	assert.Error(t, err)
 }
 
+func TestTheZeroCacheKeepsPools(t *testing.T) {
+	inWorld(t, func(w *world) {
+		var cache regions.Cache
+		first, err := cache.Pool(w.cfg)
+		require.NoError(w, err)
+		w.cfg.Warnings = []string{"doubtful"}
+		second, err := cache.Pool(w.cfg)
+		require.NoError(w, err)
+		assert.Same(w, first, second)
+	})
+}
+
 func TestFromProviderOnlyReadsTheClient(t *testing.T) {
 	inWorld(t, func(w *world) {
 		auth, wanted := w.east.Auth(ost.ApplicationCredential), []config.Region{{KeystoneRegion: "east"}, {KeystoneRegion: "west"}}

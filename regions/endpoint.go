@@ -6,10 +6,12 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
+	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
 
 	"github.com/regionstack/regionstack/config"
 )
@@ -17,7 +19,7 @@ import (
 // catalogRefresh is how old a catalog must be before a missing endpoint renews it.
 const catalogRefresh = 10 * time.Second
 
-var versionSegment = regexp.MustCompile(`/v\d+(\.\d+)?(/|$)`)
+var versionSegment = regexp.MustCompile(`/v(\d+)(\.\d+)?(/|$)`)
 
 // findEndpoint needs no discovery request, unlike gophercloud's own search.
 func findEndpoint(tok *token, settings *config.Region, want gophercloud.EndpointOpts) (*url.URL, error) {
@@ -31,11 +33,11 @@ func findEndpoint(tok *token, settings *config.Region, want gophercloud.Endpoint
 	want.ApplyDefaults(kind)
 
 	var others []string
-	for _, entry := range tok.catalog {
-		if !slices.Contains(want.Types(), entry.Type) || want.Name != "" && want.Name != entry.Name {
-			continue
-		}
+	for _, entry := range entriesFor(tok.catalog, kind, want) {
 		for _, e := range entry.Endpoints {
+			if !mayServe(e.URL, want.Version) {
+				continue
+			}
 			if e.Interface == iface && (region == "" || region == e.Region || region == e.RegionID) {
 				return parseEndpoint(kind, e.URL)
 			}
@@ -48,6 +50,29 @@ func findEndpoint(tok *token, settings *config.Region, want gophercloud.Endpoint
 	slices.Sort(others)
 	return nil, fmt.Errorf("%w: the catalog has no %s %s endpoint in %q, only %s: check region and os-endpoint-type",
 		ErrNoEndpoint, iface, kind, region, strings.Join(others, ", "))
+}
+
+// entriesFor puts the type that was asked for first, and then its aliases from
+// the newest down: a catalog may have volumev2 before volumev3.
+func entriesFor(catalog []tokens.CatalogEntry, kind string, want gophercloud.EndpointOpts) []tokens.CatalogEntry {
+	entries := slices.DeleteFunc(slices.Clone(catalog), func(e tokens.CatalogEntry) bool {
+		return !slices.Contains(want.Types(), e.Type) || want.Name != "" && want.Name != e.Name
+	})
+	rank := func(e tokens.CatalogEntry) int { return slices.Index([]string{want.Type, kind}, e.Type) }
+	slices.SortStableFunc(entries, func(a, b tokens.CatalogEntry) int {
+		return cmp.Or(rank(b)-rank(a), strings.Compare(b.Type, a.Type))
+	})
+	return entries
+}
+
+// mayServe is false for an endpoint that names another major version. Zero means any.
+func mayServe(endpoint string, major int) bool {
+	u, err := url.Parse(endpoint)
+	if err != nil || major == 0 {
+		return true
+	}
+	named := versionSegment.FindAllStringSubmatch(u.Path, -1)
+	return named == nil || named[len(named)-1][1] == strconv.Itoa(major)
 }
 
 func parseEndpoint(kind, address string) (*url.URL, error) {

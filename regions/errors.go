@@ -25,12 +25,14 @@ var (
 type Error struct {
 	// Region is the region's name.
 	Region string
-	Err    error
+	// Err is the cause.
+	Err error
 }
 
+// Error names the region, if it has a name, and the cause.
 func (e *Error) Error() string {
 	if e.Region == "" {
-		return e.Err.Error()
+		return fmt.Sprint(e.Err)
 	}
 	return fmt.Sprintf("region %q: %v", e.Region, e.Err)
 }
@@ -40,7 +42,10 @@ func (e *Error) Unwrap() error { return e.Err }
 
 // wrap names the region in err, unless that is done.
 func (r *Region) wrap(err error) error {
-	if named, ok := errors.AsType[*Error](err); err == nil || ok && named.Region == r.Name() {
+	if err == nil {
+		return nil
+	}
+	if named, ok := errors.AsType[*Error](err); ok && named.Region == r.Name() {
 		return err
 	}
 	return &Error{Region: r.Name(), Err: err}

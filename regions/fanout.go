@@ -88,7 +88,8 @@ func ask[T any](ctx context.Context, regions []*Region, enough int, fn func(cont
 	var got answers[T]
 	for enough > 0 && len(got) < len(regions) {
 		a := <-incoming
-		if got = append(got, a); a.err == nil {
+		got = append(got, a)
+		if a.err == nil {
 			enough--
 		}
 	}

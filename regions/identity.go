@@ -3,6 +3,7 @@ package regions
 import (
 	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"os"
 
 	"github.com/regionstack/regionstack/config"
@@ -18,16 +19,26 @@ type fingerprint [sha256.Size]byte
 
 // fingerprint covers the secrets, and what the certificate files hold now.
 func (who identity) fingerprint() fingerprint {
-	a := who.auth
-	hidden := [][]byte{[]byte(a.Password), []byte(a.ApplicationCredentialSecret), []byte(a.Token)}
+	sum := sha256.New()
+	// fmt calls no method of an unexported field, so this writes the secrets themselves.
+	_, _ = fmt.Fprintf(sum, "%#v", who)
 	for _, path := range []string{who.tls.CAFile, who.tls.CertFile, who.tls.KeyFile} {
 		content, _ := os.ReadFile(path) // Making the transport reports a file that cannot be read.
-		hidden = append(hidden, content)
+		_, _ = fmt.Fprintf(sum, "%q", content)
 	}
-	return digest([]any{a, who.tls, hidden})
+	return fingerprint(sum.Sum(nil))
 }
 
-func digest(plain any) fingerprint {
-	data, _ := json.Marshal(plain) // Settings are plain data.
-	return sha256.Sum256(data)
+// fingerprintOf covers all settings. Warnings are none.
+func fingerprintOf(cfg config.Config) (fingerprint, error) {
+	cfg.Warnings = nil
+	data, err := json.Marshal(cfg)
+	if err != nil {
+		return fingerprint{}, fmt.Errorf("regions: comparing the config: %w", err)
+	}
+	for _, r := range cfg.Regions {
+		login := identity{r.Auth, r.TLS}.fingerprint()
+		data = append(data, login[:]...)
+	}
+	return sha256.Sum256(data), nil
 }

@@ -21,7 +21,8 @@ type token struct {
 	id      config.Secret
 	project string
 	catalog []tokens.CatalogEntry
-	result  gophercloud.AuthResult
+	// result describes the token, and does not hold it.
+	result gophercloud.AuthResult
 
 	obtained, renewAt, expires time.Time
 	rejected                   bool
@@ -90,9 +91,23 @@ func readToken(result loginResult, header http.Header) (*token, error) {
 	}
 	life := max(body.ExpiresAt.Sub(theirs), catalogRefresh)
 	return &token{
-		id: config.Secret(id), project: body.Project.ID, catalog: body.Catalog, result: result,
+		id: config.Secret(id), project: body.Project.ID, catalog: body.Catalog, result: withoutToken(result),
 		obtained: now, renewAt: now.Add(life / 5 * 4), expires: now.Add(life),
 	}, nil
+}
+
+// withoutToken drops the reply's headers, among which is the token. It keeps
+// the result's type, on which callers of GetAuthResult switch.
+func withoutToken(result loginResult) gophercloud.AuthResult {
+	switch r := result.(type) {
+	case tokens.CreateResult:
+		r.Header = nil
+		return r
+	case tokens.GetResult:
+		r.Header = nil
+		return r
+	}
+	return nil
 }
 
 // authOptions holds the fields of one method only. Given more, gophercloud
@@ -100,7 +115,8 @@ func readToken(result loginResult, header http.Header) (*token, error) {
 func authOptions(a config.Auth) *gophercloud.AuthOptions {
 	opts := &gophercloud.AuthOptions{}
 	setUser := func() {
-		if opts.UserID = a.UserID; a.UserID == "" {
+		opts.UserID = a.UserID
+		if a.UserID == "" {
 			opts.Username = a.Username
 			opts.DomainID, opts.DomainName = idOrName(a.UserDomainID, a.UserDomainName)
 		}

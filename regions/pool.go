@@ -31,7 +31,8 @@ type Request struct {
 	// Region is the region's name. A login that regions share counts for the first.
 	Region string
 	// Service is the service type, such as "compute" or "identity".
-	Service      string
+	Service string
+	// Method and Path are the request's. Path holds IDs, so it does not suit a label.
 	Method, Path string
 	// Retry is true if the request repeats one that failed.
 	Retry bool
@@ -44,7 +45,8 @@ type Request struct {
 	Down bool
 }
 
-// Pool is a fixed set of regions. It is safe for concurrent use.
+// Pool is a fixed set of regions. It is safe for concurrent use. Make one with
+// [New], [FromProvider] or a [Cache].
 type Pool struct {
 	// A function, since fmt follows a pointer under some verbs and would show secrets.
 	cfg     func() config.Config
@@ -57,16 +59,19 @@ type Pool struct {
 }
 
 // New returns a pool of the regions of cfg. It validates cfg and reads the
-// certificate files that it names, but does no network I/O.
+// certificate files that it names, but does no network I/O. The pool keeps the
+// maps, slices and pointers within each region, so those must not be changed.
 func New(cfg *config.Config, opts Options) (*Pool, error) {
 	if err := validate(cfg); err != nil {
 		return nil, err
 	}
 	opts.UserAgent = append(slices.Clone(opts.UserAgent), "regionstack")
 
-	var faults error
 	kept := *cfg
-	pool, sessions := &Pool{cfg: func() config.Config { return kept }, reloading: make(chan struct{}, 1)}, map[identity]*session{}
+	kept.Regions = slices.Clone(cfg.Regions)
+	pool := &Pool{cfg: func() config.Config { return kept }, reloading: make(chan struct{}, 1)}
+	sessions := map[identity]*session{}
+	var faults error
 	for _, settings := range cfg.Regions {
 		if len(cfg.Regions) > 1 {
 			settings.Instances.ProviderIDFormat = cmp.Or(settings.Instances.ProviderIDFormat, config.ProviderIDRegional)

@@ -3,13 +3,16 @@ package regions_test
 import (
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack"
+	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -90,6 +93,10 @@ func TestProvider(t *testing.T) {
 		require.NoError(w, w.call(nova, http.MethodGet, "servers", w.inWest.ID))
 		assert.Equal(w, config.InterfaceInternal, w.cloud.Requests()[1].Interface)
 
+		project, err := provider.GetAuthResult().(tokens.CreateResult).ExtractProject()
+		require.NoError(w, err)
+		assert.Equal(w, w.west.ProjectID(), project.ID)
+
 		w.west.RevokeTokens()
 		require.NoError(w, w.call(nova, http.MethodGet, "servers", w.inWest.ID))
 
@@ -101,6 +108,32 @@ func TestProvider(t *testing.T) {
 		require.ErrorIs(w, err, regions.ErrNoEndpoint)
 		stray := &gophercloud.ServiceClient{ProviderClient: provider, Endpoint: "http://" + elsewhere + "/"}
 		require.ErrorContains(w, w.call(stray, http.MethodGet, "servers"), "refusing to send credentials")
+	})
+}
+
+func TestTheVersionAskedForIsTakenFromTheCatalog(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.intercept(ost.Identity, func(*http.Request) *http.Response {
+			const entry = `{"type": "volume%[1]s", "endpoints": [{"interface": "public", "region": "east", "url": "https://cinder.invalid/%[1]s/p"}]}`
+			resp := reply(201, `{"token": {"project": {"id": "p"}, "catalog": [`+fmt.Sprintf(entry, "v2")+","+fmt.Sprintf(entry, "v3")+`]}}`)
+			resp.Header.Set("X-Subject-Token", "token")
+			return resp
+		})
+		east := w.pool().Default()
+		is := func(version string) func(*gophercloud.ServiceClient, error) {
+			return func(client *gophercloud.ServiceClient, err error) {
+				w.Helper()
+				require.NoError(w, err)
+				assert.Equal(w, "https://cinder.invalid/"+version+"/p/", client.Endpoint)
+			}
+		}
+		is("v2")(east.Service(w.Context(), "volumev2"))
+		is("v3")(east.Service(w.Context(), "volumev3"))
+		is("v3")(east.Service(w.Context(), "block-storage"))
+		provider, err := east.Provider(w.Context())
+		require.NoError(w, err)
+		is("v2")(openstack.NewBlockStorageV2(provider, gophercloud.EndpointOpts{}))
+		is("v3")(openstack.NewBlockStorageV3(provider, gophercloud.EndpointOpts{}))
 	})
 }
 
@@ -152,14 +185,24 @@ func TestNothingPrintsASecret(t *testing.T) {
 			body, _ := io.ReadAll(r.Body)
 			return reply(400, fmt.Sprintf(`{"error": {"message": %q}}`, body))
 		})
+		token, next := "", w.opts.Transport
+		w.opts.Transport = tripper(func(r *http.Request) (*http.Response, error) {
+			if token == "" {
+				token = r.Header.Get("X-Auth-Token")
+			}
+			return next.RoundTrip(r)
+		})
 		pool := w.pool()
 		provider, err := pool.Default().Provider(w.Context())
 		require.NoError(w, err)
-		token := provider.Token()
+		require.NoError(w, w.read())
 		require.NotEmpty(w, token)
+		cache := regions.NewCache(0, w.opts)
+		_, err = cache.Pool(w.cfg)
+		require.NoError(w, err)
 
 		nova := w.nova()
-		values := []any{pool, pool.All(), pool.Default(), pool.Config(), pool.Default().Config(), nova, nova.ProviderClient}
+		values := []any{pool, pool.All(), pool.Default(), pool.Config(), pool.Default().Config(), cache, nova, nova.ProviderClient, provider}
 		w.east.Fail(ost.Fault{Service: ost.Compute, Status: 500, Times: 1})
 		values = append(values, w.read(), w.find(w.Context(), "", noSuchID))
 		quote = true
@@ -167,11 +210,13 @@ func TestNothingPrintsASecret(t *testing.T) {
 		values = append(values, w.read())
 		for _, value := range values {
 			require.NotNil(w, value)
-			for _, verb := range []string{"%v", "%+v", "%#v", "%s", "%q"} {
-				text := fmt.Sprintf(verb, value)
-				assert.NotContains(w, text, password, "%s of %T", verb, value)
-				assert.NotContains(w, text, token, "%s of %T", verb, value)
+			var text strings.Builder
+			for _, verb := range []string{"%v", "%+v", "%#v", "%s", "%q", "%d", "%t"} {
+				fmt.Fprintf(&text, verb, value)
 			}
+			slog.New(slog.NewMultiHandler(slog.NewTextHandler(&text, nil), slog.NewJSONHandler(&text, nil))).Info("", "value", value)
+			assert.NotContains(w, text.String(), password, "%T", value)
+			assert.NotContains(w, text.String(), token, "%T", value)
 		}
 	})
 }

@@ -41,9 +41,10 @@ func FromProvider(provider *gophercloud.ProviderClient, regions []config.Region,
 		opts.Transport = provider.HTTPClient.Transport
 	}
 	pool, err := New(cfg, opts)
-	if err == nil {
-		shared := pool.Default().session.Load()
-		shared.current, shared.login = tok, borrow
+	if err != nil {
+		return nil, err
 	}
-	return pool, err
+	shared := pool.Default().session.Load()
+	shared.current, shared.login = tok, borrow
+	return pool, nil
 }

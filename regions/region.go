@@ -21,9 +21,9 @@ import (
 	"github.com/regionstack/regionstack/providerid"
 )
 
-// Region gives the clients of one region. It is safe for concurrent use.
+// Region gives the clients of one region of a [Pool]. It is safe for concurrent use.
 type Region struct {
-	// A pointer, so that printing a Region's fields shows no secret.
+	// settings lacks Auth and TLS, which are the session's.
 	settings *config.Region
 	opts     Options
 	session  atomic.Pointer[session]
@@ -38,6 +38,7 @@ func newRegion(settings config.Region, opts Options) *Region {
 	settings.ReadTimeout = cmp.Or(settings.ReadTimeout, 10*time.Second)
 	settings.RequestTimeout = cmp.Or(settings.RequestTimeout, time.Minute)
 	settings.Instances.ProviderIDFormat = cmp.Or(settings.Instances.ProviderIDFormat, config.ProviderIDLegacy)
+	settings.Auth, settings.TLS = config.Auth{}, config.TLS{}
 	return &Region{settings: &settings, opts: opts, services: map[serviceKey]*service{}}
 }
 
@@ -82,12 +83,12 @@ func (r *Region) ProjectID(ctx context.Context) (string, error) {
 	return tok.project, nil
 }
 
-// Compute returns a client for Nova. See Service.
+// Compute returns a client for Nova. See [Region.Service].
 func (r *Region) Compute(ctx context.Context) (*gophercloud.ServiceClient, error) {
 	return r.Service(ctx, "compute")
 }
 
-// Network returns a client for Neutron. See Service.
+// Network returns a client for Neutron. See [Region.Service].
 func (r *Region) Network(ctx context.Context) (*gophercloud.ServiceClient, error) {
 	return r.Service(ctx, "network")
 }
@@ -113,6 +114,9 @@ func (r *Region) Service(ctx context.Context, serviceType string) (*gophercloud.
 // Provider returns a logged-in client for code that makes its own service
 // clients, as with openstack.NewBlockStorageV3. Those get this region's
 // endpoints unless they ask for another's, and behave like those of Service.
+//
+// Each request gets the current token as it is sent, so the client holds none:
+// its Token is empty. Its GetAuthResult has the login's project, user and catalog.
 func (r *Region) Provider(ctx context.Context) (*gophercloud.ProviderClient, error) {
 	tok, err := r.session.Load().token(ctx)
 	if err != nil {

@@ -1,9 +1,11 @@
 package regions
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"reflect"
 	"slices"
 
@@ -44,25 +46,27 @@ func (p *Pool) Reload(ctx context.Context, cfg *config.Config) (Changes, error) 
 	var changing []*Region
 	next, candidates := map[*Region]*session{}, map[fingerprint]*session{}
 	for _, settings := range cfg.Regions {
-		r, _ := p.Region(settings.Name())
+		r, err := p.Region(settings.Name())
+		if err != nil {
+			continue // A new region needs a restart.
+		}
 		who := identity{settings.Auth, settings.TLS}
 		sum := who.fingerprint()
-		if r == nil || sum == r.session.Load().print {
+		if sum == r.session.Load().print {
 			continue
 		}
-		if candidates[sum] == nil {
-			var err error
-			if candidates[sum] = p.candidates[sum]; candidates[sum] == nil {
-				candidates[sum], err = r.newSession(who)
-			}
-			if err != nil {
+		login := cmp.Or(candidates[sum], p.candidates[sum])
+		if login == nil {
+			if login, err = r.newSession(who); err != nil {
 				faults = multierr.Append(faults, r.wrap(err))
 				continue
 			}
 		}
-		next[r], changing = candidates[sum], append(changing, r)
+		candidates[sum], next[r] = login, login
+		changing = append(changing, r)
 	}
-	if p.candidates = candidates; len(changing) == 0 {
+	p.candidates = candidates
+	if len(changing) == 0 {
 		return changes, faults
 	}
 
@@ -100,7 +104,8 @@ func (r *Region) switchTo(ctx context.Context, next *session) error {
 
 // closeIdle leaves the caller's own transport alone.
 func (r *Region) closeIdle(old *session) {
-	if base, ok := old.base.(interface{ CloseIdleConnections() }); ok && (r.opts.Transport == nil || old.who().tls != config.TLS{}) {
+	ours := r.opts.Transport == nil || old.who().tls != config.TLS{}
+	if base, ok := old.base.(*http.Transport); ok && ours {
 		base.CloseIdleConnections()
 	}
 }
@@ -117,7 +122,7 @@ func restartFor(old, now config.Config) (all []string) {
 		case at == 0 && i != 0:
 			all = append(all, fmt.Sprintf("region %q is the default", r.Name()))
 		}
-		all = append(all, differences(fmt.Sprintf("region %q: ", r.Name()), r, now.Regions[at], "Auth", "TLS")...)
+		all = append(all, differences(fmt.Sprintf("region %q: ", r.Name()), r, now.Regions[at], "Auth", "TLS", "MetadataSearchOrder")...)
 	}
 	for _, r := range now.Regions {
 		if !slices.ContainsFunc(old.Regions, func(other config.Region) bool { return other.Name() == r.Name() }) {

@@ -105,6 +105,7 @@ func TestReloadSaysWhatNeedsARestart(t *testing.T) {
 	inWorld(t, func(w *world) {
 		cfg := w.cloud.Config()
 		cfg.PartialView = true
+		cfg.Regions[1].MetadataSearchOrder = "configDrive" // It has no effect.
 		cfg.Regions[0].Alias = "edge"
 		cfg.Regions[1].LoadBalancer.Networks.SubnetID = new("5e")
 		cfg.Regions[0], cfg.Regions[1] = cfg.Regions[1], cfg.Regions[0]
@@ -115,6 +116,16 @@ func TestReloadSaysWhatNeedsARestart(t *testing.T) {
 			`region "west": LoadBalancer.Networks.SubnetID`, `region "edge" is added`,
 		}}, changes)
 		assert.False(w, w.pool().Config().PartialView)
+	})
+}
+
+func TestReloadSeesEditsOfTheConfigThatMadeThePool(t *testing.T) {
+	inWorld(t, func(w *world) {
+		pool := w.pool()
+		w.cfg.Regions[0].ReadTimeout = time.Second
+		changes, err := pool.Reload(w.Context(), w.cfg)
+		require.NoError(w, err)
+		assert.Equal(w, []string{`region "east": ReadTimeout`}, changes.NeedRestart)
 	})
 }
 

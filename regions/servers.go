@@ -59,7 +59,8 @@ func (p *Pool) FindServerByName(ctx context.Context, name string) (*servers.Serv
 		if err != nil {
 			return nil, err
 		}
-		switch list = slices.DeleteFunc(list, func(s servers.Server) bool { return s.Name != name }); len(list) {
+		list = slices.DeleteFunc(list, func(s servers.Server) bool { return s.Name != name })
+		switch len(list) {
 		case 0:
 			return nil, ErrNotFound
 		case 1:

@@ -32,7 +32,8 @@ func (s *service) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	resp, err := s.next.RoundTrip(signed(req, tok))
-	if err != nil || resp.StatusCode != http.StatusUnauthorized || req.Body != nil && req.GetBody == nil {
+	repeatable := req.Body == nil || req.GetBody != nil
+	if err != nil || resp.StatusCode != http.StatusUnauthorized || !repeatable {
 		return resp, err
 	}
 	if at := s.refusedAt.Load(); at != nil && time.Since(*at) < distrust {
@@ -49,7 +50,8 @@ func (s *service) RoundTrip(req *http.Request) (*http.Response, error) {
 			return nil, err
 		}
 	}
-	if resp, err = s.next.RoundTrip(again); err == nil && resp.StatusCode == http.StatusUnauthorized && !tok.obtained.Before(start) {
+	resp, err = s.next.RoundTrip(again)
+	if err == nil && resp.StatusCode == http.StatusUnauthorized && !tok.obtained.Before(start) {
 		s.refusedAt.Store(new(time.Now()))
 	}
 	return resp, err

@@ -124,8 +124,8 @@ func (s *session) start(ctx context.Context) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.finish(tok, err)
-		if errors.Is(err, errRefused) {
-			logr.FromContextOrDiscard(ctx).Error(err, "OpenStack login failed", "retryAfter", s.pause)
+		if errors.Is(s.failure, errRefused) {
+			logr.FromContextOrDiscard(ctx).Error(s.failure, "OpenStack login failed", "retryAfter", s.pause)
 		}
 		close(s.ongoing)
 		s.ongoing = nil
@@ -138,7 +138,8 @@ func (s *session) finish(tok *token, err error) {
 		err = fmt.Errorf("%w: it is now for project %s and was for %s; restart if that is meant",
 			errRefused, tok.project, s.current.project)
 	}
-	switch s.failure = err; {
+	s.failure = err
+	switch {
 	case err == nil:
 		s.current, s.pause = tok, 0
 	case errors.Is(err, errRefused):

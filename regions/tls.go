@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
+	"net"
 	"net/http"
 	"os"
 	"time"
@@ -21,6 +22,8 @@ func baseTransport(given http.RoundTripper, settings config.TLS) (http.RoundTrip
 			ForceAttemptHTTP2:   true,
 			MaxIdleConnsPerHost: 16,
 			IdleConnTimeout:     90 * time.Second,
+			// A dial and a handshake go on after their request has given up.
+			DialContext:         (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
 			TLSHandshakeTimeout: time.Minute,
 			// Without pings, HTTP/2 goes on using a connection that died silently.
 			HTTP2: &http.HTTP2Config{SendPingTimeout: 15 * time.Second},

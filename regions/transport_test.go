@@ -66,6 +66,34 @@ func TestTimeSpentEarlierIsTakenFromALookup(t *testing.T) {
 	})
 }
 
+func TestTimeSpentElsewhereDoesNotOpenTheBreaker(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.nova()
+		ctx := transport.AsRead(w.Context(), time.Now())
+		time.Sleep(readTimeout)
+		require.ErrorIs(w, w.find(ctx, "east", w.inEast.ID), context.DeadlineExceeded)
+		require.NoError(w, w.read())
+	}, slow)
+}
+
+func TestWaitsEndWithTheirContext(t *testing.T) {
+	for name, hold := range map[string]func(*world){
+		"rate limit": func(w *world) { w.cfg.Regions[0].RateLimit = config.RateLimit{QPS: 0.25}; require.NoError(w, w.read()) },
+		"Retry-After": func(w *world) {
+			w.east.Fail(ost.Fault{Service: ost.Compute, Status: 429, RetryAfter: 4 * time.Second})
+		},
+	} {
+		runInWorld(t, name, func(w *world) {
+			hold(w)
+			ctx, cancel := context.WithCancel(w.Context())
+			time.AfterFunc(time.Second, cancel)
+			took, err := timed(func() error { return w.find(ctx, "east", w.inEast.ID) })
+			require.ErrorIs(w, err, context.Canceled)
+			assert.Equal(w, time.Second, took)
+		})
+	}
+}
+
 func TestImpatientCallersDoNotOpenTheBreaker(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.east.Fail(ost.Fault{Service: ost.Compute, Delay: 2 * time.Second})
@@ -101,7 +129,7 @@ func TestObserveSeesEveryAttempt(t *testing.T) {
 		require.NoError(w, w.read())
 		assert.Equal(w, []regions.Request{
 			{Region: "east", Service: "identity", Method: "POST", Status: 201},
-			{Region: "east", Service: "compute", Method: "GET", Status: 503, Duration: time.Second},
+			{Region: "east", Service: "compute", Method: "GET", Status: 503, Duration: time.Second, Down: true},
 			{Region: "east", Service: "compute", Method: "GET", Status: 200, Retry: true},
 		}, seen)
 		for _, r := range w.cloud.Requests() {
@@ -213,6 +241,20 @@ func TestGophercloudNeverSeesAProxys404(t *testing.T) {
 		w.east.Fail(ost.Fault{Service: ost.Compute, ProxyNotFound: true})
 		err := w.call(nova, http.MethodDelete, "servers", w.inEast.ID)
 		require.ErrorContains(w, err, "proxy")
+		assert.False(w, gophercloud.ResponseCodeIs(err, http.StatusNotFound))
+	})
+}
+
+func TestAProxys404IsHiddenFromACallerWhoHasJustLeft(t *testing.T) {
+	inWorld(t, func(w *world) {
+		ctx, cancel := context.WithCancel(w.Context())
+		w.intercept(ost.Compute, func(*http.Request) *http.Response {
+			cancel()
+			return &http.Response{StatusCode: http.StatusNotFound, Body: http.NoBody}
+		})
+		nova := w.nova()
+		_, err := nova.Delete(ctx, nova.ServiceURL("servers", w.inEast.ID), nil) //nolint:bodyclose // gophercloud closes it
+		require.Error(w, err)
 		assert.False(w, gophercloud.ResponseCodeIs(err, http.StatusNotFound))
 	})
 }

@@ -51,9 +51,7 @@ type legacy struct {
 func (l legacy) observe(label string, took time.Duration, failed bool) {
 	l.total.WithLabelValues(label).Inc()
 	l.duration.WithLabelValues(label).Observe(took.Seconds())
-	if errors := l.errors.WithLabelValues(label); failed {
-		errors.Inc()
-	}
+	l.errors.WithLabelValues(label).Add(oneIf(failed))
 }
 
 // Lookups counts how Nodes' servers were found.

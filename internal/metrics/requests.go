@@ -41,11 +41,9 @@ func NewRequests() *Requests {
 func (m *Requests) Observe(r regions.Request) {
 	result := outcome(r)
 	m.total.WithLabelValues(r.Region, r.Service, result).Inc()
-	if retries := m.retries.WithLabelValues(r.Region, r.Service); r.Retry {
-		retries.Inc()
-	}
+	m.retries.WithLabelValues(r.Region, r.Service).Add(oneIf(r.Retry))
 	if result == "cancelled" {
-		return // Another region answered first.
+		return // The caller left, or another region answered first.
 	}
 	m.duration.WithLabelValues(r.Region, r.Service).Observe(r.Duration.Seconds())
 	m.reachable.WithLabelValues(r.Region, r.Service).Set(oneIf(!r.Down))

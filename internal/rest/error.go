@@ -61,7 +61,8 @@ func Explain(err error) error {
 	e.Kind, e.Message = readFault(refusal.Body)
 	e.gone = e.Status == http.StatusNotFound && namesMissingResource(e.Kind, e.Message)
 	const maxMessage = 400
-	if e.Message = strings.Join(strings.Fields(e.Message), " "); len(e.Message) > maxMessage {
+	e.Message = strings.Join(strings.Fields(e.Message), " ")
+	if len(e.Message) > maxMessage {
 		e.Message = strings.ToValidUTF8(e.Message[:maxMessage], "") + "…"
 	}
 	return e

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -55,13 +56,12 @@ func List[T any](ctx context.Context, c *gophercloud.ServiceClient, key string, 
 func Pages[T any](ctx context.Context, c *gophercloud.ServiceClient, key string, filters url.Values, path ...string) iter.Seq2[[]T, error] {
 	return func(yield func([]T, error) bool) {
 		query := url.Values{}
-		for name, values := range filters {
-			query[name] = values
-		}
+		maps.Copy(query, filters)
 		seen, items := map[string]bool{}, 0
 		for {
 			page, marker, err := getPage[T](ctx, c, key, query, path)
-			if items += len(page); err == nil && (seen[marker] || items > maxItems) {
+			items += len(page)
+			if err == nil && (seen[marker] || items > maxItems) {
 				err = fmt.Errorf("GET /%s: the pages of the list do not end", strings.Join(path, "/"))
 			}
 			if !yield(page, err) || err != nil || marker == "" {
@@ -84,7 +84,8 @@ func getPage[T any](ctx context.Context, c *gophercloud.ServiceClient, key strin
 		}
 		return nil, "", err
 	}
-	if page, err = member[[]T](reply, key, path); err != nil || len(page) == 0 || reply[key+"_links"] == nil {
+	page, err = member[[]T](reply, key, path)
+	if err != nil || len(page) == 0 || reply[key+"_links"] == nil {
 		return page, "", err
 	}
 	links, err := member[[]gophercloud.Link](reply, key+"_links", path)

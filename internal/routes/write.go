@@ -44,7 +44,8 @@ func (r *Routes) CreateRoute(ctx context.Context, _, _ string, want *cloudprovid
 // DeleteRoute removes a route of ListRoutes, with its pair, if it is stale now.
 func (r *Routes) DeleteRoute(ctx context.Context, _ string, listed *cloudprovider.Route) error {
 	err := r.write(ctx, func(s *session) error {
-		if rt := parseRoute(neutron.Route{Destination: listed.DestinationCIDR, NextHop: listed.Name}); s.stale(rt) {
+		rt := parseRoute(neutron.Route{Destination: listed.DestinationCIDR, NextHop: listed.Name})
+		if s.stale(rt) {
 			return s.remove(ctx, rt)
 		}
 		return nil

@@ -68,14 +68,7 @@ func New(opts Options) *Transport { return &Transport{opts: opts} }
 
 // RoundTrip implements http.RoundTripper.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	probe, err := false, t.checkOrigin(req.URL)
-	if err == nil {
-		probe, err = t.breaker.admit()
-	}
-	if probe {
-		go t.probe(t.probeRequest(req))
-	}
-	if err != nil {
+	if err := t.admit(req); err != nil {
 		CloseBody(req)
 		return nil, err
 	}
@@ -88,23 +81,41 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 			return nil, err
 		}
 		resp, err := t.send(ctx, req, n > 1)
-		if req.Context().Err() != nil {
-			return resp, err // The caller left, which says nothing about the service.
-		}
-		fault := t.faultOf(resp, err)
-		if fault == nil {
+		fault, again := t.faultOf(resp, err), false
+		switch {
+		case req.Context().Err() != nil: // The caller left, which says nothing about the service.
+		case fault == nil:
 			t.markUp(ctx, true)
-			return resp, err
+		default:
+			open := t.markDown(ctx, resp, fault)
+			again = !open && safe(req) && t.awaitRetry(ctx, n)
 		}
-		open := t.markDown(ctx, resp, fault)
-		delay := firstRetry<<(n-1) + rand.N(firstRetry/2)
-		if open || n == maxAttempts || !safe(req) || !fits(ctx, max(delay, t.breaker.held())) || sleep(ctx, delay) != nil {
-			if errors.Is(fault, errNotTheService) {
-				return nil, fault
-			}
-			return resp, err
+		if again {
+			continue
 		}
+		if errors.Is(fault, errNotTheService) {
+			return nil, fault
+		}
+		return resp, err
 	}
+}
+
+// admit returns why a request may not be sent, and starts a probe if one is due.
+func (t *Transport) admit(req *http.Request) error {
+	if err := t.checkOrigin(req.URL); err != nil {
+		return err
+	}
+	probe, err := t.breaker.admit()
+	if probe {
+		go t.probe(t.probeRequest(req))
+	}
+	return err
+}
+
+// awaitRetry pauses after the nth attempt, and reports whether another may follow.
+func (t *Transport) awaitRetry(ctx context.Context, n int) bool {
+	delay := firstRetry<<(n-1) + rand.N(firstRetry/2)
+	return n < maxAttempts && fits(ctx, max(delay, t.breaker.held())) && sleep(ctx, delay) == nil
 }
 
 // CloseBody does what a RoundTripper owes a request that it does not send.
@@ -137,6 +148,9 @@ func SameOrigin(a, b *url.URL) bool {
 // awaitTurn waits out Retry-After and the rate limit, unless that would take
 // most of the time that the request has.
 func (t *Transport) awaitTurn(ctx context.Context) error {
+	if err := context.Cause(ctx); err != nil {
+		return err // The time was spent elsewhere, as on a login, so the service is not to blame.
+	}
 	if wait := t.breaker.held(); wait > 0 {
 		if !fits(ctx, wait) {
 			return fmt.Errorf("%w for %s: the %s service asked for that with Retry-After",
@@ -250,13 +264,16 @@ func (t *Transport) probeRequest(refused *http.Request) *http.Request {
 	return req
 }
 
+// probe outlives the caller who was refused, by read-timeout at most.
 func (t *Transport) probe(req *http.Request) {
 	defer t.breaker.probed()
 	ctx, cancel := t.withDeadline(req)
 	defer cancel()
 	resp, err := t.send(ctx, req, false) //nolint:bodyclose // send has closed the connection's body
+	fault := t.faultOf(resp, err)
 	// Some clouds hide the version document, so any 404 for it shows life.
-	if fault := t.faultOf(resp, err); fault == nil || req.URL == t.opts.Root && errors.Is(fault, errNotTheService) {
+	hidden := req.URL == t.opts.Root && errors.Is(fault, errNotTheService)
+	if fault == nil || hidden {
 		t.markUp(ctx, false)
 	} else {
 		t.markDown(ctx, resp, fault)
