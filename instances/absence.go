@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"go.uber.org/multierr"
 	corev1 "k8s.io/api/core/v1"
 	cloudprovider "k8s.io/cloud-provider"
 
-	"github.com/regionstack/regionstack/config"
 	"github.com/regionstack/regionstack/regions"
 )
 
@@ -24,10 +24,13 @@ type miss struct {
 	failure error
 	// project is that of the region's login, or empty if it has never logged in.
 	project string
+	// keystone and keystoneRegion say where the region is, whatever we call it.
+	keystone, keystoneRegion string
 }
 
 func newMiss(r *regions.Region, err error) miss {
-	m := miss{region: r}
+	settings := r.Config()
+	m := miss{region: r, keystone: keystoneOf(settings.Auth.URL), keystoneRegion: settings.KeystoneRegion}
 	if !errors.Is(err, regions.ErrNotFound) {
 		m.failure = named(r, err)
 	}
@@ -37,6 +40,11 @@ func newMiss(r *regions.Region, err error) miss {
 	project, _ := r.ProjectID(ended)
 	m.project = labelValue(project)
 	return m
+}
+
+// keystoneOf is the same for the usual spellings of one auth-url.
+func keystoneOf(authURL string) string {
+	return strings.TrimSuffix(strings.TrimRight(strings.ToLower(authURL), "/"), "/v3")
 }
 
 // judge returns InstanceNotFound if the misses prove that the server of a Node
@@ -98,17 +106,13 @@ func deniedByProject(c claim, misses []miss) bool {
 	if len(labelled) > 0 {
 		misses = labelled
 	}
-	denied := func(where config.Region) bool {
+	denied := func(where miss) bool {
 		return slices.ContainsFunc(misses, func(m miss) bool {
-			r := m.region.Config()
-			return m.failure == nil && m.project == c.project && r.Auth.URL == where.Auth.URL && r.KeystoneRegion == where.KeystoneRegion
+			return m.failure == nil && m.project == c.project && m.keystone == where.keystone && m.keystoneRegion == where.keystoneRegion
 		})
 	}
 	own := slices.IndexFunc(misses, func(m miss) bool { return m.project == c.project })
-	return own >= 0 && !slices.ContainsFunc(misses, func(m miss) bool {
-		r := m.region.Config()
-		return r.Auth.URL == misses[own].region.Config().Auth.URL && !denied(r)
-	})
+	return own >= 0 && !slices.ContainsFunc(misses, func(m miss) bool { return m.keystone == misses[own].keystone && !denied(m) })
 }
 
 // blocking returns the failures of the regions that could hold the server. If
@@ -118,8 +122,7 @@ func blocking(c claim, misses []miss) []error {
 	var failures []error
 	for _, m := range misses {
 		otherKeystone := m.project == "" && slices.ContainsFunc(misses, func(no miss) bool {
-			return no.failure == nil && no.project == c.project && c.names(no.region) &&
-				no.region.Config().Auth.URL != m.region.Config().Auth.URL
+			return no.failure == nil && no.project == c.project && c.names(no.region) && no.keystone != m.keystone
 		})
 		ruledOut := c.project != "" && (otherKeystone || m.project != "" && m.project != c.project)
 		if m.failure != nil && !ruledOut {

@@ -151,6 +151,21 @@ func TestProjectLabel(t *testing.T) {
 			w.absent(node)
 		})
 	}
+	run(t, "wrong login, with the auth-url spelled otherwise", oneKeystone, func(w *world) {
+		s := w.east.AddServer("a")
+		w.restart(func(c *config.Config) {
+			c.Regions[0].Auth = w.east.Auth(openstacktest.OtherProject)
+			c.Regions[0].Auth.URL += "/"
+		})
+		w.unknown(registered("", s.ID, instances.LabelProjectID, s.ProjectID), instances.LabelProjectID)
+	})
+	run(t, "a Node with a name only", oneKeystone, func(w *world) {
+		ours := joining("gone", "", instances.LabelProjectID, w.east.ProjectID())
+		theirs := joining("unseen", "", instances.LabelProjectID, w.east.OtherProjectID())
+		time.Sleep(time.Hour)
+		w.absent(ours)
+		w.unknown(theirs, "restore the login")
+	})
 	run(t, "a project for each region", oneKeystone, func(w *world) {
 		w.restart(func(c *config.Config) { c.Regions[1].Auth = w.west.Auth(openstacktest.OtherProject) })
 		w.absent(registered("", noSuchServer, regionLabel, "east", instances.LabelProjectID, w.east.ProjectID()))

@@ -101,7 +101,8 @@ func readiness(node *corev1.Node) (ready bool, since time.Time) {
 	since = node.CreationTimestamp.Time
 	for _, c := range node.Status.Conditions {
 		if c.Type == corev1.NodeReady {
-			if ready = c.Status == corev1.ConditionTrue; c.LastTransitionTime.After(since) {
+			ready = c.Status == corev1.ConditionTrue
+			if c.LastTransitionTime.After(since) {
 				since = c.LastTransitionTime.Time
 			}
 		}

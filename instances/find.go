@@ -23,11 +23,11 @@ type sighting struct {
 // find returns the Node's server. Its error is cloudprovider.InstanceNotFound
 // only if the Node may be deleted.
 func (in *Instances) find(ctx context.Context, node *corev1.Node, why purpose) (sighting, error) {
-	found := sighting{}
 	c, err := readClaim(in.pool, node)
-	if err == nil {
-		found, err = in.search(ctx, node, c, why)
+	if err != nil {
+		return sighting{}, fmt.Errorf("node %q: %w", node.Name, err)
 	}
+	found, err := in.search(ctx, node, c, why)
 	if err != nil {
 		return sighting{}, fmt.Errorf("node %q: %w", node.Name, err)
 	}
@@ -43,7 +43,8 @@ func (in *Instances) search(ctx context.Context, node *corev1.Node, c claim, why
 	var misses []miss
 	if c.server != "" {
 		var found sighting
-		if found, misses = in.byID(ctx, c, why); found.server != nil {
+		found, misses = in.byID(ctx, c, why)
+		if found.server != nil {
 			return found, nil
 		}
 	}
@@ -53,6 +54,11 @@ func (in *Instances) search(ctx context.Context, node *corev1.Node, c claim, why
 
 	found, err := in.byName(ctx, c, node.Name, misses)
 	if errors.Is(err, regions.ErrNotFound) {
+		// Every region has denied the name, and the system UUID if it was asked for one.
+		misses = nil
+		for _, r := range c.candidates {
+			misses = append(misses, newMiss(r, err))
+		}
 		err = judgeUnregistered(node, c, misses, in.partialView, in.grace, time.Now())
 	}
 	return found, err
@@ -136,7 +142,8 @@ func (in *Instances) byName(ctx context.Context, c claim, name string, byUUID []
 	}
 
 	if len(c.labelled) == 1 {
-		if found, err := only(c.labelled); !errors.Is(err, regions.ErrNotFound) || len(c.candidates) == 1 {
+		found, err := only(c.labelled)
+		if !errors.Is(err, regions.ErrNotFound) || len(c.candidates) == 1 {
 			return found, err
 		}
 	}

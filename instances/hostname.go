@@ -15,41 +15,48 @@ const maxHostname = 63
 // namePattern returns a filter for Nova that lets through every server whose
 // hostname could be nodeName. It uses only what all of Nova's databases read alike.
 func namePattern(nodeName string) string {
+	const gap = "[^0-9A-Za-z]*" // Nova drops these, or makes dashes of them.
 	host, _, _ := strings.Cut(nodeName, ".")
 	var pattern strings.Builder
-	pattern.WriteString("^[-_. ]*") // Nova trims these from both ends.
-	for _, c := range host {
+	pattern.WriteString("^" + gap)
+	for _, c := range host[:min(len(host), maxHostname)] {
 		switch {
 		case c >= 'a' && c <= 'z':
-			fmt.Fprintf(&pattern, "[%c%c]", c, unicode.ToUpper(c))
-		case c >= '0' && c <= '9':
-			pattern.WriteRune(c)
-		default:
-			pattern.WriteByte('.')
+			fmt.Fprintf(&pattern, "[%c%c]%s", c, unicode.ToUpper(c), gap)
+		case c >= 'A' && c <= 'Z', c >= '0' && c <= '9':
+			fmt.Fprintf(&pattern, "%c%s", c, gap)
 		}
 	}
-	if len(host) < maxHostname {
-		pattern.WriteString("[-_ ]*([.].*)?$")
+	// A long hostname may be what is left of a longer name.
+	if len(host) < maxHostname/2 {
+		pattern.WriteString("([.].*)?$")
 	}
 	return pattern.String()
 }
 
-var blanks = regexp.MustCompile(`[ _]`)
+var (
+	blanks        = regexp.MustCompile(`[ _]`)
+	notInHostname = regexp.MustCompile(`[^a-z0-9.-]`)
+)
 
 // isHostnameOf reports whether a server of this name may call itself nodeName.
-// Nova makes a hostname by lowering the name and putting dashes for blanks and
-// underscores, and in newer releases for dots. The guest may then add a domain,
-// or drop one.
+// Nova makes a hostname by cutting and lowering the name, putting dashes for
+// blanks and underscores, and in newer releases for dots, and dropping other
+// signs. The guest may then add a domain, or drop one.
 func isHostnameOf(nodeName, serverName string) bool {
-	dotted := blanks.ReplaceAllString(strings.ToLower(serverName), "-")
-	short, _, _ := strings.Cut(dotted, ".")
-	for _, host := range []string{dotted, strings.ReplaceAll(dotted, ".", "-")} {
-		host = strings.Trim(host[:min(len(host), maxHostname)], ".-")
+	clean := func(name string) string {
+		return notInHostname.ReplaceAllString(blanks.ReplaceAllString(strings.ToLower(name), "-"), "")
+	}
+	cut := clean(serverName[:min(len(serverName), maxHostname)])
+	for _, host := range []string{cut, strings.ReplaceAll(cut, ".", "-")} {
+		host = strings.Trim(host, ".-")
 		if nodeName == host || strings.HasPrefix(nodeName, host+".") {
 			return true
 		}
 	}
-	return nodeName == dotted || nodeName == short
+	whole := clean(serverName)
+	short, _, _ := strings.Cut(whole, ".")
+	return nodeName == whole || nodeName == short
 }
 
 // pickByName returns the one server that has the Node's name, or else the one

@@ -36,6 +36,7 @@ var ErrUnmanaged = errors.New("not an OpenStack server of ours")
 const homeTTL = time.Hour
 
 // Instances implements cloudprovider.InstancesV2. It is safe for concurrent use.
+// Make one with [New].
 type Instances struct {
 	pool        *regions.Pool
 	partialView bool

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/regionstack/regionstack/internal/rest"
+	"github.com/regionstack/regionstack/regions"
 )
 
 const (
@@ -65,7 +66,7 @@ func (in *Instances) demand(v *view, why purpose) int {
 		}
 		likely, _ := c.rounds()
 		if home := in.home(c); home != nil {
-			likely = append(likely[:0:0], home)
+			likely = []*regions.Region{home}
 		}
 		if slices.Contains(likely, v.region) {
 			expected += 1 / float64(len(likely))

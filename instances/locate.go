@@ -11,7 +11,9 @@ import (
 
 // Location is where a Node's server is.
 type Location struct {
-	Region   *regions.Region
+	// Region is the pool's region that holds the server.
+	Region *regions.Region
+	// ServerID is Nova's ID of the server.
 	ServerID string
 }
 

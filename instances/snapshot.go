@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/klog/v2"
 
+	"github.com/regionstack/regionstack/internal/cache"
 	"github.com/regionstack/regionstack/internal/transport"
 )
 
@@ -17,9 +18,9 @@ const snapshotTTL = 30 * time.Second
 // snapshot is the result of listing a whole project. The list runs beside its
 // callers, because it may rightly take longer than they should wait.
 type snapshot[T any] struct {
-	mu      sync.Mutex
-	value   T
-	valid   bool
+	mu sync.Mutex
+	// value is nil without a list. As a cache, it lets go of an old one even if no call comes.
+	value   *cache.Map[T]
 	expires time.Time
 	// done is closed when the list that is under way ends. It is nil if none is.
 	done    chan struct{}
@@ -29,10 +30,10 @@ type snapshot[T any] struct {
 func (s *snapshot[T]) get() (value T, ok bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !time.Now().Before(s.expires) {
-		s.value, s.valid = value, false
+	if s.value == nil {
+		return value, false
 	}
-	return s.value, s.valid
+	return s.value.Peek("")
 }
 
 // due reports whether refresh would list.
@@ -57,9 +58,11 @@ func (s *snapshot[T]) refresh(ctx context.Context, list func(context.Context) (T
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if err == nil || ctx.Err() == nil && !errors.Is(err, transport.ErrPaused) {
-			s.value, s.valid, s.expires = value, err == nil, time.Now().Add(snapshotTTL)
+			s.value, s.expires = cache.New[T](snapshotTTL), time.Now().Add(snapshotTTL)
 		}
-		if err != nil {
+		if err == nil {
+			s.value.Put("", value)
+		} else {
 			klog.FromContext(ctx).V(2).Info("Reading one by one, since the project could not be listed", "reason", err)
 		}
 		close(s.done)

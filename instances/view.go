@@ -118,7 +118,8 @@ func (v *view) server(ctx, background context.Context, id string, why purpose, d
 	v.considerListing(ctx, background, why, demand)
 	ctx = v.listedServers.await(ctx, v.region.Config().ReadTimeout)
 	s := v.peek(id, why)
-	if v.lookups.Count(v.region.Name(), s != nil); s != nil {
+	v.lookups.Count(v.region.Name(), s != nil)
+	if s != nil {
 		return s, nil
 	}
 	return v.servers.Get(ctx, id, func(ctx context.Context) (*server, error) {
@@ -154,7 +155,8 @@ func withNova[T any](ctx context.Context, v *view, fn func(*gophercloud.ServiceC
 	}
 	if !v.oldNova.Load() {
 		nova.Microversion = flavorInline
-		if value, err := fn(nova); rest.Status(err) != http.StatusNotAcceptable {
+		value, err := fn(nova)
+		if rest.Status(err) != http.StatusNotAcceptable {
 			return value, err
 		}
 		v.oldNova.Store(true)
