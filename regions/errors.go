@@ -13,7 +13,7 @@ var (
 	// region is never ErrNotFound.
 	ErrNotFound = rest.ErrNotFound
 	// ErrAmbiguous means that a name belongs to more than one thing.
-	ErrAmbiguous = errors.New("ambiguous")
+	ErrAmbiguous = rest.ErrAmbiguous
 	// ErrUnknownRegion means that the pool has no region of that name.
 	ErrUnknownRegion = errors.New("unknown region")
 	// ErrNoEndpoint means that a region's catalog lacks a service.

@@ -20,8 +20,9 @@ var (
 	// ErrQuota means that the project may have no more groups.
 	ErrQuota = errors.New("the quota of server groups is used up")
 
-	// ErrAmbiguous means that several groups have the name. It comes in a [ConflictError].
-	ErrAmbiguous = errors.New("several groups have the name")
+	// ErrAmbiguous means that several groups have the name. It comes in a
+	// [ConflictError], and is regions.ErrAmbiguous.
+	ErrAmbiguous = rest.ErrAmbiguous
 	// ErrMismatch means that the group has another Policy or MaxServersPerHost. It comes in a [ConflictError].
 	ErrMismatch = errors.New("it exists with another policy")
 	// ErrInUse means that the group has members. It comes in a [ConflictError].
@@ -30,10 +31,12 @@ var (
 
 // ConflictError tells which groups are in the way.
 type ConflictError struct {
+	// Groups are as Nova has them now.
 	Groups []Group
 	reason error
 }
 
+// Error gives the conflict and its remedy.
 func (e *ConflictError) Error() string { return fmt.Sprint(e.reason) }
 
 // Unwrap leads to ErrAmbiguous, ErrMismatch or ErrInUse.

@@ -137,7 +137,8 @@ func (n nova) find(ctx context.Context, name string) (Group, error) {
 	if err != nil {
 		return Group{}, err
 	}
-	switch groups = slices.DeleteFunc(groups, func(g Group) bool { return g.Name != name }); len(groups) {
+	groups = slices.DeleteFunc(groups, func(g Group) bool { return g.Name != name })
+	switch len(groups) {
 	case 0:
 		return Group{}, ErrNotFound
 	case 1:
@@ -147,7 +148,7 @@ func (n nova) find(ctx context.Context, name string) (Group, error) {
 	for i, g := range groups {
 		twins[i] = fmt.Sprintf("%s (members: %d)", g.ID, len(g.Members))
 	}
-	return Group{}, conflict(ErrAmbiguous, groups, "delete all but one of %s", strings.Join(twins, ", "))
+	return Group{}, conflict(ErrAmbiguous, groups, "several groups have the name: delete all but one of %s", strings.Join(twins, ", "))
 }
 
 func (n nova) findMatching(ctx context.Context, spec Spec) (Group, error) {

@@ -276,7 +276,9 @@ func TestConflictsNameTheGroups(t *testing.T) {
 		check(control, servergroups.ErrMismatch, id)
 		check(servergroups.Spec{Name: "control", Policy: servergroups.AntiAffinity}, servergroups.ErrMismatch, id)
 		r.add("between")
-		check(control, servergroups.ErrAmbiguous, id, r.add("control"))
+		twin := r.add("control")
+		check(control, servergroups.ErrAmbiguous, id, twin)
+		check(control, regions.ErrAmbiguous, id, twin)
 		assert.Len(t, r.ServerGroups(), 3)
 	})
 }

@@ -14,6 +14,9 @@ import (
 // ErrNotFound means that the service itself said that the thing does not exist.
 var ErrNotFound = errors.New("not found")
 
+// ErrAmbiguous means that a name belongs to more than one thing.
+var ErrAmbiguous = errors.New("ambiguous")
+
 // Error is a refusal by a service. Of the reply's body, it holds the service's
 // own message only.
 type Error struct {
