@@ -3,6 +3,7 @@ package simulation_test
 import (
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"strconv"
 	"strings"
@@ -38,6 +39,8 @@ type process struct {
 	writes []string
 	// fatal is the number of the write that it does not live to make, or zero.
 	fatal int
+	// unanswered counts down to the write to OpenStack whose reply is lost.
+	unanswered int
 	calls map[types.UID]call
 }
 
@@ -78,7 +81,24 @@ func (p *process) doom(writes int) {
 	p.fatal = len(p.writes) + writes + 1
 }
 
-func (p *process) spare() { p.doom(-1) }
+// deafen loses the reply to the nth write to OpenStack from now.
+func (p *process) deafen(nth int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.unanswered = nth
+}
+
+func (p *process) losesReply() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.unanswered--
+	return p.unanswered == 0
+}
+
+func (p *process) spare() {
+	p.doom(-1)
+	p.deafen(0)
+}
 
 func (p *process) written() []string {
 	p.mu.Lock()
@@ -102,7 +122,8 @@ func (p *process) trace(text string) {
 }
 
 func (p *process) RoundTrip(req *http.Request) (*http.Response, error) {
-	if req.Method != http.MethodGet && !strings.Contains(req.URL.Path, "/auth/") {
+	writes := req.Method != http.MethodGet && !strings.Contains(req.URL.Path, "/auth/")
+	if writes {
 		p.note(req.Method + " " + req.URL.String())
 	}
 	if p.dead() {
@@ -111,7 +132,11 @@ func (p *process) RoundTrip(req *http.Request) (*http.Response, error) {
 	ctx, hangUp := context.WithCancel(req.Context())
 	forget := context.AfterFunc(p.life, hangUp)
 	context.AfterFunc(ctx, func() { forget() })
-	return p.w.cloud.Transport().RoundTrip(req.WithContext(ctx))
+	resp, err := p.w.cloud.Transport().RoundTrip(req.WithContext(ctx))
+	if writes && err == nil && p.losesReply() {
+		return nil, errors.Join(io.ErrUnexpectedEOF, resp.Body.Close())
+	}
+	return resp, err
 }
 
 func (p *process) react(action clienttesting.Action) (bool, runtime.Object, error) {

@@ -16,9 +16,9 @@ func (w *world) step() {
 		do     func() bool
 	}{
 		{3, w.addNode}, {2, w.deleteServer}, {2, w.flipReadiness}, {1, w.readdress},
-		{5, w.addService}, {3, w.share}, {2, w.deleteService}, {2, w.retype},
+		{5, w.addService}, {8, w.share}, {2, w.deleteService}, {2, w.retype},
 		{3, w.spread}, {4, w.withdraw}, {1, w.slip}, {2, w.editPorts}, {2, w.flipInternal}, {1, w.flipTraffic}, {1, w.flipMembers},
-		{7, w.addFault}, {6, w.endFault}, {1, w.revokeTokens}, {1, w.restart}, {3, w.doom},
+		{7, w.addFault}, {6, w.endFault}, {1, w.revokeTokens}, {1, w.restart}, {3, w.doom}, {3, w.deafen},
 	} {
 		for range a.weight {
 			actions = append(actions, a.do)
@@ -112,5 +112,13 @@ func (w *world) doom() bool {
 	writes := w.rand.IntN(8)
 	w.process.doom(writes)
 	w.logf("the controller will die after %d writes", writes)
+	return true
+}
+
+// deafen finds writes, which a region's faults often miss.
+func (w *world) deafen() bool {
+	nth := 1 + w.rand.IntN(3)
+	w.process.deafen(nth)
+	w.logf("the reply to write %d from now will be lost", nth)
 	return true
 }
