@@ -93,8 +93,7 @@ func annotations(o *options) []annotation {
 
 		{keyInternal, guarding, boolean(&o.internal), "No floating IP. Default: false.", nil},
 		{keySourceRanges, guarding, prefixes(&o.sourceRanges),
-			"Who may connect. `spec.loadBalancerSourceRanges` replaces the form without a region. Default: everyone.",
-			func(p livePort) { o.sourceRanges = p.listener.AllowedCIDRs }},
+			"Who may connect. `spec.loadBalancerSourceRanges` replaces the form without a region. Default: everyone.", nil},
 		{keyIP, regionBound | guarding, address(&o.address),
 			"The floating IP to use or, for an internal or IPv6 balancer, its own address. `spec.loadBalancerIP` replaces the form without a region.", nil},
 		{keyKeepFloatingIP, 0, boolean(&o.keepFloatingIP), "Never release the floating IP. Default: false.", nil},

@@ -26,7 +26,7 @@ var (
 // pauses add up to the longest wait between two changes.
 var pauses = []time.Duration{250 * time.Millisecond, 250 * time.Millisecond, 500 * time.Millisecond, 500 * time.Millisecond, 500 * time.Millisecond}
 
-// turn is how long one call may go on waiting for changes, before it lets other Services have the worker.
+// turn is how long one call may go on with changes, before it lets other Services have the worker.
 const turn = 10 * time.Second
 
 // clients is what steps act through.
@@ -62,6 +62,8 @@ func (s *site) apply(ctx context.Context, b *lbaas.Balancer, steps []step) (left
 		var failure error
 		if busy && (st.locks() || st.exposes) {
 			busy, failure = false, s.awaitActive(ctx, b.ID)
+		} else if st.Resource == aPort && i > 0 && time.Since(s.started) > turn {
+			failure = errPending // There may be thousands.
 		}
 		if failure == nil {
 			failure = s.take(ctx, b, st)

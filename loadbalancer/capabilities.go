@@ -39,6 +39,8 @@ var (
 	sctpPorts     = feature{"SCTP ports", 23, true}
 	sctpProbes    = feature{"SCTP monitors", 23, false}
 	dualStack     = feature{"dual-stack Services", 26, true}
+	// Octavia 11, which is 2.26, takes them and then sends the balancer to ERROR.
+	dualStackRanges = feature{"source ranges on a dual-stack balancer", 27, false}
 )
 
 // capabilities is a backend with one of its providers.

@@ -48,8 +48,10 @@ type model struct {
 	balancer *lbaas.Balancer
 	targets  []target
 	// ranges is who may connect, if not everyone.
-	ranges   []netip.Prefix
-	floating floatingModel
+	ranges []netip.Prefix
+	// keepsRanges leaves the ranges that exist as they are instead.
+	keepsRanges bool
+	floating    floatingModel
 }
 
 // desired is pure.
@@ -73,6 +75,9 @@ func desired(f *facts) *model {
 			return m
 		}
 	}
+	// Ranges are often dropped together with the public address, so they stay for as long as it does.
+	leavingPublic := m.floating.use != nil && (f.opts.internal || f.opts.malformed[keyInternal])
+	m.keepsRanges = f.opts.malformed[keySourceRanges] || leavingPublic && len(m.ranges) == 0
 	m.balancer, b.Listeners = b, desiredListeners(f, m)
 	return m
 }
@@ -168,6 +173,8 @@ func memberFamilies(f *facts, found *findings) []corev1.IPFamily {
 		switch err := f.caps.require(dualStack); {
 		case err != nil:
 			found.fail("%w; or set ipFamilyPolicy to PreferDualStack", err)
+		case f.rangesBarDualStack():
+			found.fail("%w; or set ipFamilyPolicy to PreferDualStack", f.caps.require(dualStackRanges))
 		case f.have != nil:
 			found.fail("a balancer cannot gain a second address family: recreate the Service, or set ipFamilyPolicy to PreferDualStack")
 		default:
@@ -175,6 +182,11 @@ func memberFamilies(f *facts, found *findings) []corev1.IPFamily {
 		}
 	}
 	return families[:1]
+}
+
+func (f *facts) rangesBarDualStack() bool {
+	restricted := slices.ContainsFunc(f.opts.sourceRanges, func(p netip.Prefix) bool { return p.Bits() > 0 })
+	return restricted && f.caps.has(allowedCIDRs) && !f.caps.has(dualStackRanges)
 }
 
 func everyone(family corev1.IPFamily) netip.Prefix {
@@ -212,6 +224,8 @@ func desiredRanges(f *facts, targets []target, found *findings) []netip.Prefix {
 	switch {
 	case len(ranges) == 0:
 		why, ranges = "none is in the address family of the balancer", asked
+	case len(f.vipSubnets) > 1 && f.rangesBarDualStack():
+		why = f.caps.require(dualStackRanges).Error()
 	case f.caps.has(allowedCIDRs), f.guardsVIP && f.opts.config.ManageSecurityGroups:
 	case !f.caps.ovn() && !f.caps.Neutron:
 		why = f.caps.require(allowedCIDRs).Error()

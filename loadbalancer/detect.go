@@ -25,7 +25,7 @@ func (s *site) chooseVIP(ctx context.Context, f *facts) error {
 	}
 	f.vipSubnets[family] = main.ID
 
-	if len(families) > 1 && f.caps.has(dualStack) && f.vip.PortID == "" {
+	if len(families) > 1 && f.caps.has(dualStack) && !f.rangesBarDualStack() && f.vip.PortID == "" {
 		subnets, err := s.network.SubnetsOf(ctx, main.NetworkID)
 		if err != nil {
 			return err

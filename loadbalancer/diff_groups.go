@@ -18,7 +18,7 @@ func diffGroup(id identity, want *groupModel, have groupFacts, addOnly bool) []s
 	spare := have.groups
 	if want != nil {
 		g := &neutron.Group{Name: id.groupName(id.uid), Description: id.groupDescription()}
-		if len(have.groups) > 0 {
+		if len(have.groups) > 0 && have.groups[0].Name == g.Name {
 			*g, spare = have.groups[0], have.groups[1:]
 		} else {
 			s.createGroup(g, want.guardsVIP)
@@ -155,5 +155,5 @@ func editGroups(ctx context.Context, c *clients, portID string, edit func([]stri
 
 // without never returns nil, which would leave the port's list as it is.
 func without(ids []string, id string) []string {
-	return retag(ids, func(other string) bool { return other == id })
+	return slices.DeleteFunc(append([]string{}, ids...), func(other string) bool { return other == id })
 }

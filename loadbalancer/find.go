@@ -63,17 +63,27 @@ func (s *site) find(ctx context.Context, joining bool) (*lbaas.Balancer, error) 
 	return b, nil
 }
 
+// prefersNeutron reports whether a region's new balancers go to Neutron-LBaaS.
+func (lb *LoadBalancer) prefersNeutron(ctx context.Context, r *regions.Region) (bool, error) {
+	if ptr.Deref(r.Config().LoadBalancer.UseOctavia, true) {
+		return false, nil
+	}
+	_, err := lb.backendsOf.Open(ctx, r, true)
+	if errors.Is(err, regions.ErrNoEndpoint) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
 // backends asks the one that placed-in records, the one that the config
 // prefers and, for a Service from before our time, the other.
 func (s *search) backends(ctx context.Context) (*lbaas.Balancer, error) {
-	prefersNeutron := !ptr.Deref(s.opts.config.UseOctavia, true)
-	if prefersNeutron {
-		_, err := s.backendsOf.Open(ctx, s.region, true)
-		if prefersNeutron = err == nil; errors.Is(err, regions.ErrNoEndpoint) && !s.entry.served() {
-			s.warn(reasonIgnored, "use-octavia is false, and Neutron lacks the extension lbaasv2, so Octavia is used")
-		} else if err != nil && !errors.Is(err, regions.ErrNoEndpoint) {
-			return nil, err
-		}
+	prefersNeutron, err := s.prefersNeutron(ctx, s.region)
+	if err != nil {
+		return nil, err
+	}
+	if !prefersNeutron && !ptr.Deref(s.opts.config.UseOctavia, true) && !s.entry.served() {
+		s.warn(reasonIgnored, "use-octavia is false, and Neutron lacks the extension lbaasv2, so Octavia is used")
 	}
 	e, order := s.entry, []bool{prefersNeutron}
 	if e.stored && e.neutron != prefersNeutron {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"go.uber.org/multierr"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/regionstack/regionstack/internal/lbaas"
@@ -153,7 +154,7 @@ func (s *script) withdrawFloating(f *facts, want floatingModel) {
 	if want.use != nil {
 		return
 	}
-	s.chain = aFloatingIP
+	s.chain = "" // Later steps may open ports that are meant to be internal.
 	for _, ip := range want.spare {
 		if f.releases(ip) {
 			s.releaseFloating(ip)
@@ -199,7 +200,11 @@ func (s *script) attachFloating(f *facts, want floatingModel) {
 	}
 	if use != want.current && !direct {
 		s.add(Update, aFloatingIP, use.Address.String()+": attached", func(ctx context.Context, c *clients) error {
-			return c.network.UpdateFloatingIP(ctx, use.ID, target)
+			err := c.network.UpdateFloatingIP(ctx, use.ID, target)
+			if rest.Refused(err) && len(want.spare) > 0 {
+				return multierr.Append(err, c.network.UpdateFloatingIP(ctx, want.spare[0].ID, target))
+			}
+			return err
 		})
 	}
 	for _, ip := range want.spare {

@@ -21,7 +21,7 @@ const self = "self"
 
 // groupFacts is the Service's security group in one region.
 type groupFacts struct {
-	// groups has more than one only after an adoption. The first stays.
+	// groups has the Service's own first. That of one it has adopted is replaced.
 	groups []neutron.Group
 	// ports holds the ports of each group.
 	ports map[string][]neutron.Port
@@ -30,7 +30,9 @@ type groupFacts struct {
 }
 
 func (g groupFacts) isOn(portID string) bool {
-	return len(g.groups) > 0 && slices.ContainsFunc(g.ports[g.groups[0].ID], func(p neutron.Port) bool { return p.ID == portID })
+	return slices.ContainsFunc(g.groups, func(group neutron.Group) bool {
+		return slices.ContainsFunc(g.ports[group.ID], func(p neutron.Port) bool { return p.ID == portID })
+	})
 }
 
 // groupModel is what the group should be.

@@ -66,14 +66,28 @@ func listenerOn(all []*lbaas.Listener, port corev1.ServicePort) *lbaas.Listener 
 	return nil
 }
 
-// optionsFor lets a new port follow its siblings where a value is malformed.
-func (f *facts) optionsFor(port corev1.ServicePort) options {
+// precedent returns the listener whose settings a port keeps: its own, else a sibling, else nil.
+func (f *facts) precedent(port corev1.ServicePort) *lbaas.Listener {
 	if len(f.listeners) == 0 {
-		return f.opts
+		return nil
 	}
 	// Only a TCP listener shows TLS, PROXY and X-Forwarded-For.
 	sibling := max(0, slices.IndexFunc(f.listeners, func(l *lbaas.Listener) bool { return transport(l.Protocol) == protoTCP }))
-	return f.opts.keeping(live(cmp.Or(listenerOn(f.listeners, port), f.listeners[sibling])))
+	return cmp.Or(listenerOn(f.listeners, port), f.listeners[sibling])
+}
+
+func (f *facts) optionsFor(port corev1.ServicePort) options {
+	if l := f.precedent(port); l != nil {
+		return f.opts.keeping(live(l))
+	}
+	return f.opts
+}
+
+func (m *model) rangesOf(f *facts, port corev1.ServicePort) []netip.Prefix {
+	if l := f.precedent(port); l != nil && m.keepsRanges {
+		return l.AllowedCIDRs
+	}
+	return m.ranges
 }
 
 // proxy returns the version of PROXY that the pools speak, if any.
@@ -145,7 +159,7 @@ func desiredListeners(f *facts, m *model) (all []*lbaas.Listener) {
 		old := live(have)
 		l := &lbaas.Listener{
 			ID: old.listener.ID, Protocol: protocol, Port: int(port.Port),
-			ListenerSettings: desiredSettings(f, o, protocol, m.ranges, old.listener.ListenerSettings),
+			ListenerSettings: desiredSettings(f, o, protocol, m.rangesOf(f, port), old.listener.ListenerSettings),
 		}
 		if have == nil {
 			l.Name = f.id.childName("listener", i)
@@ -176,16 +190,14 @@ func desiredSettings(f *facts, o options, protocol string, ranges []netip.Prefix
 		s.TimeoutClientData, s.TimeoutMemberData = &o.timeoutClientData, &o.timeoutMemberData
 		s.TimeoutMemberConnect, s.TimeoutTCPInspect = &o.timeoutMemberConnect, &o.timeoutTCPInspect
 	}
-	if o.malformed[keySourceRanges] {
-		ranges = o.sourceRanges
-	}
 	ofVIPs := !slices.ContainsFunc(ranges, func(p netip.Prefix) bool { _, ok := f.vipSubnets[familyOf(p.Addr())]; return !ok })
 	switch {
 	case !f.caps.has(allowedCIDRs) || !ofVIPs:
+	case len(ranges) > 0 && len(f.vipSubnets) > 1 && !f.caps.has(dualStackRanges):
 	case len(ranges) > 0 || len(f.vipSubnets) == 1:
 		s.AllowedCIDRs = f.orEveryone(ranges)
 	case len(have.AllowedCIDRs) > 0:
-		// Any range sends a dual-stack balancer of Octavia 11 to ERROR, so there everyone is an empty list.
+		// For the same reason, everyone is an empty list there.
 		s.AllowedCIDRs = []netip.Prefix{}
 	}
 	if protocol == protoTLS {

@@ -47,6 +47,7 @@ type LoadBalancer struct {
 	subnets    *cache.Map[neutron.Subnet]
 	ports      *cache.Map[[]neutron.Port]
 	externals  *cache.Map[[]string]
+	searched   *cache.Map[located]
 
 	reconciles *metrics.Reconciles
 }
@@ -69,6 +70,7 @@ func New(pool *regions.Pool, nodes *instances.Instances, _ Options) *LoadBalance
 		memory: memory{memos: map[types.UID]memo{}}, held: keyedLocks{held: map[string]chan struct{}{}},
 		backendsOf: lbaas.NewDirectory(), subnets: cache.New[neutron.Subnet](10 * time.Minute),
 		ports: cache.New[[]neutron.Port](time.Minute), externals: cache.New[[]string](time.Minute),
+		searched: cache.New[located](time.Minute),
 	}
 	for _, r := range pool.All() {
 		lb.names = append(lb.names, r.Name())

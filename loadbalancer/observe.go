@@ -22,7 +22,6 @@ import (
 
 // newFacts returns what is known without a further request. b may be nil.
 func (s *site) newFacts(b *lbaas.Balancer) *facts {
-	s.opts.doubt(s.svc, s.entry.region, s.names)
 	f := &facts{
 		svc: s.svc, id: s.id, region: s.entry.region, opts: s.opts, nodes: s.nodes, known: s.findings,
 		caps: offered(s.backend, s.opts.config), have: b, vipSubnets: map[corev1.IPFamily]string{},
@@ -44,7 +43,7 @@ func (s *site) observe(ctx context.Context, b *lbaas.Balancer) (f *facts, want *
 	if b == nil {
 		err = s.chooseVIP(ctx, f)
 	} else {
-		err = s.readTree(ctx, f, manages || s.svc.Spec.HealthCheckNodePort != 0)
+		err = s.readTree(ctx, f, manages || f.caps.ovn() || s.svc.Spec.HealthCheckNodePort != 0)
 	}
 	if err == nil {
 		err = s.readFloating(ctx, f)
@@ -144,6 +143,7 @@ func (s *site) readGroup(ctx context.Context) (err error) {
 	if s.group.groups, err = s.network.GroupsNamed(ctx, names...); rest.Status(err) == http.StatusNotFound && !s.opts.config.ManageSecurityGroups {
 		return nil
 	}
+	slices.SortStableFunc(s.group.groups, func(a, b neutron.Group) int { return slices.Index(names, a.Name) - slices.Index(names, b.Name) })
 	for _, g := range s.group.groups {
 		if s.group.ports[g.ID], err = s.network.PortsIn(ctx, g.ID); err != nil {
 			break

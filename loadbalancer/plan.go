@@ -8,8 +8,6 @@ import (
 
 	"go.uber.org/multierr"
 	corev1 "k8s.io/api/core/v1"
-
-	"github.com/regionstack/regionstack/regions"
 )
 
 // Plan is what EnsureLoadBalancer would do for a Service.
@@ -67,11 +65,11 @@ func (lb *LoadBalancer) Backend(ctx context.Context, region string) (string, err
 	if settings.Enabled != nil && !*settings.Enabled {
 		return "", nil
 	}
-	prefersNeutron := settings.UseOctavia != nil && !*settings.UseOctavia
-	backend, err := lb.backendsOf.Open(ctx, r, prefersNeutron)
-	if prefersNeutron && errors.Is(err, regions.ErrNoEndpoint) {
-		backend, err = lb.backendsOf.Open(ctx, r, false)
+	useNeutron, err := lb.prefersNeutron(ctx, r)
+	if err != nil {
+		return "", err
 	}
+	backend, err := lb.backendsOf.Open(ctx, r, useNeutron)
 	if err != nil {
 		return "", err
 	}

@@ -26,29 +26,31 @@ func (r *run) reconcile(ctx context.Context) error {
 	each(wanted, func(s *site) error { return s.converge(ctx, jump) })
 
 	stays := r.whyOthersStay(ctx, wanted)
-	each(others, func(s *site) error {
-		if stays == nil || s.entry != r.place.home() && errors.Is(stays, errHomeValues) {
-			return s.abandonable(s.release(ctx))
-		}
-		err := s.converge(ctx, errUnwanted)
-		if s.vacant {
-			err = nil
-		}
-		// A balancer that has vanished leaves an address, which is worth as much.
-		holds := !s.vacant || s.entry.served()
-		switch {
-		case holds && err == nil && len(r.place.listed) > 0 && jump == nil && r.mode != updating:
-			return stays
-		case holds:
-			return err
-		case r.general.fault == nil && r.mode != updating:
-			return s.tidy(ctx)
-		}
-		return nil
-	})
+	each(others, func(s *site) error { return s.retire(ctx, stays, jump != nil) })
 
 	r.reconcileGroups(ctx)
 	return multierr.Combine(r.general.fault, r.errors(r.sites), r.forgetEmpty(ctx))
+}
+
+// retire empties a region that the Service does not ask for or, if stays says
+// why not, keeps what serves there current.
+func (s *site) retire(ctx context.Context, stays error, jumping bool) error {
+	if stays == nil || s.entry != s.place.home() && errors.Is(stays, errHomeValues) {
+		return s.abandonable(s.release(ctx))
+	}
+	if err := s.converge(ctx, errUnwanted); err != nil && !s.vacant {
+		return err
+	}
+	// A balancer that has vanished leaves an address, which is worth as much.
+	holds := !s.vacant || s.entry.served()
+	switch {
+	case s.mode == updating:
+	case holds && len(s.place.listed) > 0 && !jumping:
+		return stays
+	case !holds && s.general.fault == nil:
+		return s.tidy(ctx)
+	}
+	return nil
 }
 
 var errHomeValues = errors.New("the home region cannot be left")

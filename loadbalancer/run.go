@@ -1,6 +1,7 @@
 package loadbalancer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -83,6 +84,7 @@ func (r *run) newSite(e *entry, home bool) *site {
 		in.own = s.region.Config().LoadBalancer
 	}
 	s.opts = readOptions(r.svc, in, &s.findings)
+	s.opts.doubt(r.svc, e.region, r.names)
 	return s
 }
 
@@ -132,6 +134,12 @@ func (r *run) findHome(ctx context.Context) error {
 		rounds = append(rounds, slices.DeleteFunc(slices.Clone(r.names), func(name string) bool { return slices.Contains(likely, name) }))
 	}
 
+	// Several addresses mean that someone has removed placed-in, and one hit is not all.
+	several := len(r.svc.Status.LoadBalancer.Ingress) > 1
+	if several {
+		rounds = [][]string{slices.Concat(rounds...)}
+	}
+
 	var failures error
 	for _, round := range rounds {
 		var sites []*site
@@ -149,6 +157,10 @@ func (r *run) findHome(ctx context.Context) error {
 			named := filter(found, func(s *site) bool { return s.balancerID == s.entry.named })
 			s := append(named, found...)[0]
 			r.place.settleIn(s.entry.region).neutron = s.backend.Neutron
+			for _, other := range filter(sites, func(o *site) bool { return several && o != s && (o.balancerID != "" || o.err != nil) }) {
+				e := r.place.entry(other.entry.region)
+				e.stored, e.id, e.neutron = true, other.balancerID, other.backend != nil && other.backend.Neutron
+			}
 			return nil
 		}
 		failures = multierr.Append(failures, r.errors(sites))
@@ -202,7 +214,7 @@ func (r *run) locateNodes(ctx context.Context) {
 			continue
 		}
 		var err error
-		n.Location, err = r.instances.Locate(ctx, given)
+		n.Location, err = r.locate(ctx, given)
 		n.elsewhere = errors.Is(err, regions.ErrUnknownRegion)
 		n.unresolved = err != nil && !n.elsewhere && !errors.Is(err, instances.ErrUnmanaged) && len(r.names) > 1
 		if _, outage := errors.AsType[*regions.Error](err); outage {
@@ -210,6 +222,28 @@ func (r *run) locateNodes(ctx context.Context) {
 		}
 	}
 	slices.SortFunc(r.nodes, func(a, b node) int { return strings.Compare(a.Name, b.Name) })
+}
+
+// located is an answer of Locate.
+type located struct {
+	instances.Location
+	err error
+}
+
+// locate keeps the answer for a Node without a provider ID for a while, since
+// that takes a search by name, and every Service asks.
+func (lb *LoadBalancer) locate(ctx context.Context, n *corev1.Node) (instances.Location, error) {
+	if n.Spec.ProviderID != "" {
+		return lb.instances.Locate(ctx, n)
+	}
+	answer, err := lb.searched.Get(ctx, n.Name+"/"+string(n.UID), func(ctx context.Context) (located, error) {
+		at, err := lb.instances.Locate(ctx, n)
+		if _, outage := errors.AsType[*regions.Error](err); outage {
+			return located{}, err
+		}
+		return located{at, err}, ctx.Err()
+	})
+	return answer.Location, cmp.Or(err, answer.err)
 }
 
 // allNodes returns the cluster's Nodes, as far as we know them.

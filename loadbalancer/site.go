@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"go.uber.org/multierr"
 
@@ -97,7 +98,7 @@ func (s *site) lockBalancer(ctx context.Context) (unlock func(), err error) {
 	if id == "" || s.mode == planning {
 		return func() {}, nil
 	}
-	return s.locks.lock(ctx, id)
+	return s.locks.lock(ctx, "balancer/"+strings.ToLower(id))
 }
 
 // findAtRest never waits for a creation.
@@ -150,7 +151,7 @@ func (s *site) hasServed(b *lbaas.Balancer, addresses []netip.Addr) bool {
 func (s *site) decideGroups(ctx context.Context, f *facts, want *model) ([]step, error) {
 	manages := f.opts.config.ManageSecurityGroups
 	// On ovn the rules are what enforces the ranges, so they must not be guessed.
-	guessed := f.opts.malformed[keySourceRanges] && (f.guardsVIP || f.caps.ovn())
+	guessed := want.keepsRanges && (f.guardsVIP || f.caps.ovn())
 	s.allOpenings = !manages || f.guardsVIP
 	if !manages || want.balancer == nil || f.have == nil || guessed {
 		return nil, nil
@@ -165,7 +166,7 @@ func (s *site) decideGroups(ctx context.Context, f *facts, want *model) ([]step,
 	cidrs, err := s.sourceCIDRs(ctx, f, want)
 	if err == nil {
 		s.openings = desiredOpenings(f, want, cidrs)
-		s.allOpenings = !slices.ContainsFunc(want.targets, func(t target) bool { return t.Node == nil || t.unresolved })
+		s.allOpenings = !slices.ContainsFunc(want.targets, func(t target) bool { return t.Node == nil || t.unresolved || t.reason != nil })
 	}
 	return nil, err
 }

@@ -285,7 +285,9 @@ func TestSpecFields(t *testing.T) {
 
 func TestAddressFamilies(t *testing.T) {
 	for _, families := range [][]corev1.IPFamily{{"IPv6"}, {"IPv4", "IPv6"}, {"IPv6", "IPv4"}} {
-		inScene(t, fmt.Sprint(families), in("east"), func(s *scene) {
+		opts := in("east")
+		opts.Regions[0].OctaviaVersion = "2.27"
+		inScene(t, fmt.Sprint(families), opts, func(s *scene) {
 			s.east.AddNetwork("private", netip.MustParsePrefix("fd00::/64"))
 			s.join("east", "dual")
 			s.run("manage-security-groups=true", "node-selector=kubernetes.io/hostname=dual")

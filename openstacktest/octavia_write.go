@@ -332,6 +332,10 @@ func (o *octavia) replaceMembers(c *call, pool part) reply {
 		}
 		m := pool
 		m.kind, m.member = memberKind, &pool.pool.Members[i]
+		// The driver sees the request, not what is stored.
+		if pool.Provider == "ovn" && body["subnet_id"] == nil && m.member.SubnetID != "" && m.member.SubnetID != pool.SubnetID {
+			d.fail(deny(http.StatusNotImplemented, "Provider 'ovn' does not support a requested option: a member outside the VIP's subnet needs subnet_id"))
+		}
 		d.mark(m, pendingUpdate)
 		d.apply(m, body, batching)
 	}

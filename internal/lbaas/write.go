@@ -65,7 +65,7 @@ func (b *Backend) DeletePool(ctx context.Context, id string) error {
 	return rest.Delete(ctx, b.client, nil, root, pools, id)
 }
 
-// SetMembers replaces all members of a pool. Those that stay keep their subnet.
+// SetMembers replaces all members of a pool. ovn needs the subnet even of those that stay.
 func (b *Backend) SetMembers(ctx context.Context, poolID string, all []Member) error {
 	type entry struct {
 		Member
@@ -73,9 +73,7 @@ func (b *Backend) SetMembers(ctx context.Context, poolID string, all []Member) e
 	}
 	body := make([]entry, len(all))
 	for i, m := range all {
-		if m.ID != "" {
-			m.ID, m.SubnetID = "", ""
-		}
+		m.ID = ""
 		body[i] = entry{m, portOrNull(m.MonitorPort)}
 	}
 	return rest.Put(ctx, b.client, members, body, root, pools, poolID, members)

@@ -1,0 +1,163 @@
+package loadbalancer_test
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/netip"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/regionstack/regionstack/config"
+	"github.com/regionstack/regionstack/internal/kubesim"
+	"github.com/regionstack/regionstack/openstacktest"
+)
+
+func TestRangesStayWhileThePublicAddressDoes(t *testing.T) {
+	for name, tc := range map[string]struct {
+		edit   []string
+		refuse bool
+	}{
+		"another fault":        {[]string{internalAnnotation + "=true", "class=typo"}, false},
+		"internal is misspelt": {[]string{internalAnnotation + "=True"}, false},
+		"a refused release":    {[]string{internalAnnotation + "=true"}, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onRig(t, in("east"), func(r *rig) {
+				r.create(service("web", rangesAnnotation+"=192.0.2.0/24"))
+				if tc.refuse {
+					r.cloud.Region("east").Fail(openstacktest.Fault{Method: http.MethodDelete, Status: http.StatusForbidden})
+				}
+				r.EditService("web", annotated(append(tc.edit, rangesAnnotation)...))
+				_ = r.try("web")
+				assert.Equal(r.t, []netip.Prefix{netip.MustParsePrefix("192.0.2.0/24")}, r.balancer("east").Listeners[0].AllowedCIDRs)
+			})
+		})
+	}
+}
+
+func TestAnIDIsNeverTakenForALock(t *testing.T) {
+	onRig(t, in("east"), func(r *rig) {
+		r.submit(service("web"))
+		r.EditService("web", annotated("load-balancer-id=service/"+string(r.Service("web").UID)))
+		ctx, cancel := context.WithTimeout(r.t.Context(), time.Hour)
+		defer cancel()
+		_, err := r.lb.EnsureLoadBalancer(ctx, r.cluster, r.Service("web"), r.nodes())
+		assert.ErrorContains(r.t, err, "no such balancer")
+	})
+}
+
+func TestBalancersAreFoundAgainWithoutOurAnnotations(t *testing.T) {
+	onRig(t, in("east", "west"), func(r *rig) {
+		r.create(service("web", "region=east,west"))
+		west := r.Addresses("web")[1:]
+		r.edit("web", func(svc *corev1.Service) { svc.Annotations = map[string]string{prefix + "region": "west"} })
+		assert.Equal(r.t, west, r.Addresses("web"))
+		assert.Empty(r.t, r.leftovers("east"))
+	})
+}
+
+func TestANovaOutageCostsNoSecurityGroup(t *testing.T) {
+	onRig(t, in("east"), func(r *rig) {
+		r.configure(func(c *config.LoadBalancer) { c.ManageSecurityGroups = true })
+		for _, n := range r.nodes() {
+			r.dropNode(n.Name)
+			n.Spec.ProviderID, n.ResourceVersion = "", ""
+			r.AddNode(n)
+		}
+		r.boot()
+		r.create(service("web"))
+		require.Len(r.t, r.cloud.Region("east").SecurityGroups(), 2)
+		r.cloud.Region("east").Fail(openstacktest.Fault{Service: openstacktest.Compute, Status: http.StatusServiceUnavailable})
+		r.boot()
+		r.cloud.ResetRequests()
+		_ = r.sync("web")
+		assert.Empty(r.t, r.writes())
+	})
+}
+
+func TestNodesThatAreNoServersAreNotSoughtForEachService(t *testing.T) {
+	onRig(t, in("east"), func(r *rig) {
+		for i := range 20 {
+			n := kubesim.Joined(fmt.Sprint("metal-", i), "")
+			n.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: fmt.Sprint("10.9.0.", i+1)}}
+			r.AddNode(n)
+		}
+		r.create(service("web"))
+		require.NoError(r.t, r.sync("web"))
+		r.cloud.ResetRequests()
+		require.NoError(r.t, r.sync("web"))
+		assert.LessOrEqual(r.t, len(r.cloud.Requests()), 8)
+	})
+}
+
+func TestTheOldAddressReturnsIfTheNewIsRefused(t *testing.T) {
+	onRig(t, in("east"), func(r *rig) {
+		r.create(service("web"))
+		east := r.cloud.Region("east")
+		wanted := east.AddFloatingIP(openstacktest.FloatingIP{})
+		before := east.FloatingIPs()
+		east.Fail(openstacktest.Fault{Path: "/floatingips/" + wanted.ID, Method: http.MethodPut, Status: http.StatusBadRequest})
+		r.EditService("web", func(svc *corev1.Service) { svc.Spec.LoadBalancerIP = wanted.Address.String() })
+		assert.ErrorContains(r.t, r.try("web"), wanted.Address.String())
+		assert.Equal(r.t, before, east.FloatingIPs())
+	})
+}
+
+func TestAdoptCanBeRemovedOnceItHasWorked(t *testing.T) {
+	onRig(t, in("east"), func(r *rig) {
+		r.configure(func(c *config.LoadBalancer) { c.ManageSecurityGroups = true })
+		r.boot()
+		r.create(service("web"))
+		old, restored := r.Service("web"), service("web")
+		r.changeCluster()
+		restored.Annotations, restored.Spec = maps.Clone(old.Annotations), old.Spec
+		annotated("adopt=" + string(old.UID))(restored)
+		r.create(restored)
+		r.edit("web", annotated("adopt"))
+		r.remove("web")
+		assert.Empty(r.t, r.leftovers("east"))
+	})
+}
+
+func TestOvnMembersOutsideTheBalancersSubnetFollowTheNodes(t *testing.T) {
+	onRig(t, in("east"), func(r *rig) {
+		r.configure(func(c *config.LoadBalancer) { c.Provider = new("ovn") })
+		r.boot()
+		front := r.cloud.Region("east").PutNetwork(openstacktest.NetworkSpec{Name: "front", Subnets: []openstacktest.Subnet{{Prefix: netip.MustParsePrefix("10.50.0.0/24")}}})
+		svc := kubesim.Balanced("web", 80, 443)
+		annotated("subnet-id=" + front.Subnets[0].ID)(svc)
+		r.create(svc)
+		r.join("east", "east-3")
+		require.NoError(r.t, r.try("web"))
+		assert.Len(r.t, r.balancer("east").Listeners[1].Pool.Members, 3)
+	})
+}
+
+func TestOctavia11GetsNoRangesOnADualStackBalancer(t *testing.T) {
+	onRig(t, in("east"), func(r *rig) {
+		r.cloud.Region("east").AddNetwork("private", netip.MustParsePrefix("2001:db8::/64"))
+		dual := func(name string, policy corev1.IPFamilyPolicy, ranges ...string) *corev1.Service {
+			svc := service(name)
+			svc.Spec.IPFamilies, svc.Spec.IPFamilyPolicy = []corev1.IPFamily{corev1.IPv4Protocol, corev1.IPv6Protocol}, &policy
+			svc.Spec.LoadBalancerSourceRanges = ranges
+			return svc
+		}
+		r.submit(dual("required", corev1.IPFamilyPolicyRequireDualStack, "192.0.2.0/24"))
+		assert.ErrorContains(r.t, r.try("required"), "source ranges on a dual-stack balancer")
+
+		r.create(dual("web", corev1.IPFamilyPolicyPreferDualStack))
+		require.Len(r.t, r.Addresses("web"), 2)
+		r.EditService("web", annotated(rangesAnnotation+"=192.0.2.0/24"))
+		assert.ErrorContains(r.t, r.try("web"), "cannot be enforced")
+		assert.Empty(r.t, r.balancer("east").Listeners[0].AllowedCIDRs)
+
+		r.create(dual("preferred", corev1.IPFamilyPolicyPreferDualStack, "192.0.2.0/24"))
+		assert.Len(r.t, r.Addresses("preferred"), 1)
+	})
+}
