@@ -41,7 +41,7 @@ type process struct {
 	fatal int
 	// unanswered counts down to the write to OpenStack whose reply is lost.
 	unanswered int
-	calls map[types.UID]call
+	calls      map[types.UID]call
 }
 
 // call is the framework's last Ensure or delete of a Service.
