@@ -61,7 +61,8 @@ func (lb *LoadBalancer) gone(svc *corev1.Service) bool {
 // Run looks for drift until ctx ends: every resync-period, and when a Node's
 // address changes. It writes nothing to OpenStack. Where a Service that this
 // process has ensured differs from its balancers, it changes the Service's
-// resync annotation, and the framework calls EnsureLoadBalancer.
+// resync annotation, and the framework calls EnsureLoadBalancer. In the same
+// way it keeps a deletion going that has met a busy balancer.
 func (lb *LoadBalancer) Run(ctx context.Context) {
 	ctx = klog.NewContext(ctx, klog.FromContext(ctx))
 	period := ptr.Deref(lb.pool.Config().ResyncPeriod, time.Hour)
@@ -108,13 +109,13 @@ func (lb *LoadBalancer) checkAll(ctx context.Context, every bool) (ok bool) {
 		}
 		unlock()
 		nodes, moved := lb.nodesOf(note.nodes)
-		if !idle || !every && !moved || !lb.drifted(ctx, note, nodes) {
+		if !note.leaving && (!idle || !every && !moved || !lb.drifted(ctx, note, nodes)) {
 			continue
 		}
 		err = lb.annotate(ctx, note.svc, map[string]*string{keyResync: new(time.Now().UTC().Format(time.RFC3339Nano))})
 		if err != nil && !isGone(err) && ctx.Err() == nil {
 			ok = false
-			klog.FromContext(ctx).Error(err, "Cannot queue a Service whose load balancer has drifted", "service", klog.KObj(note.svc))
+			klog.FromContext(ctx).Error(err, "Cannot queue a Service whose load balancer needs work", "service", klog.KObj(note.svc))
 		}
 	}
 	return ok

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/informers"
 
@@ -120,6 +121,22 @@ func TestTheNodesOfACallAreNotKept(t *testing.T) {
 		pass(time.Second)
 		runtime.GC()
 		assert.True(r.t, given.Value() == nil)
+	})
+}
+
+func TestASlowDeletionIsNotLeftToTheBackOff(t *testing.T) {
+	opts := in("east")
+	opts.ChangeTime = 5 * time.Second
+	inWorld(t, opts, func(w *world) {
+		w.configure(func(c *config.LoadBalancer) { c.CascadeDelete = new(false) })
+		w.start()
+		svc := service("web", "enable-health-monitor=true")
+		svc.Spec.Ports = append(svc.Spec.Ports, corev1.ServicePort{Port: 443})
+		w.create(svc)
+		w.edit("web", func(svc *corev1.Service) { svc.Spec.Type = corev1.ServiceTypeNodePort })
+		assert.Empty(w.t, w.leftovers("east"))
+		assert.Equal(w.t, map[string]string{prefix + "enable-health-monitor": "true"}, w.Service("web").Annotations)
+		assert.Empty(w.t, w.Service("web").Finalizers)
 	})
 }
 

@@ -140,7 +140,9 @@ func (lb *LoadBalancer) current(ctx context.Context, svc *corev1.Service) (*core
 		}
 	}
 	svc = svc.DeepCopy()
-	svc.Annotations, svc.Status = edited(svc.Annotations, removals(svc)), newest.Status
+	outdated := removals(svc)
+	delete(outdated, keyResync)
+	svc.Annotations, svc.Status = edited(svc.Annotations, outdated), newest.Status
 	maps.Copy(svc.Annotations, placementKeys(newest.Annotations))
 	return svc, nil
 }

@@ -102,7 +102,7 @@ func (lb *LoadBalancer) EnsureLoadBalancer(ctx context.Context, clusterName stri
 
 	note := lb.memory.recall(svc.UID)
 	note.cluster, note.nodes, note.failing, note.svc = clusterName, lb.rosterOf(nodes), err != nil, svc.DeepCopy()
-	note.svc.Annotations = r.saved
+	note.svc.Annotations, note.leaving = r.saved, false
 	result := r.status()
 	if err != nil && len(result.Ingress) > 0 && !servicehelpers.LoadBalancerStatusEqual(result, &svc.Status.LoadBalancer) {
 		err = multierr.Append(err, lb.patch(ctx, svc, servicePatch{Status: &corev1.ServiceStatus{LoadBalancer: *result}}, "status"))
@@ -190,12 +190,18 @@ func (lb *LoadBalancer) EnsureLoadBalancerDeleted(ctx context.Context, clusterNa
 	}
 	defer unlock()
 	note := lb.memory.recall(svc.UID)
-	if note.failing = true; note.svc != nil {
+	if note.failing, note.leaving = true, false; note.svc != nil {
 		lb.memory.remember(note)
 	}
 	r := lb.newRun(deleting, clusterName, svc, note.nodes.given)
 	err = r.teardown(ctx)
 	if r.count("delete", err); err != nil {
+		// Here the framework ignores a RetryError, and would pause for up to 5 minutes after each part.
+		if outcome(err) == metrics.Waiting {
+			note.svc, note.leaving = svc.DeepCopy(), true
+			lb.memory.remember(note)
+			lb.wake()
+		}
 		return err
 	}
 	if changes := removals(svc); len(changes) > 0 && svc.DeletionTimestamp == nil {

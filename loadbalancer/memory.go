@@ -21,6 +21,8 @@ type memo struct {
 	waits int
 	// failing says that the framework will call again anyway.
 	failing bool
+	// leaving says that its deletion waits for nothing but a busy balancer.
+	leaving bool
 	warned  map[warning]time.Time
 }
 
