@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	seeds       = flag.String("seeds", "1-12", "the seed to run, or a range such as 1-2000")
+	seeds       = flag.String("seeds", "1-20", "the seed to run, or a range such as 1-2000")
 	logRequests = flag.Bool("requests", false, "print the controller's writes and errors among the steps")
 )
 
