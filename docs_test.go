@@ -127,7 +127,7 @@ func TestGoSamplesCompile(t *testing.T) {
 		require.NoError(t, err)
 		source := "package sample\n"
 		for _, pkg := range sampleImports {
-			used := slices.ContainsFunc(file.Unresolved, func(id *ast.Ident) bool { //nolint:staticcheck // Good enough for a sample.
+			used := slices.ContainsFunc(file.Unresolved, func(id *ast.Ident) bool {
 				return id.Name == strings.ReplaceAll(path.Base(pkg), "-", "")
 			})
 			if used && len(file.Imports) == 0 {
