@@ -142,12 +142,17 @@ func (c *quietCluster) generation(number, nodes int) (traces []string) {
 const forgetting = 80 * time.Minute
 
 func TestNothingIsRememberedOfWhatHasGone(t *testing.T) {
-	inQuietCluster(t, func(c *quietCluster) {
-		traces := c.generation(0, 6)
-		require.NotEmpty(c.t, mentions(c.Cloud, traces), "the search must see into the caches")
-		wait(forgetting)
-		assert.Empty(c.t, mentions(c.Cloud, traces))
-	})
+	// The search takes no locks, so no time may pass after it.
+	after := func(d time.Duration) (paths []string) {
+		inQuietCluster(t, func(c *quietCluster) {
+			traces := c.generation(0, 6)
+			wait(d)
+			paths = mentions(c.Cloud, traces)
+		})
+		return paths
+	}
+	require.NotEmpty(t, after(0), "the search must see into the caches")
+	assert.Empty(t, after(forgetting))
 }
 
 func TestOldVersionsOfANodeAreNotKeptAlive(t *testing.T) {
