@@ -73,7 +73,7 @@ func TestTokensEnd(t *testing.T) {
 		cloud, c := inMemory(t, openstacktest.Options{TokenTTL: time.Minute})
 		time.Sleep(time.Minute - 1)
 		assert.Equal(t, 200, c.status(compute, "/servers"))
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		assert.Equal(t, 401, c.status(compute, "/servers"))
 
 		c = connect(t, cloud, "RegionOne")

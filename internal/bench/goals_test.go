@@ -3,6 +3,7 @@ package bench_test
 import (
 	"flag"
 	"fmt"
+	"net/http"
 	"os"
 	"strings"
 	"testing"
@@ -189,7 +190,7 @@ func TestOneNodeJoinsManyServices(t *testing.T) {
 			r.until(func() bool {
 				writes := 0
 				for _, request := range r.openstack.Requests() {
-					if strings.HasSuffix(request.Path, "/members") && request.Method == "PUT" {
+					if strings.HasSuffix(request.Path, "/members") && request.Method == http.MethodPut {
 						writes++
 					}
 				}
