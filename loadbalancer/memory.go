@@ -19,6 +19,8 @@ type memo struct {
 	nodes roster
 	// waits counts the calls in a row that ended with errPending.
 	waits int
+	// replaced says that a balancer was replaced since the last success.
+	replaced bool
 	// failing says that the framework will call again anyway.
 	failing bool
 	// leaving says that its deletion waits for nothing but a busy balancer.

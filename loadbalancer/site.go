@@ -34,6 +34,8 @@ type site struct {
 	planned    []Step
 	// vacant says that no balancer is there, dropped that none is to be, and empty that no group is left either.
 	vacant, dropped, empty bool
+	// replaced says that a balancer that never served was deleted.
+	replaced bool
 	// addresses are fresh, or nil.
 	addresses []netip.Addr
 	// serves says that the addresses lead to members.
@@ -138,8 +140,13 @@ func (s *site) recover(ctx context.Context, b *lbaas.Balancer) error {
 	if _, err := s.apply(ctx, b, steps.steps); err != nil && !errors.Is(err, errPending) {
 		return err
 	}
-	// Not errPending: the framework's back-off must grow while a cloud fails every create.
-	return fmt.Errorf("load balancer %s went to ERROR before it ever served, and is replaced", b.ID)
+	s.replaced = true
+	err = fmt.Errorf("load balancer %s went to ERROR before it ever served, and is replaced", b.ID)
+	if s.memory.recall(s.svc.UID).replaced {
+		return err // The framework's back-off must grow while a cloud fails every create.
+	}
+	// The outage that broke it has often made that back-off five minutes long.
+	return multierr.Append(err, errPending)
 }
 
 func (s *site) hasServed(b *lbaas.Balancer, addresses []netip.Addr) bool {
