@@ -178,6 +178,9 @@ func TestInterruptedChangesConverge(t *testing.T) {
 					continue
 				}
 				t.Run(fmt.Sprintf("%s/%s/%s", backend.name, c.name, name), func(t *testing.T) {
+					if testing.Short() && (name != "plain" || c.west) {
+						t.Skip("each runs some hundred times, which is slow under the race detector")
+					}
 					t.Parallel()
 					opts := backend.cloud("east")
 					if c.west {

@@ -139,6 +139,29 @@ func TestOvnMembersOutsideTheBalancersSubnetFollowTheNodes(t *testing.T) {
 	})
 }
 
+func TestAFailedCreateIsReplacedAtOnceAndThenWithPauses(t *testing.T) {
+	inWorld(t, in("east"), func(w *world) {
+		east := w.cloud.Region("east")
+		w.start()
+		// An outage first, so that the framework's back-off is at its longest.
+		undo := east.Fail(openstacktest.Fault{Service: openstacktest.LoadBalancing, Method: http.MethodPost, Status: http.StatusInternalServerError})
+		w.create(service("web"))
+		undo()
+		east.FailCreates(1)
+		for len(east.LoadBalancers()) == 0 {
+			pass(time.Second)
+		}
+		pass(time.Minute)
+		assert.Len(w.t, w.Addresses("web"), 1)
+
+		east.FailCreates(1000)
+		w.cloud.ResetRequests()
+		w.AddService(service("doomed"))
+		pass(time.Hour)
+		assert.Less(w.t, len(w.writes()), 2*20, "a create and a delete each")
+	})
+}
+
 func TestOctavia11GetsNoRangesOnADualStackBalancer(t *testing.T) {
 	onRig(t, in("east"), func(r *rig) {
 		r.cloud.Region("east").AddNetwork("private", netip.MustParsePrefix("2001:db8::/64"))

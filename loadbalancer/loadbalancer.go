@@ -110,6 +110,7 @@ func (lb *LoadBalancer) EnsureLoadBalancer(ctx context.Context, clusterName stri
 	if len(result.Ingress) > 0 {
 		result.DeepCopyInto(&note.svc.Status.LoadBalancer)
 	}
+	note.replaced = err != nil && (note.replaced || slices.ContainsFunc(r.sites, func(s *site) bool { return s.replaced }))
 	lb.report(ctx, svc, note.fresh(r.allWarnings()))
 	if note.waits++; !errors.Is(err, errPending) {
 		note.waits = 0
