@@ -111,6 +111,9 @@ type rig struct {
 
 // measured runs work in a bubble, and returns its cost.
 func measured(t *testing.T, names []string, opts openstacktest.Options, work func(*rig) cost) (c cost) {
+	if testing.Short() {
+		t.Skip("thousands of objects are slow under the race detector")
+	}
 	synctest.Test(t, func(t *testing.T) {
 		opts.InMemory, opts.Latency = true, latency
 		for _, name := range names {
