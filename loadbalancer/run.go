@@ -44,7 +44,9 @@ type run struct {
 	nodes   []node
 	// general is what is wrong with the Service in every region.
 	general findings
-	sites   []*site
+	// meant holds the keys that stray annotations were most likely meant to be.
+	meant map[string]bool
+	sites []*site
 
 	// saving guards place and saved while sites run.
 	saving sync.Mutex
@@ -61,7 +63,7 @@ func (lb *LoadBalancer) newRun(m mode, cluster string, svc *corev1.Service, node
 		place: readPlacement(svc, lb.names), saved: maps.Clone(svc.Annotations),
 	}
 	r.general.add(r.place.listFault)
-	checkKeys(svc, lb.names, &r.general)
+	r.meant = checkKeys(svc, lb.names, &r.general)
 	return r
 }
 
@@ -84,7 +86,7 @@ func (r *run) newSite(e *entry, home bool) *site {
 		in.own = s.region.Config().LoadBalancer
 	}
 	s.opts = readOptions(r.svc, in, &s.findings)
-	s.opts.doubt(r.svc, e.region, r.names)
+	s.opts.doubt(r.meant, r.svc, e.region, r.names)
 	return s
 }
 

@@ -59,8 +59,8 @@ func misspelt(key, like string, found *findings) bool {
 
 // doubt counts a setting as malformed if its key is misspelt or names an unknown
 // region, so that a slip does not undo it. It then keeps what no port can show.
-func (o *options) doubt(svc *corev1.Service, region string, regionNames []string) {
-	for key, suffixed := range checkKeys(svc, regionNames, &findings{}) {
+func (o *options) doubt(meant map[string]bool, svc *corev1.Service, region string, regionNames []string) {
+	for key, suffixed := range meant {
 		_, own := svc.Annotations[key+"."+region]
 		if !own && (suffixed || !o.given[key]) && (key != keyInternal || !o.config.Internal) {
 			o.malformed[key] = true
