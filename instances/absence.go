@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	cloudprovider "k8s.io/cloud-provider"
 
+	"github.com/regionstack/regionstack/internal/kubenode"
 	"github.com/regionstack/regionstack/regions"
 )
 
@@ -73,7 +74,7 @@ func judgeUnregistered(node *corev1.Node, c claim, misses []miss, partialView bo
 	const remedy = "no server has its name or system UUID: start its kubelet with --provider-id, " +
 		"or label it " + LabelUnmanaged + "=true if it is no OpenStack server"
 	ready, since := readiness(node)
-	if partialView || grace == 0 || !uninitialized(node) || ready || since.IsZero() || now.Sub(since) < grace {
+	if partialView || grace == 0 || !kubenode.Uninitialized(node) || ready || since.IsZero() || now.Sub(since) < grace {
 		return errors.New(remedy)
 	}
 	if err := doubt(c, misses); err != nil {

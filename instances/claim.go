@@ -9,7 +9,6 @@ import (
 
 	"github.com/google/uuid"
 	corev1 "k8s.io/api/core/v1"
-	cloudproviderapi "k8s.io/cloud-provider/api"
 
 	"github.com/regionstack/regionstack/providerid"
 	"github.com/regionstack/regionstack/regions"
@@ -88,12 +87,6 @@ func regionLabel(node *corev1.Node) string {
 
 func labelFits(label string, r *regions.Region) bool {
 	return label != "" && (label == labelValue(r.Name()) || label == labelValue(r.Config().KeystoneRegion))
-}
-
-func uninitialized(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool {
-		return t.Key == cloudproviderapi.TaintExternalCloudProvider
-	})
 }
 
 // readiness returns whether the Node is Ready, and since when it has been or not.

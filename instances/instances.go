@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/regionstack/regionstack/internal/cache"
+	"github.com/regionstack/regionstack/internal/kubenode"
 	"github.com/regionstack/regionstack/internal/metrics"
 	"github.com/regionstack/regionstack/regions"
 )
@@ -117,7 +118,7 @@ func (in *Instances) InstanceMetadata(ctx context.Context, node *corev1.Node) (*
 	ctx = withLogger(ctx)
 	found, err := in.find(ctx, node, purposeOfMetadata(node))
 	switch {
-	case errors.Is(err, ErrUnmanaged) && uninitialized(node):
+	case errors.Is(err, ErrUnmanaged) && kubenode.Uninitialized(node):
 		return nil, nil
 	case errors.Is(err, ErrUnmanaged):
 		return &cloudprovider.InstanceMetadata{}, nil

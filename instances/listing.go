@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/regionstack/regionstack/internal/kubenode"
 	"github.com/regionstack/regionstack/internal/rest"
 	"github.com/regionstack/regionstack/regions"
 )
@@ -33,7 +34,7 @@ const (
 )
 
 func purposeOfMetadata(node *corev1.Node) purpose {
-	if uninitialized(node) {
+	if kubenode.Uninitialized(node) {
 		return initialise
 	}
 	return updateStatus

@@ -13,7 +13,7 @@ import (
 	"github.com/regionstack/regionstack/regions"
 )
 
-// port is as much of Neutron's port as we use.
+// port is leaner than that of internal/neutron, since a snapshot holds thousands.
 type port struct {
 	ID        string `json:"id"`
 	DeviceID  string `json:"device_id"`

@@ -33,7 +33,6 @@ const turn = 10 * time.Second
 type clients struct {
 	backend *lbaas.Backend
 	network neutron.Client
-	locks   *keyedLocks
 }
 
 // apply takes steps on a balancer that is at rest, and returns those that it did not take.

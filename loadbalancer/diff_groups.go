@@ -139,12 +139,7 @@ func (s *script) leaveGroup(p neutron.Port, groupID string) {
 
 // editGroups succeeds if the port has gone with its server.
 func editGroups(ctx context.Context, c *clients, portID string, edit func([]string) []string) error {
-	unlock, err := c.locks.lock(ctx, portID) // Not every Neutron has revisions.
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	err = c.network.EditPort(ctx, portID, func(p neutron.Port) neutron.PortLists {
+	err := c.network.EditPort(ctx, portID, func(p neutron.Port) neutron.PortLists {
 		return neutron.PortLists{SecurityGroups: edit(p.SecurityGroups)}
 	})
 	if refusal, ok := errors.AsType[*rest.Error](err); ok && refusal.Kind == "PortNotFound" {

@@ -220,10 +220,8 @@ func (s *search) proves(ctx context.Context, b lbaas.Balancer) (bool, error) {
 func onlyOurMembers(listeners []*lbaas.Listener, svc *corev1.Service, nodes []*corev1.Node) (ok bool) {
 	ours := map[netip.Addr]bool{}
 	for _, n := range nodes {
-		for _, a := range n.Status.Addresses {
-			if address, err := netip.ParseAddr(a.Address); err == nil {
-				ours[address] = true
-			}
+		for _, address := range ipsOf(n) {
+			ours[address] = true
 		}
 	}
 	for _, l := range listeners {

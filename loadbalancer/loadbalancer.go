@@ -19,6 +19,7 @@ import (
 
 	"github.com/regionstack/regionstack/instances"
 	"github.com/regionstack/regionstack/internal/cache"
+	"github.com/regionstack/regionstack/internal/keylock"
 	"github.com/regionstack/regionstack/internal/lbaas"
 	"github.com/regionstack/regionstack/internal/metrics"
 	"github.com/regionstack/regionstack/internal/neutron"
@@ -40,8 +41,8 @@ type LoadBalancer struct {
 	changed chan struct{}
 
 	memory memory
-	// held has locks for Services, balancers and ports, which are taken in that order.
-	held keyedLocks
+	// locks are for Services, balancers and ports, and are taken in that order.
+	locks keylock.Set
 
 	backendsOf *lbaas.Directory
 	subnets    *cache.Map[neutron.Subnet]
@@ -67,7 +68,7 @@ type Options struct{}
 func New(pool *regions.Pool, nodes *instances.Instances, _ Options) *LoadBalancer {
 	lb := &LoadBalancer{
 		pool: pool, instances: nodes, changed: make(chan struct{}, 1), reconciles: metrics.NewReconciles(),
-		memory: memory{memos: map[types.UID]memo{}}, held: keyedLocks{held: map[string]chan struct{}{}},
+		memory:     memory{memos: map[types.UID]memo{}},
 		backendsOf: lbaas.NewDirectory(), subnets: cache.New[neutron.Subnet](10 * time.Minute),
 		ports: cache.New[[]neutron.Port](time.Minute), externals: cache.New[[]string](time.Minute),
 		searched: cache.New[located](time.Minute),
@@ -216,7 +217,7 @@ func (lb *LoadBalancer) EnsureLoadBalancerDeleted(ctx context.Context, clusterNa
 
 // lock locks a Service, since the framework lets an Update overlap any other call.
 func (lb *LoadBalancer) lock(ctx context.Context, uid types.UID) (_ context.Context, unlock func(), err error) {
-	unlock, err = lb.held.lock(ctx, "service/"+string(uid))
+	unlock, err = lb.locks.Lock(ctx, "service/"+string(uid))
 	return klog.NewContext(ctx, klog.FromContext(ctx)), unlock, err // regions knows only the context's logger.
 }
 

@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/cloud-provider/api"
 
 	"github.com/regionstack/regionstack/config"
 	"github.com/regionstack/regionstack/instances"
+	"github.com/regionstack/regionstack/internal/kubenode"
 	"github.com/regionstack/regionstack/internal/lbaas"
 )
 
@@ -31,14 +31,17 @@ func (n node) remoteFrom(region string) bool {
 }
 
 func (n node) address(family corev1.IPFamily) netip.Addr {
-	for _, kind := range []corev1.NodeAddressType{corev1.NodeInternalIP, corev1.NodeExternalIP} {
-		for _, a := range n.Status.Addresses {
-			if ip, err := netip.ParseAddr(a.Address); a.Type == kind && err == nil && familyOf(ip) == family {
-				return ip
-			}
+	for _, ip := range ipsOf(n.Node) {
+		if familyOf(ip) == family {
+			return ip
 		}
 	}
 	return netip.Addr{}
+}
+
+// ipsOf returns the addresses at which a Node can be a member, the best first.
+func ipsOf(n *corev1.Node) []netip.Addr {
+	return kubenode.IPs(n, corev1.NodeInternalIP, corev1.NodeExternalIP)
 }
 
 func familyOf(a netip.Addr) corev1.IPFamily {
@@ -97,7 +100,7 @@ func pickTargets(f *facts, families []corev1.IPFamily, found *findings) []target
 		if !usable {
 			local = append(local, keep(func(name string) bool { return strings.Contains("_"+name+"_", "_"+n.Name+"_") })...)
 		}
-		if !usable && !joining(n.Node) && !n.remoteFrom(f.region) {
+		if !usable && !kubenode.Uninitialized(n.Node) && !n.remoteFrom(f.region) {
 			skipped = append(skipped, n.Name)
 		}
 	}
@@ -171,9 +174,4 @@ func sameMembers(want, have []lbaas.Member) bool {
 	return len(want) == len(have) && !slices.ContainsFunc(want, func(m lbaas.Member) bool {
 		return m.ID == "" || m.MonitorPort != monitorPorts[m.ID]
 	})
-}
-
-// joining reports whether the node controller has yet to initialise a Node.
-func joining(n *corev1.Node) bool {
-	return slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == api.TaintExternalCloudProvider })
 }

@@ -1,7 +1,6 @@
 package loadbalancer
 
 import (
-	"context"
 	"maps"
 	"slices"
 	"sync"
@@ -74,35 +73,4 @@ func (m *memory) uids() []types.UID {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return slices.Sorted(maps.Keys(m.memos))
-}
-
-// keyedLocks can be held across requests: a waiter obeys its context.
-type keyedLocks struct {
-	mu   sync.Mutex
-	held map[string]chan struct{}
-}
-
-func (l *keyedLocks) lock(ctx context.Context, key string) (unlock func(), err error) {
-	for {
-		l.mu.Lock()
-		released, taken := l.held[key]
-		if !taken {
-			released = make(chan struct{})
-			l.held[key] = released
-		}
-		l.mu.Unlock()
-		if !taken {
-			return func() {
-				l.mu.Lock()
-				defer l.mu.Unlock()
-				delete(l.held, key)
-				close(released)
-			}, nil
-		}
-		select {
-		case <-released:
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		}
-	}
 }

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/regionstack/regionstack/instances"
+	"github.com/regionstack/regionstack/internal/kubenode"
 	"github.com/regionstack/regionstack/regions"
 )
 
@@ -80,7 +81,7 @@ func (r *run) site(region string) *site {
 
 func (r *run) newSite(e *entry, home bool) *site {
 	s := &site{run: r, entry: e, lastAddress: e.address, findings: findings{fault: r.general.fault}}
-	s.locks = &r.held
+	s.network.Locks = &r.locks
 	in := scope{region: e.region, home: home, fallback: r.pool.Default().Config().LoadBalancer}
 	if s.region, _ = r.pool.Region(e.region); s.region != nil {
 		in.own = s.region.Config().LoadBalancer
@@ -211,7 +212,7 @@ func (r *run) locateNodes(ctx context.Context) {
 	r.nodes = make([]node, len(r.given))
 	for i, given := range r.given {
 		n := &r.nodes[i]
-		if n.Node = given; joining(given) && given.Spec.ProviderID == "" {
+		if n.Node = given; kubenode.Uninitialized(given) && given.Spec.ProviderID == "" {
 			n.unresolved = true // The framework calls again when it has its ID.
 			continue
 		}

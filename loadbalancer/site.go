@@ -100,7 +100,7 @@ func (s *site) lockBalancer(ctx context.Context) (unlock func(), err error) {
 	if id == "" || s.mode == planning {
 		return func() {}, nil
 	}
-	return s.locks.lock(ctx, "balancer/"+strings.ToLower(id))
+	return s.locks.Lock(ctx, "balancer/"+strings.ToLower(id))
 }
 
 // findAtRest never waits for a creation.

@@ -10,11 +10,16 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2"
 
+	"github.com/regionstack/regionstack/internal/keylock"
 	"github.com/regionstack/regionstack/internal/rest"
 )
 
 // Client is Neutron in one region.
-type Client struct{ *gophercloud.ServiceClient }
+type Client struct {
+	*gophercloud.ServiceClient
+	// Locks keeps our own edits of one port or router apart. Only edits need it.
+	Locks *keylock.Set
+}
 
 // Network is a Neutron network.
 type Network struct {

@@ -102,18 +102,6 @@ func (c Client) ports(ctx context.Context, filters url.Values, fits func(Port) b
 	return keep(all, fits), err
 }
 
-// EditPort replaces the lists that edit returns, unless someone else changed
-// the port since it was read; then it reads and edits again. A nil list stays.
-func (c Client) EditPort(ctx context.Context, id string, edit func(Port) PortLists) error {
-	return untilCurrent(func() error {
-		p, err := c.Port(ctx, id)
-		if err != nil {
-			return err
-		}
-		return rest.PutIf(ctx, c.ServiceClient, p.Revision, "port", edit(p), "ports", id)
-	})
-}
-
 // UntagPort removes one tag.
 func (c Client) UntagPort(ctx context.Context, id, tag string) error {
 	return rest.Delete(ctx, c.ServiceClient, nil, "ports", id, "tags", tag)

@@ -2,7 +2,6 @@ package neutron
 
 import (
 	"context"
-	"net/http"
 	"net/url"
 	"slices"
 
@@ -56,27 +55,4 @@ func (c Client) AddRoute(ctx context.Context, routerID string, route Route) erro
 // RemoveRoute removes a route if it is there. It needs the extension extraroute-atomic.
 func (c Client) RemoveRoute(ctx context.Context, routerID string, route Route) error {
 	return rest.Put(ctx, c.ServiceClient, "router", routeList{[]Route{route}}, "routers", routerID, "remove_extraroutes")
-}
-
-// EditRoutes replaces all routes with what edit returns, unless someone else
-// changed the router since it was read; then it reads and edits again.
-func (c Client) EditRoutes(ctx context.Context, routerID string, edit func([]Route) []Route) error {
-	return untilCurrent(func() error {
-		r, err := c.Router(ctx, routerID)
-		if err != nil {
-			return err
-		}
-		return rest.PutIf(ctx, c.ServiceClient, r.Revision, "router", routeList{append([]Route{}, edit(r.Routes)...)}, "routers", routerID)
-	})
-}
-
-// untilCurrent repeats a read and a conditional write while the revision is stale.
-func untilCurrent(update func() error) (err error) {
-	const attempts = 5
-	for range attempts {
-		if err = update(); rest.Status(err) != http.StatusPreconditionFailed {
-			break
-		}
-	}
-	return err
 }

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/informers"
@@ -23,6 +24,7 @@ import (
 	cloudprovider "k8s.io/cloud-provider"
 
 	"github.com/regionstack/regionstack/internal/cache"
+	"github.com/regionstack/regionstack/internal/keylock"
 	"github.com/regionstack/regionstack/internal/neutron"
 	"github.com/regionstack/regionstack/internal/rest"
 	"github.com/regionstack/regionstack/regions"
@@ -40,8 +42,8 @@ type Routes struct {
 	routerID string
 	nodes    atomic.Pointer[nodeSource]
 	topology *cache.Map[topology]
-	writers  gate
-	locks    *locks
+	writers  *semaphore.Weighted
+	locks    keylock.Set
 
 	mu sync.Mutex
 	// shapes only grows, so that the last Node of a subnet takes its route along.
@@ -59,7 +61,7 @@ type nodeSource struct {
 func New(pool *regions.Pool) *Routes {
 	return &Routes{
 		pool: pool, routerID: pool.Default().Config().Route.RouterID, topology: cache.New[topology](topologyTTL),
-		writers: make(gate, maxWriters), locks: newLocks(), shapes: map[shape]bool{},
+		writers: semaphore.NewWeighted(maxWriters), shapes: map[shape]bool{},
 	}
 }
 
@@ -128,7 +130,6 @@ type session struct {
 	view
 	network  neutron.Client
 	routerID string
-	locks    *locks
 }
 
 func (r *Routes) open(ctx context.Context) (*session, error) {
@@ -140,7 +141,7 @@ func (r *Routes) open(ctx context.Context) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	network := neutron.Client{ServiceClient: client}
+	network := neutron.Client{ServiceClient: client, Locks: &r.locks}
 	t, err := r.topology.Get(ctx, r.routerID, func(ctx context.Context) (topology, error) { return readTopology(ctx, network, r.routerID) })
 	if err != nil {
 		return nil, err
@@ -154,7 +155,7 @@ func (r *Routes) open(ctx context.Context) (*session, error) {
 	defer r.mu.Unlock()
 	maps.Copy(r.shapes, v.shapes)
 	maps.Copy(v.shapes, r.shapes)
-	return &session{v, network, r.routerID, r.locks}, nil
+	return &session{v, network, r.routerID}, nil
 }
 
 func readTopology(ctx context.Context, network neutron.Client, routerID string) (topology, error) {

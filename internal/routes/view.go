@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/regionstack/regionstack/instances"
+	"github.com/regionstack/regionstack/internal/kubenode"
 	"github.com/regionstack/regionstack/internal/neutron"
 	"github.com/regionstack/regionstack/providerid"
 	"github.com/regionstack/regionstack/regions"
@@ -83,7 +84,7 @@ type view struct {
 func newView(pool *regions.Pool, t topology, nodes []*corev1.Node) view {
 	v := view{t, map[netip.Prefix]claim{}, map[shape]bool{}, map[netip.Addr]bool{}}
 	for _, node := range nodes {
-		addresses := internalIPs(node)
+		addresses := kubenode.IPs(node, corev1.NodeInternalIP)
 		server, err := serverOf(pool, node)
 		if errors.Is(err, instances.ErrUnmanaged) {
 			for _, a := range addresses {
@@ -127,15 +128,6 @@ func (t topology) nextHop(to netip.Prefix, addresses []netip.Addr) (netip.Addr, 
 	}
 	return netip.Addr{}, fmt.Errorf("none of the Node's InternalIPs %v is of that family and on a subnet of the router; "+
 		"attach the Node's subnet to the router, or correct [Route] router-id", addresses)
-}
-
-func internalIPs(node *corev1.Node) (all []netip.Addr) {
-	for _, address := range node.Status.Addresses {
-		if a, err := netip.ParseAddr(address.Address); err == nil && address.Type == corev1.NodeInternalIP {
-			all = append(all, a)
-		}
-	}
-	return all
 }
 
 // serverOf reads the provider ID alone, so that no Node costs a request.

@@ -57,13 +57,15 @@ func (r *Routes) DeleteRoute(ctx context.Context, _ string, listed *cloudprovide
 }
 
 func (r *Routes) write(ctx context.Context, change func(*session) error) error {
-	return r.writers.do(ctx, func() error {
-		s, err := r.open(ctx)
-		if err != nil {
-			return err
-		}
-		return change(s)
-	})
+	if err := r.writers.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer r.writers.Release(1)
+	s, err := r.open(ctx)
+	if err != nil {
+		return err
+	}
+	return change(s)
 }
 
 func (s *session) create(ctx context.Context, to netip.Prefix, c claim) error {
@@ -133,20 +135,16 @@ func (s *session) setRoute(ctx context.Context, rt neutron.Route, present bool) 
 	case s.atomic:
 		err = s.network.RemoveRoute(ctx, s.routerID, rt)
 	default:
-		err = s.locks.of(s.routerID).do(ctx, func() error {
-			return s.network.EditRoutes(ctx, s.routerID, func(all []neutron.Route) []neutron.Route {
-				return withOrWithout(all, rt, present, func(other neutron.Route) bool { return other == rt })
-			})
+		err = s.network.EditRoutes(ctx, s.routerID, func(all []neutron.Route) []neutron.Route {
+			return withOrWithout(all, rt, present, func(other neutron.Route) bool { return other == rt })
 		})
 	}
 	return advise(err, "RoutesExhausted", "the router is full; have the cloud's operator raise Neutron's max_routes (30 by default), or have the CNI route pods")
 }
 
 func (s *session) setPair(ctx context.Context, portID string, to netip.Prefix, present bool) error {
-	err := s.locks.of(portID).do(ctx, func() error {
-		return s.network.EditPort(ctx, portID, func(p neutron.Port) neutron.PortLists {
-			return neutron.PortLists{AddressPairs: withOrWithout(p.AddressPairs, neutron.AddressPair{Address: to.String()}, present, isPair(p, to))}
-		})
+	err := s.network.EditPort(ctx, portID, func(p neutron.Port) neutron.PortLists {
+		return neutron.PortLists{AddressPairs: withOrWithout(p.AddressPairs, neutron.AddressPair{Address: to.String()}, present, isPair(p, to))}
 	})
 	return advise(err, "AllowedAddressPairExhausted", "port "+portID+" is full; remove one of its allowed address pairs, "+
 		"or have the cloud's operator raise Neutron's max_allowed_address_pair (10 by default)")
