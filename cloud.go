@@ -61,7 +61,7 @@ func New(cfg *config.Config, opts Options) (*Cloud, error) {
 	c := &Cloud{
 		pool:      pool,
 		instances: nodes,
-		balancers: loadbalancer.New(pool, nodes, loadbalancer.Options{}),
+		balancers: loadbalancer.New(pool, loadbalancer.Options{Instances: nodes}),
 		requests:  requests,
 		reloads:   metrics.NewReloads(),
 	}

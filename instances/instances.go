@@ -57,7 +57,9 @@ var (
 )
 
 // Options has no fields yet: the settings of Nodes are in the pool's config.
-type Options struct{}
+type Options struct {
+	_ [0]func() // Not comparable, so that fields of any type can be added.
+}
 
 // New returns the instances of a pool's regions. It does no I/O.
 func New(pool *regions.Pool, _ Options) *Instances {

@@ -10,7 +10,6 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 	"k8s.io/cloud-provider/api"
 
-	"github.com/regionstack/regionstack/instances"
 	"github.com/regionstack/regionstack/loadbalancer"
 	"github.com/regionstack/regionstack/openstacktest"
 	"github.com/regionstack/regionstack/regions"
@@ -47,7 +46,7 @@ func Example() {
 	if err != nil {
 		panic(err)
 	}
-	balancers := loadbalancer.New(pool, instances.New(pool, instances.Options{}), loadbalancer.Options{})
+	balancers := loadbalancer.New(pool, loadbalancer.Options{})
 	balancers.SetClient(fake.NewClientset(svc))
 
 	// The service controller would queue the Service again after RetryAfter.

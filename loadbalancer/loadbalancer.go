@@ -58,20 +58,34 @@ var (
 	_ cloudprovider.InformerUser = (*LoadBalancer)(nil)
 )
 
-// Options has no fields yet: the settings of load balancers are in the pool's config.
-type Options struct{}
+// Options changes how a LoadBalancer works. The zero value works; the settings
+// of load balancers are in the pool's config.
+type Options struct {
+	// Instances tells where Nodes are. Pass the one that serves the node
+	// controllers, so that what it has found is not looked up again. Nil means a new one.
+	Instances *instances.Instances
 
-// New returns the load balancers of a pool's regions. nodes, which must be of
-// the same pool, tells it where Nodes are. It does no I/O.
+	_ [0]func() // Not comparable, so that fields of any type can be added.
+}
+
+// New returns the load balancers of a pool's regions. It does no I/O.
 //
 // Call SetClient before the first Service, and SetInformers and Run to have drift repaired.
-func New(pool *regions.Pool, nodes *instances.Instances, _ Options) *LoadBalancer {
+func New(pool *regions.Pool, opts Options) *LoadBalancer {
+	if opts.Instances == nil {
+		opts.Instances = instances.New(pool, instances.Options{})
+	}
 	lb := &LoadBalancer{
-		pool: pool, instances: nodes, changed: make(chan struct{}, 1), reconciles: metrics.NewReconciles(),
+		pool:       pool,
+		instances:  opts.Instances,
+		changed:    make(chan struct{}, 1),
 		memory:     memory{memos: map[types.UID]memo{}},
-		backendsOf: lbaas.NewDirectory(), subnets: cache.New[neutron.Subnet](10 * time.Minute),
-		ports: cache.New[[]neutron.Port](time.Minute), externals: cache.New[[]string](time.Minute),
-		searched: cache.New[located](time.Minute),
+		backendsOf: lbaas.NewDirectory(),
+		subnets:    cache.New[neutron.Subnet](10 * time.Minute),
+		ports:      cache.New[[]neutron.Port](time.Minute),
+		externals:  cache.New[[]string](time.Minute),
+		searched:   cache.New[located](time.Minute),
+		reconciles: metrics.NewReconciles(),
 	}
 	for _, r := range pool.All() {
 		lb.names = append(lb.names, r.Name())
@@ -111,7 +125,7 @@ func (lb *LoadBalancer) EnsureLoadBalancer(ctx context.Context, clusterName stri
 	if len(result.Ingress) > 0 {
 		result.DeepCopyInto(&note.svc.Status.LoadBalancer)
 	}
-	note.replaced = err != nil && (note.replaced || slices.ContainsFunc(r.sites, func(s *site) bool { return s.replaced }))
+	note.replaced = err != nil && (note.replaced || errors.Is(err, errReplaced))
 	lb.report(ctx, svc, note.fresh(r.allWarnings()))
 	if note.waits++; !errors.Is(err, errPending) {
 		note.waits = 0

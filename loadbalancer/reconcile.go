@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 
 	"go.uber.org/multierr"
 )
@@ -79,83 +77,14 @@ func (s *site) abandonable(err error) error {
 	return fmt.Errorf("%w; if the region is gone for good, take it out of %s (name another if none is left), and what it holds is abandoned", err, keyPlacedIn)
 }
 
-// reconcileGroups gives each region the one group that all balancers need of it.
-// It removes nothing while the needs of any are unknown.
-func (r *run) reconcileGroups(ctx context.Context) {
-	addOnly := slices.ContainsFunc(r.sites, func(s *site) bool { return !s.allOpenings })
-	wants := map[string]*groupModel{}
-	for _, s := range r.sites {
-		for region, opening := range s.openings {
-			if wants[region] == nil {
-				wants[region] = &groupModel{}
-			}
-			wants[region].targets = append(wants[region].targets, opening.targets...)
-			for _, rule := range opening.rules {
-				wants[region].admit(rule)
-			}
-		}
-	}
-	known := len(r.sites)
-	for _, region := range slices.Sorted(maps.Keys(wants)) {
-		r.site(region)
-	}
-	each(r.sites[known:], func(s *site) error {
-		s.vacant = true
-		_, err := s.find(ctx, false)
-		if err == nil {
-			err = s.readGroup(ctx)
-		}
-		s.groupKnown = err == nil
-		return err
-	})
-	each(filter(r.sites, func(s *site) bool { return s.groupKnown }), func(s *site) error {
-		return s.reconcileGroup(ctx, wants[s.entry.region], addOnly)
-	})
-}
-
-func (s *site) reconcileGroup(ctx context.Context, want *groupModel, addOnly bool) error {
-	if s.guardsVIP {
-		if want != nil {
-			return fmt.Errorf("the Service's security group guards its balancer here, and cannot admit another region's too: set %s to local", keyMemberRegions)
-		}
-		return nil
-	}
-	if want != nil {
-		ports, err := s.portsOf(ctx, want.targets)
-		if err != nil {
-			return err
-		}
-		for _, p := range ports {
-			if p.Filtered() {
-				want.portIDs = append(want.portIDs, p.ID)
-			}
-		}
-	}
-	left, err := s.apply(ctx, nil, diffGroup(s.id, want, s.group, addOnly))
-	s.empty = s.vacant && s.dropped && want == nil && len(left) == 0 && (!addOnly || len(s.group.groups) == 0)
-	return err
-}
-
 // forgetEmpty takes the regions that hold nothing any more out of placed-in.
 func (r *run) forgetEmpty(ctx context.Context) error {
 	return r.save(ctx, false, func() {
-		for _, s := range filter(r.sites, func(s *site) bool { return s.empty }) {
+		for _, s := range filter(r.sites, (*site).empty) {
 			if s.entry == r.place.home() && len(r.place.listed) > 0 {
 				r.place.moveHome(r.place.entry(r.place.listed[0]))
 			}
 			r.place.remove(s.entry)
 		}
 	})
-}
-
-// teardown removes everything of the Service from every region that may hold some.
-func (r *run) teardown(ctx context.Context) error {
-	_, placed := r.svc.Annotations[keyPlacedIn]
-	if err := r.openSites(ctx); err != nil {
-		return err
-	}
-	each(r.sites, func(s *site) error { return s.abandonable(s.release(ctx)) })
-	each(filter(r.sites, func(s *site) bool { return s.groupKnown }), func(s *site) error { return s.reconcileGroup(ctx, nil, false) })
-	// We make nothing in a region before placed-in has it, so one that is only listed may be down.
-	return r.errors(filter(r.sites, func(s *site) bool { return !placed || s.entry.stored || s.balancerID != "" }))
 }

@@ -17,7 +17,7 @@ func (s *site) release(ctx context.Context) error {
 	}
 	defer unlock()
 	defer func() { s.findings = findings{} }()
-	s.dropped, s.allOpenings = true, true
+	s.dropped, s.group.allOpenings = true, true
 
 	// It ends only on a search that finds nothing, so twins go too.
 	for last := ""; ; {
@@ -29,7 +29,7 @@ func (s *site) release(ctx context.Context) error {
 			if err := s.readGroup(ctx); err != nil {
 				return err
 			}
-			s.vacant, s.groupKnown = true, true
+			s.vacant, s.group.layout = true, onNodes
 			return s.tidy(ctx)
 		case b.ID == last:
 			return errPending
@@ -143,4 +143,16 @@ func (s *site) scriptLeaving(f *facts, steps *script) error {
 		return errBroken(b)
 	}
 	return nil
+}
+
+// teardown removes everything of the Service from every region that may hold some.
+func (r *run) teardown(ctx context.Context) error {
+	_, placed := r.svc.Annotations[keyPlacedIn]
+	if err := r.openSites(ctx); err != nil {
+		return err
+	}
+	each(r.sites, func(s *site) error { return s.abandonable(s.release(ctx)) })
+	each(filter(r.sites, knowsGroup), func(s *site) error { return s.reconcileGroup(ctx, nil, false) })
+	// We make nothing in a region before placed-in has it, so one that is only listed may be down.
+	return r.errors(filter(r.sites, func(s *site) bool { return !placed || s.entry.stored || s.balancerID != "" }))
 }

@@ -21,7 +21,6 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
 
-	"github.com/regionstack/regionstack/instances"
 	"github.com/regionstack/regionstack/loadbalancer"
 	"github.com/regionstack/regionstack/openstacktest"
 	"github.com/regionstack/regionstack/regions"
@@ -92,7 +91,7 @@ func (r *rig) boot() {
 	wire := &tripwire{next: r.cloud.Transport()}
 	pool, err := regions.New(r.cfg, regions.Options{Transport: wire})
 	require.NoError(r.t, err)
-	r.wire, r.kube, r.lb = wire, &fake.Clientset{}, loadbalancer.New(pool, instances.New(pool, instances.Options{}), loadbalancer.Options{})
+	r.wire, r.kube, r.lb = wire, &fake.Clientset{}, loadbalancer.New(pool, loadbalancer.Options{})
 	r.kube.AddReactor("*", "*", func(action clienttesting.Action) (bool, runtime.Object, error) {
 		arrives, answered := wire.admit(action.GetVerb() == "patch")
 		if !arrives {

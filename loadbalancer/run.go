@@ -1,22 +1,16 @@
 package loadbalancer
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"go.uber.org/multierr"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/regionstack/regionstack/instances"
-	"github.com/regionstack/regionstack/internal/kubenode"
 	"github.com/regionstack/regionstack/regions"
 )
 
@@ -104,76 +98,6 @@ func filter(sites []*site, keep func(*site) bool) []*site {
 	return slices.DeleteFunc(slices.Clone(sites), func(s *site) bool { return !keep(s) })
 }
 
-// openSites makes a site for each region that the Service is in or asks for.
-func (r *run) openSites(ctx context.Context) error {
-	if len(r.place.entries) == 0 {
-		if err := r.findHome(ctx); err != nil {
-			return err
-		}
-	}
-	r.place.leaveUnusedHome()
-	for _, e := range slices.Clone(r.place.entries) {
-		r.site(e.region)
-	}
-	for _, name := range r.place.listed {
-		r.site(name)
-	}
-	return nil
-}
-
-// findHome settles a Service without placed-in where its balancer is, if it may have one already.
-func (r *run) findHome(ctx context.Context) error {
-	likely := r.place.listed
-	if len(likely) == 0 {
-		likely = r.names[:1]
-	}
-	r.place.settleIn(likely[0])
-	published := r.place.home().published
-	if len(r.names) == 1 || !published && r.place.home().named == "" {
-		return nil
-	}
-	rounds := [][]string{likely}
-	if published || len(r.place.listed) == 0 {
-		rounds = append(rounds, slices.DeleteFunc(slices.Clone(r.names), func(name string) bool { return slices.Contains(likely, name) }))
-	}
-
-	// Several addresses mean that someone has removed placed-in, and one hit is not all.
-	several := len(r.svc.Status.LoadBalancer.Ingress) > 1
-	if several {
-		rounds = [][]string{slices.Concat(rounds...)}
-	}
-
-	var failures error
-	for _, round := range rounds {
-		var sites []*site
-		for _, name := range round {
-			sites = append(sites, r.newSite(r.place.settleIn(name), true))
-		}
-		each(sites, func(s *site) error {
-			b, err := s.find(ctx, true)
-			if b != nil {
-				s.balancerID = b.ID
-			}
-			return err
-		})
-		if found := filter(sites, func(s *site) bool { return s.balancerID != "" }); len(found) > 0 {
-			named := filter(found, func(s *site) bool { return s.balancerID == s.entry.named })
-			s := append(named, found...)[0]
-			r.place.settleIn(s.entry.region).neutron = s.backend.Neutron
-			for _, other := range filter(sites, func(o *site) bool { return several && o != s && (o.balancerID != "" || o.err != nil) }) {
-				e := r.place.entry(other.entry.region)
-				e.stored, e.id, e.neutron = true, other.balancerID, other.backend != nil && other.backend.Neutron
-			}
-			return nil
-		}
-		failures = multierr.Append(failures, r.errors(sites))
-	}
-	if r.place.settleIn(likely[0]); failures != nil {
-		return fmt.Errorf("the Service may have a balancer already, and not every region could be searched (set %s to its region to end the search): %w", keyPlacedIn, failures)
-	}
-	return nil
-}
-
 // errors names the region in each, and says once what is wrong in all.
 func (r *run) errors(sites []*site) (all error) {
 	for _, s := range sites {
@@ -205,55 +129,4 @@ func (r *run) allWarnings() []warning {
 		}
 	}
 	return all
-}
-
-// locateNodes orders the Nodes by name, so that no choice depends on the order they came in.
-func (r *run) locateNodes(ctx context.Context) {
-	r.nodes = make([]node, len(r.given))
-	for i, given := range r.given {
-		n := &r.nodes[i]
-		if n.Node = given; kubenode.Uninitialized(given) && given.Spec.ProviderID == "" {
-			n.unresolved = true // The framework calls again when it has its ID.
-			continue
-		}
-		var err error
-		n.Location, err = r.locate(ctx, given)
-		n.elsewhere = errors.Is(err, regions.ErrUnknownRegion)
-		n.unresolved = err != nil && !n.elsewhere && !errors.Is(err, instances.ErrUnmanaged) && len(r.names) > 1
-		if _, outage := errors.AsType[*regions.Error](err); outage {
-			n.reason = fmt.Errorf("a Node is not added yet: %s", err.Error())
-		}
-	}
-	slices.SortFunc(r.nodes, func(a, b node) int { return strings.Compare(a.Name, b.Name) })
-}
-
-// located is an answer of Locate.
-type located struct {
-	instances.Location
-	err error
-}
-
-// locate keeps the answer for a Node without a provider ID for a while, since
-// that takes a search by name, and every Service asks.
-func (lb *LoadBalancer) locate(ctx context.Context, n *corev1.Node) (instances.Location, error) {
-	if n.Spec.ProviderID != "" {
-		return lb.instances.Locate(ctx, n)
-	}
-	answer, err := lb.searched.Get(ctx, n.Name+"/"+string(n.UID), func(ctx context.Context) (located, error) {
-		at, err := lb.instances.Locate(ctx, n)
-		if _, outage := errors.AsType[*regions.Error](err); outage {
-			return located{}, err
-		}
-		return located{at, err}, ctx.Err()
-	})
-	return answer.Location, cmp.Or(err, answer.err)
-}
-
-// allNodes returns the cluster's Nodes, as far as we know them.
-func (r *run) allNodes() []*corev1.Node {
-	if lister := r.nodeLister.Load(); lister != nil {
-		listed, _ := (*lister).List(labels.Everything()) // A lister reads memory and does not fail.
-		return slices.Concat(listed, r.given)
-	}
-	return r.given
 }

@@ -24,28 +24,28 @@ type site struct {
 	region *regions.Region
 	entry  *entry
 	opts   options
-	group  groupFacts
 	// lastAddress is the entry's address before this call.
 	lastAddress netip.Addr
 
-	// The rest is the outcome.
+	result
+	group groupWork
+}
+
+// result is what came of the work on a site's balancer.
+type result struct {
 	err        error
 	balancerID string
 	planned    []Step
-	// vacant says that no balancer is there, dropped that none is to be, and empty that no group is left either.
-	vacant, dropped, empty bool
-	// replaced says that a balancer that never served was deleted.
-	replaced bool
 	// addresses are fresh, or nil.
 	addresses []netip.Addr
 	// serves says that the addresses lead to members.
 	serves bool
-	// groupKnown says that group was read, and that guardsVIP is right.
-	groupKnown, guardsVIP bool
-	// openings is what the balancer needs of the groups on the Nodes; allOpenings says that it is all.
-	openings    map[string]*groupModel
-	allOpenings bool
+	// vacant says that no balancer is there, and dropped that none is to be.
+	vacant, dropped bool
 }
+
+// empty reports whether nothing of the Service is left in the region, or meant to be.
+func (s *site) empty() bool { return s.vacant && s.dropped && s.group.gone }
 
 // converge brings the region's balancer in line. It makes none if forbidden says why not.
 func (s *site) converge(ctx context.Context, forbidden error) error {
@@ -67,7 +67,7 @@ func (s *site) converge(ctx context.Context, forbidden error) error {
 		return err
 	}
 	if b == nil && (forbidden != nil || s.backend == nil) {
-		s.vacant, s.groupKnown, s.allOpenings = true, true, true
+		s.vacant, s.group.layout, s.group.allOpenings = true, onNodes, true
 		if forbidden == nil {
 			return errors.New("enabled is false in the region's [LoadBalancer] section: turn it on, or name another region in " + keyRegion)
 		}
@@ -81,7 +81,10 @@ func (s *site) converge(ctx context.Context, forbidden error) error {
 	if err != nil {
 		return multierr.Append(s.fault, err)
 	}
-	s.findings, s.groupKnown, s.guardsVIP = want.findings, true, f.guardsVIP
+	s.findings = want.findings
+	if want.balancer != nil {
+		s.opts.proxy = want.proxy() // The status follows the pools, which may not be as the annotation says.
+	}
 	guard, groupErr := s.decideGroups(ctx, f, want)
 	if groupErr != nil && f.guardsVIP {
 		return groupErr
@@ -123,6 +126,8 @@ func (s *site) findAtRest(ctx context.Context, joining bool) (*lbaas.Balancer, e
 	return nil, errPending
 }
 
+var errReplaced = errors.New("went to ERROR before it ever served, and is replaced")
+
 // recover replaces a balancer in ERROR only if nobody can have had its address.
 func (s *site) recover(ctx context.Context, b *lbaas.Balancer) error {
 	floating, err := s.network.FloatingIPsOn(ctx, b.PortID)
@@ -140,8 +145,7 @@ func (s *site) recover(ctx context.Context, b *lbaas.Balancer) error {
 	if _, err := s.apply(ctx, b, steps.steps); err != nil && !errors.Is(err, errPending) {
 		return err
 	}
-	s.replaced = true
-	err = fmt.Errorf("load balancer %s went to ERROR before it ever served, and is replaced", b.ID)
+	err = fmt.Errorf("load balancer %s %w", b.ID, errReplaced)
 	if s.memory.recall(s.svc.UID).replaced {
 		return err // The framework's back-off must grow while a cloud fails every create.
 	}
@@ -151,31 +155,6 @@ func (s *site) recover(ctx context.Context, b *lbaas.Balancer) error {
 
 func (s *site) hasServed(b *lbaas.Balancer, addresses []netip.Addr) bool {
 	return s.entry.id == b.ID || s.entry.published || slices.ContainsFunc(addresses, func(a netip.Addr) bool { return inStatus(s.svc, a) })
-}
-
-// decideGroups notes what the balancer needs of the Nodes' groups, or returns
-// the steps for a group that guards its own port.
-func (s *site) decideGroups(ctx context.Context, f *facts, want *model) ([]step, error) {
-	manages := f.opts.config.ManageSecurityGroups
-	// On ovn the rules are what enforces the ranges, so they must not be guessed.
-	guessed := want.keepsRanges && (f.guardsVIP || f.caps.ovn())
-	s.allOpenings = !manages || f.guardsVIP
-	if !manages || want.balancer == nil || f.have == nil || guessed {
-		return nil, nil
-	}
-	if f.guardsVIP {
-		if slices.ContainsFunc(want.targets, func(t target) bool { return t.remoteFrom(f.region) }) {
-			s.warn(reasonMembers, "on %s, security groups are not managed for members in other regions: open their node ports yourself", f.caps)
-		}
-		nodeGroups, err := s.nodeGroups(ctx, f, want)
-		return diffGroup(s.id, desiredGuard(f, want, nodeGroups), s.group, false), err
-	}
-	cidrs, err := s.sourceCIDRs(ctx, f, want)
-	if err == nil {
-		s.openings = desiredOpenings(f, want, cidrs)
-		s.allOpenings = !slices.ContainsFunc(want.targets, func(t target) bool { return t.Node == nil || t.unresolved || t.reason != nil })
-	}
-	return nil, err
 }
 
 // publish takes the balancer's addresses for the status, and records them. A

@@ -14,6 +14,7 @@ type Step struct {
 	Detail string `json:"detail"`
 }
 
+// String returns the step as a line for people.
 func (s Step) String() string { return fmt.Sprintf("%s %s %s", s.Action, s.Resource, s.Detail) }
 
 // Action is what a Step does.

@@ -32,7 +32,7 @@ type checker struct {
 // newChecker gives the load balancers no Kubernetes client, so they could not write there.
 func newChecker(pool *regions.Pool, clusterName string, progress io.Writer) *checker {
 	nodes := instances.New(pool, instances.Options{})
-	return &checker{pool, nodes, loadbalancer.New(pool, nodes, loadbalancer.Options{}), clusterName, progress}
+	return &checker{pool, nodes, loadbalancer.New(pool, loadbalancer.Options{Instances: nodes}), clusterName, progress}
 }
 
 func (c *checker) show(format string, args ...any) {

@@ -1,18 +1,13 @@
 package loadbalancer
 
 import (
-	"context"
-	"fmt"
-	"net/netip"
 	"slices"
 	"strings"
 
-	"go.uber.org/multierr"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/regionstack/regionstack/internal/lbaas"
 	"github.com/regionstack/regionstack/internal/neutron"
-	"github.com/regionstack/regionstack/internal/rest"
 )
 
 type floatingFacts struct {
@@ -147,99 +142,4 @@ func (f *facts) allocatedFor(ip neutron.FloatingIP) bool {
 
 func (f *facts) releases(ip neutron.FloatingIP) bool {
 	return !f.opts.keepFloatingIP && f.allocatedFor(ip)
-}
-
-// withdrawFloating takes the address from a balancer that is to have none.
-func (s *script) withdrawFloating(f *facts, want floatingModel) {
-	if want.use != nil {
-		return
-	}
-	s.chain = "" // Later steps may open ports that are meant to be internal.
-	for _, ip := range want.spare {
-		if f.releases(ip) {
-			s.releaseFloating(ip)
-		} else {
-			s.detachFloating(ip)
-		}
-	}
-}
-
-// attachFloating releases the old address last, so that it can come back if the new one fails.
-func (s *script) attachFloating(f *facts, want floatingModel) {
-	use := want.use
-	if use == nil {
-		return
-	}
-	s.chain = aFloatingIP
-	first := len(s.steps)
-	var target neutron.FloatingIP
-	if f.have != nil {
-		target.PortID = f.have.PortID
-		for _, vip := range slices.Backward(f.have.VIPs()) {
-			if vip.Address.Is4() {
-				target.FixedIP = vip.Address
-			}
-		}
-	}
-	// Made on its port in one call, an address can always be found again.
-	direct := use.ID == "" && want.current == nil
-	if direct {
-		use.PortID, use.FixedIP = target.PortID, target.FixedIP
-	}
-	if use.ID == "" {
-		detail := "in network " + use.NetworkID
-		if use.Address.IsValid() {
-			detail = fmt.Sprintf("%s %s, which %s asks for", use.Address, detail, shown(keyIP))
-		}
-		s.add(Create, aFloatingIP, detail, func(ctx context.Context, c *clients) error {
-			return allocate(ctx, c.network, use, f.floating.subnetIDs)
-		})
-	}
-	for _, ip := range want.spare {
-		s.detachFloating(ip)
-	}
-	if use != want.current && !direct {
-		s.add(Update, aFloatingIP, use.Address.String()+": attached", func(ctx context.Context, c *clients) error {
-			err := c.network.UpdateFloatingIP(ctx, use.ID, target)
-			if rest.Refused(err) && len(want.spare) > 0 {
-				return multierr.Append(err, c.network.UpdateFloatingIP(ctx, want.spare[0].ID, target))
-			}
-			return err
-		})
-	}
-	for _, ip := range want.spare {
-		if f.releases(ip) {
-			s.releaseFloating(ip)
-		}
-	}
-	for i := first; i < len(s.steps); i++ {
-		s.steps[i].exposes = true
-	}
-}
-
-// allocate tries the next subnet only if the last certainly gave nothing.
-func allocate(ctx context.Context, network neutron.Client, ip *neutron.FloatingIP, subnetIDs []string) (err error) {
-	if len(subnetIDs) == 0 || ip.Address != (netip.Addr{}) {
-		subnetIDs = []string{""}
-	}
-	for _, ip.SubnetID = range subnetIDs {
-		var made neutron.FloatingIP
-		if made, err = network.CreateFloatingIP(ctx, *ip); err == nil {
-			*ip = made
-		}
-		if !rest.Refused(err) {
-			break
-		}
-	}
-	return err
-}
-
-func (s *script) detachFloating(ip neutron.FloatingIP) {
-	if ip.PortID != "" {
-		s.add(Detach, aFloatingIP, ip.Address.String(), func(ctx context.Context, c *clients) error { return c.network.DetachFloatingIP(ctx, ip.ID) })
-	}
-}
-
-func (s *script) releaseFloating(ip neutron.FloatingIP) {
-	s.add(Delete, aFloatingIP, ip.Address.String(), func(ctx context.Context, c *clients) error { return c.network.DeleteFloatingIP(ctx, ip.ID) })
 }

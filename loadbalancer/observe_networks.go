@@ -119,7 +119,7 @@ func (s *site) subnetOfNodes(ctx context.Context, f *facts, family corev1.IPFami
 	}
 	var ids []string
 	for _, t := range targets {
-		if id := ports[t.address].SubnetOf(t.address); id != "" && t.Region == s.region && !slices.Contains(ids, id) {
+		if id := ports[t.address].SubnetOf(t.address); id != "" && t.in(s.entry.region) && !slices.Contains(ids, id) {
 			ids = append(ids, id)
 		}
 	}
@@ -190,4 +190,8 @@ func (s *site) externalNetworks(ctx context.Context) (ids []string, err error) {
 		}
 	}
 	return ids, nil
+}
+
+func (s *site) subnet(ctx context.Context, id string) (neutron.Subnet, error) {
+	return s.subnets.Get(ctx, s.entry.region+"/"+id, func(ctx context.Context) (neutron.Subnet, error) { return s.network.Subnet(ctx, id) })
 }

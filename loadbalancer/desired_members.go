@@ -10,46 +10,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/regionstack/regionstack/config"
-	"github.com/regionstack/regionstack/instances"
 	"github.com/regionstack/regionstack/internal/kubenode"
 	"github.com/regionstack/regionstack/internal/lbaas"
 )
-
-// node is a Node, and what is known of its server. Region is nil if that is none of ours, or was not found.
-type node struct {
-	*corev1.Node
-	instances.Location
-	// elsewhere is for a region that the config lacks.
-	elsewhere bool
-	// unresolved says that the region is not known yet, and why if that is a failure.
-	unresolved bool
-	reason     error
-}
-
-func (n node) remoteFrom(region string) bool {
-	return n.elsewhere || n.Region != nil && n.Region.Name() != region
-}
-
-func (n node) address(family corev1.IPFamily) netip.Addr {
-	for _, ip := range ipsOf(n.Node) {
-		if familyOf(ip) == family {
-			return ip
-		}
-	}
-	return netip.Addr{}
-}
-
-// ipsOf returns the addresses at which a Node can be a member, the best first.
-func ipsOf(n *corev1.Node) []netip.Addr {
-	return kubenode.IPs(n, corev1.NodeInternalIP, corev1.NodeExternalIP)
-}
-
-func familyOf(a netip.Addr) corev1.IPFamily {
-	if a.Is4() {
-		return corev1.IPv4Protocol
-	}
-	return corev1.IPv6Protocol
-}
 
 // target is an address that every pool sends to. One that is only kept has no Node.
 type target struct {
@@ -89,8 +52,8 @@ func pickTargets(f *facts, families []corev1.IPFamily, found *findings) []target
 			usable = usable || t.address.IsValid()
 			switch {
 			case !t.address.IsValid(), frozen && !member:
-			case n.unresolved && !member:
-				f.unresolved = cmp.Or(f.unresolved, n.reason)
+			case n.standing == unresolved && !member:
+				f.unresolved = cmp.Or(f.unresolved, n.outage)
 			case n.remoteFrom(f.region):
 				remote = append(remote, t)
 			default:

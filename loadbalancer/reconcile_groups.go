@@ -1,0 +1,120 @@
+package loadbalancer
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// groupWork is a site's part in the Service's security groups, which span regions.
+type groupWork struct {
+	groupFacts
+	layout groupLayout
+	// openings is what the site's balancer needs of the Nodes' group in each region.
+	openings map[string]*groupModel
+	// allOpenings says that it needs no others.
+	allOpenings bool
+	// gone says that no group is left in the region, and none is wanted.
+	gone bool
+}
+
+// groupLayout says which ports a region's group is for.
+type groupLayout int
+
+const (
+	// unknownLayout keeps the group from being touched.
+	unknownLayout groupLayout = iota
+	onNodes
+	onVIP
+)
+
+func knowsGroup(s *site) bool { return s.group.layout != unknownLayout }
+
+// decideGroups notes what the balancer needs of the Nodes' groups, or returns
+// the steps for a group that guards its own port.
+func (s *site) decideGroups(ctx context.Context, f *facts, want *model) ([]step, error) {
+	manages := f.opts.config.ManageSecurityGroups
+	// On ovn the rules are what enforces the ranges, so they must not be guessed.
+	guessed := want.keepsRanges && (f.guardsVIP || f.caps.ovn())
+	s.group.layout = onNodes
+	if f.guardsVIP {
+		s.group.layout = onVIP
+	}
+	s.group.allOpenings = !manages || f.guardsVIP
+	if !manages || want.balancer == nil || f.have == nil || guessed {
+		return nil, nil
+	}
+	if f.guardsVIP {
+		if slices.ContainsFunc(want.targets, func(t target) bool { return t.remoteFrom(f.region) }) {
+			s.warn(reasonMembers, "on %s, security groups are not managed for members in other regions: open their node ports yourself", f.caps)
+		}
+		nodeGroups, err := s.nodeGroups(ctx, f, want)
+		return diffGroup(s.id, desiredGuard(f, want, nodeGroups), s.group.groupFacts, false), err
+	}
+	cidrs, err := s.sourceCIDRs(ctx, f, want)
+	if err == nil {
+		s.group.openings = desiredOpenings(f, want, cidrs)
+		s.group.allOpenings = !slices.ContainsFunc(want.targets, func(t target) bool { return t.Node == nil || t.standing == unresolved || t.outage != nil })
+	}
+	return nil, err
+}
+
+// reconcileGroups gives each region the one group that all balancers need of it.
+// It removes nothing while the needs of any are unknown.
+func (r *run) reconcileGroups(ctx context.Context) {
+	addOnly := slices.ContainsFunc(r.sites, func(s *site) bool { return !s.group.allOpenings })
+	wants := map[string]*groupModel{}
+	for _, s := range r.sites {
+		for region, opening := range s.group.openings {
+			if wants[region] == nil {
+				wants[region] = &groupModel{}
+			}
+			wants[region].targets = append(wants[region].targets, opening.targets...)
+			for _, rule := range opening.rules {
+				wants[region].admit(rule)
+			}
+		}
+	}
+	known := len(r.sites)
+	for _, region := range slices.Sorted(maps.Keys(wants)) {
+		r.site(region)
+	}
+	each(r.sites[known:], func(s *site) error {
+		s.vacant = true
+		_, err := s.find(ctx, false)
+		if err == nil {
+			err = s.readGroup(ctx)
+		}
+		if err == nil {
+			s.group.layout = onNodes
+		}
+		return err
+	})
+	each(filter(r.sites, knowsGroup), func(s *site) error {
+		return s.reconcileGroup(ctx, wants[s.entry.region], addOnly)
+	})
+}
+
+func (s *site) reconcileGroup(ctx context.Context, want *groupModel, addOnly bool) error {
+	if s.group.layout == onVIP {
+		if want != nil {
+			return fmt.Errorf("the Service's security group guards its balancer here, and cannot admit another region's too: set %s to local", keyMemberRegions)
+		}
+		return nil
+	}
+	if want != nil {
+		ports, err := s.portsOf(ctx, want.targets)
+		if err != nil {
+			return err
+		}
+		for _, p := range ports {
+			if p.Filtered() {
+				want.portIDs = append(want.portIDs, p.ID)
+			}
+		}
+	}
+	left, err := s.apply(ctx, nil, diffGroup(s.id, want, s.group.groupFacts, addOnly))
+	s.group.gone = want == nil && len(left) == 0 && (!addOnly || len(s.group.groups) == 0)
+	return err
+}
