@@ -22,8 +22,8 @@ const catalogRefresh = 10 * time.Second
 var versionSegment = regexp.MustCompile(`/v(\d+)(\.\d+)?(/|$)`)
 
 // findEndpoint needs no discovery request, unlike gophercloud's own search.
-func findEndpoint(tok *token, settings *config.Region, want gophercloud.EndpointOpts) (*url.URL, error) {
-	kind := want.Type
+func (r *Region) findEndpoint(tok *token, want gophercloud.EndpointOpts) (*url.URL, error) {
+	kind, settings := want.Type, r.settings
 	override := settings.Endpoints[kind]
 	if override.URL != "" {
 		return parseEndpoint(kind, strings.NewReplacer("%(project_id)s", tok.project, "%(tenant_id)s", tok.project).Replace(override.URL))
@@ -38,10 +38,14 @@ func findEndpoint(tok *token, settings *config.Region, want gophercloud.Endpoint
 			if !mayServe(e.URL, want.Version) {
 				continue
 			}
-			if e.Interface == iface && (region == "" || region == e.Region || region == e.RegionID) {
+			in := cmp.Or(e.RegionID, e.Region)
+			if e.Interface == iface && region == "" {
+				region = r.settle(kind, in)
+			}
+			if e.Interface == iface && (region == in || region != "" && region == e.Region) {
 				return parseEndpoint(kind, e.URL)
 			}
-			others = append(others, e.Interface+" in "+cmp.Or(e.RegionID, e.Region))
+			others = append(others, e.Interface+" in "+in)
 		}
 	}
 	if len(others) == 0 {
@@ -50,6 +54,18 @@ func findEndpoint(tok *token, settings *config.Region, want gophercloud.Endpoint
 	slices.Sort(others)
 	return nil, fmt.Errorf("%w: the catalog has no %s %s endpoint in %q, only %s: check region and os-endpoint-type",
 		ErrNoEndpoint, iface, kind, region, strings.Join(others, ", "))
+}
+
+// settle returns the Keystone region of a service for which the config names
+// none: the first one offered. A later catalog may begin with another region,
+// and to that one every server looks deleted.
+func (r *Region) settle(kind, offered string) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if _, ok := r.settled[kind]; !ok {
+		r.settled[kind] = offered
+	}
+	return r.settled[kind]
 }
 
 // entriesFor puts the type that was asked for first, and then its aliases from

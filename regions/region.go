@@ -30,6 +30,7 @@ type Region struct {
 
 	mu       sync.Mutex
 	services map[serviceKey]*service
+	settled  map[string]string
 }
 
 type serviceKey struct{ kind, url string }
@@ -39,7 +40,7 @@ func newRegion(settings config.Region, opts Options) *Region {
 	settings.RequestTimeout = cmp.Or(settings.RequestTimeout, time.Minute)
 	settings.Instances.ProviderIDFormat = cmp.Or(settings.Instances.ProviderIDFormat, config.ProviderIDLegacy)
 	settings.Auth, settings.TLS = config.Auth{}, config.TLS{}
-	return &Region{settings: &settings, opts: opts, services: map[serviceKey]*service{}}
+	return &Region{settings: &settings, opts: opts, services: map[serviceKey]*service{}, settled: map[string]string{}}
 }
 
 // Name returns our one name for the region. It is empty for a lone region that
@@ -170,10 +171,10 @@ func (r *Region) service(ctx context.Context, want gophercloud.EndpointOpts) (*s
 	if err != nil {
 		return nil, err
 	}
-	address, err := findEndpoint(tok, r.settings, want)
+	address, err := r.findEndpoint(tok, want)
 	if err != nil && time.Since(tok.obtained) >= catalogRefresh {
 		if tok, err = login.replace(ctx, tok); err == nil {
-			address, err = findEndpoint(tok, r.settings, want)
+			address, err = r.findEndpoint(tok, want)
 		}
 	}
 	if err != nil {

@@ -236,3 +236,24 @@ func TestEndpointChoice(t *testing.T) {
 		require.ErrorContains(w, err, "public in east")
 	})
 }
+
+// Keystone lists endpoints in no fixed order, and leaves out those that are disabled.
+func TestARegionWithoutANameStaysWhereItBegan(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.cfg.Regions = w.cfg.Regions[:1]
+		w.cfg.Regions[0].KeystoneRegion = ""
+		read := func() error { return w.find(w.Context(), "", w.inEast.ID) }
+		require.NoError(w, read())
+
+		restore := w.east.DropFromCatalog(ost.Compute)
+		w.east.RevokeTokens()
+		require.NoError(w, read(), "the call that logs in again has its endpoint already")
+		err := read()
+		requireUnknown(w, err)
+		require.ErrorContains(w, err, `no public compute endpoint in "east"`)
+
+		restore()
+		time.Sleep(10 * time.Second)
+		require.NoError(w, read())
+	})
+}
