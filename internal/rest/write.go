@@ -3,9 +3,11 @@ package rest
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 
 	"github.com/gophercloud/gophercloud/v2"
 )
@@ -60,6 +62,11 @@ func write(ctx context.Context, c *gophercloud.ServiceClient, method string, que
 		return err
 	}
 	opts.OkCodes = []int{http.StatusOK, http.StatusCreated, http.StatusAccepted, http.StatusNoContent}
-	_, err = c.Request(ctx, method, target, &opts) //nolint:bodyclose // gophercloud closes it
+	resp, err := c.Request(ctx, method, target, &opts) //nolint:bodyclose // gophercloud closes it
+	// Go follows a 301, 302 or 303 with a GET, whose answer says nothing about the write.
+	if resp != nil && resp.Request != nil && resp.Request.Method != method {
+		return fmt.Errorf("%s /%s: a redirect turned it into a %s: check the endpoint and its proxy",
+			method, strings.Join(path, "/"), resp.Request.Method)
+	}
 	return Explain(err)
 }
