@@ -24,7 +24,7 @@ var versionSegment = regexp.MustCompile(`/v(\d+)(\.\d+)?(/|$)`)
 // findEndpoint needs no discovery request, unlike gophercloud's own search.
 func (r *Region) findEndpoint(tok *token, want gophercloud.EndpointOpts) (*url.URL, error) {
 	kind, settings := want.Type, r.settings
-	override := settings.Endpoints[kind]
+	override := overrideFor(settings, kind)
 	if override.URL != "" {
 		return parseEndpoint(kind, strings.NewReplacer("%(project_id)s", tok.project, "%(tenant_id)s", tok.project).Replace(override.URL))
 	}
@@ -54,6 +54,19 @@ func (r *Region) findEndpoint(tok *token, want gophercloud.EndpointOpts) (*url.U
 	slices.Sort(others)
 	return nil, fmt.Errorf("%w: the catalog has no %s %s endpoint in %q, only %s: check region and os-endpoint-type",
 		ErrNoEndpoint, iface, kind, region, strings.Join(others, ", "))
+}
+
+// overrideFor also looks under the type's aliases: clouds.yaml has block-storage
+// where catalogs and callers say volumev3.
+func overrideFor(settings *config.Region, kind string) config.Endpoint {
+	var known gophercloud.EndpointOpts
+	known.ApplyDefaults(kind)
+	for _, name := range append([]string{kind}, known.Types()...) {
+		if override, ok := settings.Endpoints[name]; ok {
+			return override
+		}
+	}
+	return config.Endpoint{}
 }
 
 // settle returns the Keystone region of a service for which the config names

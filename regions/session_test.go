@@ -229,6 +229,14 @@ func TestEndpointChoice(t *testing.T) {
 			assert.Equal(w, "https://api.invalid/x/"+version, client.ServiceURL())
 		})
 	}
+	for set, asked := range map[string]string{"block-storage": "volumev3", "volumev3": "block-storage", "shared-file-system": "sharev2"} {
+		runInWorld(t, asked+" by the URL of "+set, func(w *world) {
+			w.cfg.Regions[0].Endpoints = map[string]config.Endpoint{set: {URL: "https://api.invalid/x"}}
+			client, err := w.pool().Default().Service(w.Context(), asked)
+			require.NoError(w, err)
+			assert.Equal(w, "https://api.invalid/x/", client.Endpoint)
+		})
+	}
 	runInWorld(t, "misspelled region", func(w *world) {
 		w.cfg.Regions[0].KeystoneRegion = "eats"
 		_, err := w.pool().Default().Compute(w.Context())
