@@ -41,7 +41,8 @@ func login(ctx context.Context, provider *gophercloud.ProviderClient, endpoint s
 	var result loginResult
 	var reply gophercloud.Result
 	if auth.Method() == config.AuthToken && opts.Scope == nil {
-		keystone.MoreHeaders = map[string]string{"X-Auth-Token": opts.TokenID}
+		// Without the second header, Keystone answers 404 for a token that has access rules.
+		keystone.MoreHeaders = map[string]string{"X-Auth-Token": opts.TokenID, "OpenStack-Identity-Access-Rules": "1.0"}
 		validated := tokens.Get(ctx, keystone, opts.TokenID)
 		result, reply = validated, validated.Result
 	} else {
