@@ -135,6 +135,29 @@ func TestAbsenceNeedsEveryRegionThatCouldHoldTheServer(t *testing.T) {
 	})
 }
 
+func TestUnnamedRegionAsksTheWholeCatalog(t *testing.T) {
+	unnamed := func(c *config.Config) { c.Regions[0].KeystoneRegion = "" }
+	run(t, "several regions", oneKeystone, func(w *world) {
+		s := w.west.AddServer("a")
+		node := registered("", s.ID, instances.LabelProjectID, w.west.ProjectID())
+		w.restart(onlyEast, unnamed)
+		w.unknown(node, "set [Global] region = west")
+
+		w.west.DeleteServer(s.ID)
+		undo := w.west.Fail(fault{Service: openstacktest.Compute, Status: http.StatusInternalServerError})
+		w.unknown(node, `may be in "west"`)
+		undo()
+		w.absent(node)
+	})
+	run(t, "one region", oneRegion, func(w *world) {
+		w.restart(unnamed)
+		exists, err := w.InstanceExists(w.Context(), registered("", noSuchServer))
+		require.NoError(w, err)
+		assert.False(w, exists)
+		assert.Equal(w, []string{"east /servers/" + noSuchServer}, w.calls())
+	})
+}
+
 func TestProjectLabel(t *testing.T) {
 	for name, where := range map[string]struct{ id, label string }{
 		"regional ID": {"east", "east"}, "legacy ID": {"", "east"}, "no region at all": {},

@@ -62,7 +62,9 @@ func explainLogin(err error, endpoint string, method config.AuthMethod) error {
 	switch status := rest.Status(rest.Explain(err)); {
 	case status == 0:
 		return fmt.Errorf("login: %w", err)
-	case status >= http.StatusInternalServerError || status == http.StatusTooManyRequests:
+	case status < http.StatusBadRequest:
+		return fmt.Errorf("login at %s: %d %s, which Keystone does not answer: check auth-url and its proxy", endpoint, status, http.StatusText(status))
+	case status >= http.StatusInternalServerError, status == http.StatusTooManyRequests, status == http.StatusRequestTimeout:
 		return fmt.Errorf("login at %s: %d %s", endpoint, status, http.StatusText(status))
 	default:
 		return fmt.Errorf("%w by %s with %d %s: check auth-url, the %s and its project",

@@ -30,7 +30,8 @@ type Region struct {
 
 	mu       sync.Mutex
 	services map[serviceKey]*service
-	settled  map[string]string
+	// settled holds, by service type, the Keystone region that was taken for want of a named one.
+	settled map[string]string
 }
 
 type serviceKey struct{ kind, url string }

@@ -73,7 +73,7 @@ func TestReloadKeepsTheLastGoodLogin(t *testing.T) {
 			assert.ErrorContains(w, err, `region "east"`)
 			assert.Equal(w, []string{"west"}, changes.Applied)
 
-			// On a timer, a refused password must not lock the account.
+			// On a timer, a refused password is still tried only after growing pauses.
 			w.cloud.ResetRequests()
 			for range 120 {
 				time.Sleep(5 * time.Second)

@@ -132,6 +132,22 @@ func TestRefusedLoginsBackOff(t *testing.T) {
 	})
 }
 
+func TestAProxysAnswerToALoginIsNoRefusal(t *testing.T) {
+	for _, status := range []int{http.StatusOK, http.StatusRequestTimeout, http.StatusInternalServerError} {
+		runInWorld(t, http.StatusText(status), func(w *world) {
+			undo := w.east.Fail(ost.Fault{Service: ost.Identity, Status: status})
+			for range 600 {
+				err := w.read()
+				requireUnknown(w, err)
+				require.NotContains(w, err.Error(), "refused")
+				time.Sleep(time.Second)
+			}
+			undo()
+			assert.LessOrEqual(w, w.untilReadWorks(), time.Second)
+		})
+	}
+}
+
 func TestACancelledCallerLeavesTheLoginToTheOthers(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.east.Fail(ost.Fault{Service: ost.Identity, Delay: 5 * time.Second})

@@ -1,0 +1,78 @@
+package instances
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/gophercloud/gophercloud/v2"
+	"github.com/gophercloud/gophercloud/v2/openstack"
+	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
+
+	"github.com/regionstack/regionstack/config"
+	"github.com/regionstack/regionstack/regions"
+)
+
+// doubtUnnamed returns why a 404 of r's Nova proves nothing, or nil. A config
+// that names no region gets the catalog's first Nova, and after a restart that
+// may be one which the cloud has added since. So the others must say no too.
+func doubtUnnamed(ctx context.Context, r *regions.Region, serverID string) error {
+	settings := r.Config()
+	if override := settings.Endpoints["compute"]; cmp.Or(settings.KeystoneRegion, override.KeystoneRegion, override.URL) != "" {
+		return nil
+	}
+	others, err := otherNovas(ctx, r)
+	if err != nil {
+		return err
+	}
+	for region, nova := range others {
+		switch _, err := getServer(ctx, nova, serverID); {
+		case err == nil:
+			return fmt.Errorf("the config names no region, and the server is not in the catalog's first: set [Global] region = %s", region)
+		case !errors.Is(err, regions.ErrNotFound):
+			return fmt.Errorf("the config names no region, and the server may be in %q: set [Global] region: %w", region, err)
+		}
+	}
+	return nil
+}
+
+// otherNovas returns those of the catalog that r does not use, by Keystone region.
+func otherNovas(ctx context.Context, r *regions.Region) (map[string]*gophercloud.ServiceClient, error) {
+	own, err := r.Compute(ctx)
+	if err != nil {
+		return nil, err
+	}
+	provider, err := r.Provider(ctx)
+	if err != nil {
+		return nil, err
+	}
+	login, ok := provider.GetAuthResult().(interface {
+		ExtractServiceCatalog() (*tokens.ServiceCatalog, error)
+	})
+	if !ok {
+		return nil, errors.New("the login has no catalog")
+	}
+	catalog, err := login.ExtractServiceCatalog()
+	if err != nil {
+		return nil, err
+	}
+	others := map[string]*gophercloud.ServiceClient{}
+	for _, entry := range catalog.Entries {
+		for _, e := range entry.Endpoints {
+			region := cmp.Or(e.RegionID, e.Region)
+			if entry.Type != own.Type || e.Interface != string(interfaceOf(r)) || gophercloud.NormalizeURL(e.URL) == own.Endpoint {
+				continue
+			}
+			if others[region], err = openstack.NewComputeV2(provider, gophercloud.EndpointOpts{Region: region}); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return others, nil
+}
+
+func interfaceOf(r *regions.Region) config.Interface {
+	settings := r.Config()
+	return cmp.Or(settings.Endpoints["compute"].Interface, settings.Interface, config.InterfacePublic)
+}
