@@ -37,7 +37,7 @@ func TestFollowsAMountedSecret(t *testing.T) {
 		east := w.openstack.Region("east")
 		east.AddServer("worker")
 		conf := func() string {
-			auth := east.Auth(openstacktest.ApplicationCredential)
+			auth := east.Auth(openstacktest.AuthApplicationCredential)
 			return fmt.Sprintf("[Global]\nauth-url=%s\napplication-credential-id=%s\napplication-credential-secret=%q\nregion=east\n",
 				auth.URL, auth.ApplicationCredentialID, string(auth.ApplicationCredentialSecret))
 		}

@@ -53,8 +53,8 @@ func withRouter(t *testing.T, maxRoutes int, test func(*testing.T, *routed)) {
 func newRouted(t *testing.T, maxRoutes int) *routed {
 	w := &routed{world: newWorld(t, openstacktest.Options{Latency: time.Millisecond})}
 	w.region = w.openstack.Region("RegionOne")
-	w.region.AddNetwork("private", netip.MustParsePrefix("fd00:1::/64"))
-	w.region.AddNetwork("other", netip.MustParsePrefix("192.168.0.0/24"))
+	w.region.AddSubnet("private", openstacktest.Subnet{Prefix: netip.MustParsePrefix("fd00:1::/64")})
+	w.region.AddSubnet("other", openstacktest.Subnet{Prefix: netip.MustParsePrefix("192.168.0.0/24")})
 	w.routerID = w.region.AddRouter(openstacktest.Router{Networks: []string{"private", "other"}, MaxRoutes: maxRoutes}).ID
 	return w
 }
@@ -104,20 +104,41 @@ func (w *routed) leave(name string) {
 	require.NoError(w.t, w.Client.CoreV1().Nodes().Delete(w.t.Context(), name, metav1.DeleteOptions{}))
 }
 
+func route(cidr, nextHop string) openstacktest.Route {
+	return openstacktest.Route{Destination: netip.MustParsePrefix(cidr), NextHop: netip.MustParseAddr(nextHop)}
+}
+
 func routeTo(cidr string, s openstacktest.Server) openstacktest.Route {
 	ips := s.Ports[0].FixedIPs
 	i := slices.IndexFunc(ips, func(a netip.Addr) bool { return a.Is6() == strings.Contains(cidr, ":") })
-	return openstacktest.Route{Destination: cidr, NextHop: ips[i].String()}
+	return route(cidr, ips[i].String())
 }
 
 func (w *routed) hasRoutes(want ...openstacktest.Route) {
 	w.t.Helper()
-	assert.ElementsMatch(w.t, want, w.region.Router(w.routerID).Routes)
+	assert.ElementsMatch(w.t, want, w.region.Routers()[0].Routes)
 }
 
 func (w *routed) hasPairs(s openstacktest.Server, want ...string) {
 	w.t.Helper()
-	assert.ElementsMatch(w.t, want, w.region.AddressPairs(s.Ports[0].ID))
+	ports := w.region.Ports()
+	i := slices.IndexFunc(ports, func(p openstacktest.Port) bool { return p.ID == s.Ports[0].ID })
+	assert.ElementsMatch(w.t, prefixes(want), ports[i].AddressPairs)
+}
+
+func (w *routed) addRoutes(routes ...openstacktest.Route) {
+	w.region.UpdateRouter(w.routerID, func(r *openstacktest.Router) { r.Routes = append(r.Routes, routes...) })
+}
+
+func (w *routed) addPairs(s openstacktest.Server, cidrs ...string) {
+	w.region.UpdatePort(s.Ports[0].ID, func(p *openstacktest.Port) { p.AddressPairs = append(p.AddressPairs, prefixes(cidrs)...) })
+}
+
+func prefixes(cidrs []string) (all []netip.Prefix) {
+	for _, cidr := range cidrs {
+		all = append(all, netip.MustParsePrefix(cidr))
+	}
+	return all
 }
 
 func (w *routed) reachable(name string) bool {
@@ -191,18 +212,18 @@ func TestRoutesFollowNodesAndSpareStrangers(t *testing.T) {
 	withRouter(t, 0, func(t *testing.T, w *routed) {
 		const podsA6 = "fd00:244:0:1::/64"
 		a, b := w.join("a", "private", podsA, podsA6), w.join("b", "private", podsB)
-		w.region.SetAddressPairs(a.Ports[0].ID, "10.1.0.200")
+		w.addPairs(a, "10.1.0.200/32")
 		strangers := []openstacktest.Route{
-			{Destination: "10.244.77.0/24", NextHop: "192.168.0.9"}, // a cluster with our range, on its own subnet
-			{Destination: "10.245.1.0/24", NextHop: "10.1.0.99"},    // a cluster with its own range, on our subnet
-			{Destination: "10.244.0.0/14", NextHop: "10.1.0.98"},    // a VPN, which starts where our range does
-			{Destination: "10.244.9.5/24", NextHop: "10.1.0.98"},
+			route("10.244.77.0/24", "192.168.0.9"), // a cluster with our range, on its own subnet
+			route("10.245.1.0/24", "10.1.0.99"),    // a cluster with its own range, on our subnet
+			route("10.244.0.0/14", "10.1.0.98"),    // a VPN, which starts where our range does
+			route("10.244.9.5/24", "10.1.0.98"),
 			routeTo("10.244.128.0/17", a),
 		}
-		w.region.SetRoutes(w.routerID, append(strangers, openstacktest.Route{Destination: "10.244.3.0/24", NextHop: "10.1.0.97"})...)
+		w.addRoutes(append(strangers, route("10.244.3.0/24", "10.1.0.97"))...)
 		w.run()
 		w.hasRoutes(append(strangers, routeTo(podsA, a), routeTo(podsA6, a), routeTo(podsB, b))...)
-		w.hasPairs(a, "10.1.0.200", podsA, podsA6)
+		w.hasPairs(a, "10.1.0.200/32", podsA, podsA6)
 		w.hasPairs(b, podsB)
 		assert.True(t, w.reachable("a"))
 		assert.False(t, slices.ContainsFunc(w.requests(), func(r openstacktest.Request) bool { return r.Status == http.StatusPreconditionFailed }),
@@ -214,7 +235,7 @@ func TestRoutesFollowNodesAndSpareStrangers(t *testing.T) {
 		w.SetReady("b", corev1.ConditionUnknown)
 		pass(2 * routePass)
 		w.hasRoutes(strangers...)
-		w.hasPairs(a, "10.1.0.200")
+		w.hasPairs(a, "10.1.0.200/32")
 		assert.Empty(t, w.routeFailures())
 	})
 }
@@ -298,18 +319,18 @@ func TestTwoHundredRoutesAtOnce(t *testing.T) {
 func TestRoutesAndPairsSurviveARivalWriter(t *testing.T) {
 	withRouter(t, 0, func(t *testing.T, w *routed) {
 		w.run()
-		a, vpn := w.join("a", "private", podsA), openstacktest.Route{Destination: "172.16.0.0/12", NextHop: "10.1.0.98"}
+		a, vpn := w.join("a", "private", podsA), route("172.16.0.0/12", "10.1.0.98")
 		releaseRouter := w.region.Fail(openstacktest.Fault{Method: http.MethodPut, Path: "/routers", Frozen: true})
 		releasePort := w.region.Fail(openstacktest.Fault{Method: http.MethodPut, Path: "/ports", Frozen: true})
 		pass(routePass)
-		w.region.SetRoutes(w.routerID, vpn)
+		w.addRoutes(vpn)
 		releaseRouter()
 		pass(time.Second)
-		w.region.SetAddressPairs(a.Ports[0].ID, "10.1.0.200")
+		w.addPairs(a, "10.1.0.200/32")
 		releasePort()
 		pass(time.Second)
 		w.hasRoutes(vpn, routeTo(podsA, a))
-		w.hasPairs(a, "10.1.0.200", podsA)
+		w.hasPairs(a, "10.1.0.200/32", podsA)
 	})
 }
 
@@ -337,8 +358,8 @@ func TestRoutesLeaveUnmanagedNodesAlone(t *testing.T) {
 		optedOut.Labels = map[string]string{instances.LabelUnmanaged: "true"}
 		w.AddNode(metal)
 		w.AddNode(optedOut)
-		byHand := openstacktest.Route{Destination: podsB, NextHop: "10.1.0.98"}
-		w.region.SetRoutes(w.routerID, byHand)
+		byHand := route(podsB, "10.1.0.98")
+		w.addRoutes(byHand)
 		w.run()
 		w.hasRoutes(byHand, routeTo(podsA, a))
 		assert.True(t, w.reachable("metal") && w.reachable("out"))
@@ -351,20 +372,20 @@ func TestRouteThatCannotBeMadeSaysWhy(t *testing.T) {
 		"raise Neutron's max_routes": func(w *routed) {
 			var full []openstacktest.Route
 			for i := range 29 {
-				full = append(full, openstacktest.Route{Destination: fmt.Sprintf("172.16.%d.0/24", i), NextHop: "10.1.0.98"})
+				full = append(full, route(fmt.Sprintf("172.16.%d.0/24", i), "10.1.0.98"))
 			}
-			w.region.SetRoutes(w.routerID, append(w.region.Router(w.routerID).Routes, full...)...)
+			w.addRoutes(full...)
 			w.join("b", "private", podsB)
 		},
 		"raise Neutron's max_allowed_address_pair": func(w *routed) {
 			var full []string
 			for i := range 10 {
-				full = append(full, fmt.Sprint("172.16.0.", i))
+				full = append(full, fmt.Sprintf("172.16.0.%d/32", i))
 			}
-			w.region.SetAddressPairs(w.join("b", "private", podsB).Ports[0].ID, full...)
+			w.addPairs(w.join("b", "private", podsB), full...)
 		},
 		"already sends this range to 192.168.0.9": func(w *routed) {
-			w.region.SetRoutes(w.routerID, append(w.region.Router(w.routerID).Routes, openstacktest.Route{Destination: podsB, NextHop: "192.168.0.9"})...)
+			w.addRoutes(route(podsB, "192.168.0.9"))
 			w.join("b", "private", podsB)
 		},
 		"attach the Node's subnet to the router": func(w *routed) { w.join("b", "unrouted", podsB) },
@@ -380,12 +401,12 @@ func TestRouteThatCannotBeMadeSaysWhy(t *testing.T) {
 				a := w.join("a", "private", podsA)
 				w.run()
 				add(w)
-				before := w.region.Router(w.routerID).Routes
+				before := w.region.Routers()[0].Routes
 				pass(2 * routePass)
 				assert.Contains(t, w.routeFailures(), want)
 				assert.False(t, w.reachable("b"))
 				assert.True(t, w.reachable("a"))
-				assert.Subset(t, w.region.Router(w.routerID).Routes, append(before, routeTo(podsA, a)))
+				assert.Subset(t, w.region.Routers()[0].Routes, append(before, routeTo(podsA, a)))
 			})
 		})
 	}

@@ -84,7 +84,7 @@ func fails(want string) func(*testing.T, *config.Config) {
 
 func TestLoginsReachTheWire(t *testing.T) {
 	east := ost.New(t, "east").Region("east")
-	for _, mode := range []ost.AuthMode{ost.Password, ost.ApplicationCredential, ost.ApplicationCredentialByName, ost.Trust, ost.Token} {
+	for _, mode := range []ost.AuthMode{ost.AuthPassword, ost.AuthApplicationCredential, ost.AuthApplicationCredentialByName, ost.AuthTrust, ost.AuthToken} {
 		t.Run(string(mode), func(t *testing.T) { loginKeys(east.Auth(mode)).eachSource(t, works) })
 	}
 }
@@ -101,7 +101,7 @@ func TestEndpointSettingsReachTheWire(t *testing.T) {
 		"compute_endpoint_override": {cloud.Region("west").URL(ost.Compute), "west public"},
 	} {
 		t.Run(setting, func(t *testing.T) {
-			loginKeys(cloud.Region("east").Auth(ost.Password)).with(setting, c.value).eachSource(t, func(t *testing.T, cfg *config.Config) {
+			loginKeys(cloud.Region("east").Auth(ost.AuthPassword)).with(setting, c.value).eachSource(t, func(t *testing.T, cfg *config.Config) {
 				works(t, cfg)
 				log := cloud.Requests()
 				assert.Equal(t, c.want, fmt.Sprint(log[len(log)-1].Region, " ", log[len(log)-1].Interface))
@@ -113,7 +113,7 @@ func TestEndpointSettingsReachTheWire(t *testing.T) {
 func TestTimeoutsReachTheWire(t *testing.T) {
 	east := ost.New(t, "east").Region("east")
 	east.Fail(ost.Fault{Service: ost.Compute, Delay: 2 * time.Second})
-	loginKeys(east.Auth(ost.Password)).with("api_timeout", "0.02").eachSource(t, func(t *testing.T, cfg *config.Config) {
+	loginKeys(east.Auth(ost.AuthPassword)).with("api_timeout", "0.02").eachSource(t, func(t *testing.T, cfg *config.Config) {
 		require.Error(t, listServers(t, cfg))
 	})
 }

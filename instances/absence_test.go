@@ -67,7 +67,7 @@ func TestOutageIsAnErrorThatNamesTheRegion(t *testing.T) {
 		"503":            fail(fault{Service: nova, Status: http.StatusServiceUnavailable}),
 		"no endpoint":    func(r *openstacktest.Region) func() { return r.DropFromCatalog(nova) },
 		"refused login": func(r *openstacktest.Region) func() {
-			old := r.Auth(openstacktest.Password).Password
+			old := r.Auth(openstacktest.AuthPassword).Password
 			r.SetPassword("changed")
 			return func() { r.SetPassword(string(old)) }
 		},
@@ -166,7 +166,7 @@ func TestProjectLabel(t *testing.T) {
 			s := w.east.AddServer("a")
 			node := registered(where.id, s.ID, regionLabel, where.label, instances.LabelProjectID, s.ProjectID)
 			// West still logs in to the Node's project, and truly lacks the server.
-			w.restart(func(c *config.Config) { c.Regions[0].Auth = w.east.Auth(openstacktest.OtherProject) })
+			w.restart(func(c *config.Config) { c.Regions[0].Auth = w.east.Auth(openstacktest.AuthOtherProject) })
 			w.unknown(node, instances.LabelProjectID, s.ProjectID)
 
 			w.restart()
@@ -177,7 +177,7 @@ func TestProjectLabel(t *testing.T) {
 	run(t, "wrong login, with the auth-url spelled otherwise", oneKeystone, func(w *world) {
 		s := w.east.AddServer("a")
 		w.restart(func(c *config.Config) {
-			c.Regions[0].Auth = w.east.Auth(openstacktest.OtherProject)
+			c.Regions[0].Auth = w.east.Auth(openstacktest.AuthOtherProject)
 			c.Regions[0].Auth.URL += "/"
 		})
 		w.unknown(registered("", s.ID, instances.LabelProjectID, s.ProjectID), instances.LabelProjectID)
@@ -190,7 +190,7 @@ func TestProjectLabel(t *testing.T) {
 		w.unknown(theirs, "restore the login")
 	})
 	run(t, "a project for each region", oneKeystone, func(w *world) {
-		w.restart(func(c *config.Config) { c.Regions[1].Auth = w.west.Auth(openstacktest.OtherProject) })
+		w.restart(func(c *config.Config) { c.Regions[1].Auth = w.west.Auth(openstacktest.AuthOtherProject) })
 		w.absent(registered("", noSuchServer, regionLabel, "east", instances.LabelProjectID, w.east.ProjectID()))
 		w.absent(registered("", noSuchServer, regionLabel, "west", instances.LabelProjectID, w.west.OtherProjectID()))
 	})

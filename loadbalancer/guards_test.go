@@ -129,7 +129,7 @@ func TestOvnMembersOutsideTheBalancersSubnetFollowTheNodes(t *testing.T) {
 	onRig(t, in("east"), func(r *rig) {
 		r.configure(func(c *config.LoadBalancer) { c.Provider = new("ovn") })
 		r.boot()
-		front := r.cloud.Region("east").PutNetwork(openstacktest.NetworkSpec{Name: "front", Subnets: []openstacktest.Subnet{{Prefix: netip.MustParsePrefix("10.50.0.0/24")}}})
+		front := r.cloud.Region("east").AddNetwork(openstacktest.Network{Name: "front", Subnets: []openstacktest.Subnet{{Prefix: netip.MustParsePrefix("10.50.0.0/24")}}})
 		svc := kubesim.Balanced("web", 80, 443)
 		annotated("subnet-id=" + front.Subnets[0].ID)(svc)
 		r.create(svc)
@@ -164,7 +164,7 @@ func TestAFailedCreateIsReplacedAtOnceAndThenWithPauses(t *testing.T) {
 
 func TestOctavia11GetsNoRangesOnADualStackBalancer(t *testing.T) {
 	onRig(t, in("east"), func(r *rig) {
-		r.cloud.Region("east").AddNetwork("private", netip.MustParsePrefix("2001:db8::/64"))
+		r.cloud.Region("east").AddSubnet("private", openstacktest.Subnet{Prefix: netip.MustParsePrefix("2001:db8::/64")})
 		dual := func(name string, policy corev1.IPFamilyPolicy, ranges ...string) *corev1.Service {
 			svc := service(name)
 			svc.Spec.IPFamilies, svc.Spec.IPFamilyPolicy = []corev1.IPFamily{corev1.IPv4Protocol, corev1.IPv6Protocol}, &policy

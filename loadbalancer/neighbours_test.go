@@ -23,7 +23,7 @@ func TestEachMemberIsInTheSubnetOfItsOwnPort(t *testing.T) {
 		subnetOf := func(network string) string { return east.Network(network).Subnets[0].ID }
 		// Three networks share a range, and the Node's port is neither the first nor the last at its address.
 		at := func(network string) func(*openstacktest.Server) {
-			east.AddNetwork(network, netip.MustParsePrefix("172.20.0.0/24"))
+			east.AddSubnet(network, openstacktest.Subnet{Prefix: netip.MustParsePrefix("172.20.0.0/24")})
 			return func(s *openstacktest.Server) {
 				s.Ports[0].Network, s.Ports[0].FixedIPs = network, []netip.Addr{netip.MustParseAddr("172.20.0.9")}
 			}

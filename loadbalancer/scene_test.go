@@ -41,9 +41,9 @@ func inScene(t *testing.T, name string, opts openstacktest.Options, test func(*s
 			s.note(east.Network("public"))
 			s.note(east.Network("private"))
 			s.ids["nodes"] = east.Network("private").Subnets[0].ID
-			s.note(east.PutNetwork(openstacktest.NetworkSpec{Name: "front", Subnets: []openstacktest.Subnet{subnet("front4", "172.20.0.0/24")}}))
-			s.note(east.PutNetwork(openstacktest.NetworkSpec{Name: "back", Subnets: []openstacktest.Subnet{subnet("back4", "172.21.0.0/24")}}))
-			s.note(east.PutNetwork(openstacktest.NetworkSpec{
+			s.note(east.AddNetwork(openstacktest.Network{Name: "front", Subnets: []openstacktest.Subnet{subnet("front4", "172.20.0.0/24")}}))
+			s.note(east.AddNetwork(openstacktest.Network{Name: "back", Subnets: []openstacktest.Subnet{subnet("back4", "172.21.0.0/24")}}))
+			s.note(east.AddNetwork(openstacktest.Network{
 				ID: "ffffffff-ffff-4fff-8fff-ffffffffffff", Name: "outer", External: true, Subnets: []openstacktest.Subnet{
 					subnet("red", "192.0.2.0/26", "a"), subnet("green", "192.0.2.64/26", "a", "b"), subnet("blue", "192.0.2.128/26"),
 				},
@@ -54,7 +54,7 @@ func inScene(t *testing.T, name string, opts openstacktest.Options, test func(*s
 	})
 }
 
-func (s *scene) note(n openstacktest.NetworkSpec) {
+func (s *scene) note(n openstacktest.Network) {
 	s.ids[n.Name] = n.ID
 	for _, subnet := range n.Subnets {
 		s.ids[subnet.Name] = subnet.ID

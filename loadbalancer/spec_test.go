@@ -268,7 +268,7 @@ func TestSpecFields(t *testing.T) {
 		assert.Equal(s.t, []string{id, s.ids["container"], "true"}, []string{l.ID, l.TLSRef, l.InsertHeaders["X-Forwarded-For"]})
 	})
 	inScene(t, "overlapping subnets", in("east"), func(s *scene) {
-		s.note(s.east.PutNetwork(openstacktest.NetworkSpec{Name: "twin", Subnets: []openstacktest.Subnet{{Name: "twin4", Prefix: s.east.Network("private").Subnets[0].Prefix}}}))
+		s.note(s.east.AddNetwork(openstacktest.Network{Name: "twin", Subnets: []openstacktest.Subnet{{Name: "twin4", Prefix: s.east.Network("private").Subnets[0].Prefix}}}))
 		s.east.AddServer("stranger", func(server *openstacktest.Server) {
 			server.Ports = []openstacktest.Port{{Network: "twin", FixedIPs: s.servers["east-1"].Ports[0].FixedIPs}}
 		})
@@ -288,7 +288,7 @@ func TestAddressFamilies(t *testing.T) {
 		opts := in("east")
 		opts.Regions[0].OctaviaVersion = "2.27"
 		inScene(t, fmt.Sprint(families), opts, func(s *scene) {
-			s.east.AddNetwork("private", netip.MustParsePrefix("fd00::/64"))
+			s.east.AddSubnet("private", openstacktest.Subnet{Prefix: netip.MustParsePrefix("fd00::/64")})
 			s.join("east", "dual")
 			s.run("manage-security-groups=true", "node-selector=kubernetes.io/hostname=dual")
 			s.webWith(withFamilies(corev1.IPFamilyPolicyRequireDualStack, families...), withRanges("10.0.0.0/8", "2001:db8::/32"))

@@ -104,7 +104,7 @@ func loadCase(t *testing.T, dir string) (*world, []*corev1.Service) {
 		pass(2 * time.Minute)
 	})
 
-	auth := w.cloud.Region(name).Auth(openstacktest.ApplicationCredential)
+	auth := w.cloud.Region(name).Auth(openstacktest.AuthApplicationCredential)
 	conf := fmt.Appendf(nil, "[Global]\nauth-url=%s\napplication-credential-id=%s\napplication-credential-secret=%q\n",
 		auth.URL, auth.ApplicationCredentialID, string(auth.ApplicationCredentialSecret))
 	for section, keys := range about.Conf {
@@ -128,10 +128,12 @@ func loadCase(t *testing.T, dir string) (*world, []*corev1.Service) {
 }
 
 func (rec recording) load(r *openstacktest.Region, externalID string) {
-	r.PutNetwork(openstacktest.NetworkSpec{ID: rec.Subnet.NetworkID, Name: "private", Subnets: []openstacktest.Subnet{{ID: rec.Subnet.ID, Prefix: rec.Subnet.CIDR}}})
+	r.DeleteNetwork("private")
+	r.AddNetwork(openstacktest.Network{ID: rec.Subnet.NetworkID, Name: "private", Subnets: []openstacktest.Subnet{{ID: rec.Subnet.ID, Prefix: rec.Subnet.CIDR}}})
 	public := r.Network("public")
 	public.ID, public.Subnets[0].ID = externalID, ""
-	r.PutNetwork(public)
+	r.DeleteNetwork("public")
+	r.AddNetwork(public)
 
 	var groupIDs []string
 	for _, g := range rec.Groups {

@@ -55,7 +55,7 @@ type RegionOptions struct {
 	// OctaviaVersion is the newest version of Octavia's API, such as "2.11".
 	// Empty means 2.26, that of the Zed release.
 	OctaviaVersion string
-	// NeutronLBaaS adds Neutron-LBaaS v2 to the Network service, as the extension
+	// NeutronLBaaS adds Neutron-LBaaS v2 to Neutron, as the extension
 	// "lbaasv2". Neither it nor Octavia sees the load balancers of the other.
 	NeutronLBaaS bool
 	// NoOctavia leaves out the LoadBalancing service.
@@ -63,6 +63,8 @@ type RegionOptions struct {
 	// ChosenFloatingIPs lets a project create a floating IP with an address
 	// of its choice. By default only an administrator may.
 	ChosenFloatingIPs bool
+
+	_ [0]func() // Not comparable, so that fields of any type can be added.
 }
 
 // Service is an OpenStack API, under its type in the catalog.
@@ -72,7 +74,7 @@ type Service string
 const (
 	Identity      Service = "identity"      // Keystone
 	Compute       Service = "compute"       // Nova
-	Network       Service = "network"       // Neutron
+	Networking    Service = "network"       // Neutron
 	LoadBalancing Service = "load-balancer" // Octavia
 	KeyManager    Service = "key-manager"   // Barbican
 )
@@ -223,7 +225,7 @@ func (c *Cloud) Transport() http.RoundTripper { return c.wire.transport }
 func (c *Cloud) Config() *config.Config {
 	cfg := &config.Config{}
 	for _, r := range c.regions {
-		region := config.Region{KeystoneRegion: r.opts.KeystoneRegion, Auth: r.Auth(Password), TLS: c.wire.clientSettings}
+		region := config.Region{KeystoneRegion: r.opts.KeystoneRegion, Auth: r.Auth(AuthPassword), TLS: c.wire.clientSettings}
 		if r.opts.Name != r.opts.KeystoneRegion {
 			region.Alias = r.opts.Name
 		}

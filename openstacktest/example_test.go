@@ -23,7 +23,7 @@ func Example() {
 	east := cloud.Region("east")
 	worker := east.AddServer("worker-1")
 
-	ctx, auth := context.Background(), east.Auth(openstacktest.ApplicationCredential)
+	ctx, auth := context.Background(), east.Auth(openstacktest.AuthApplicationCredential)
 	provider, err := openstack.AuthenticatedClient(ctx, gophercloud.AuthOptions{
 		IdentityEndpoint:            auth.URL,
 		ApplicationCredentialID:     auth.ApplicationCredentialID,

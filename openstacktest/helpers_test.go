@@ -49,7 +49,7 @@ func inMemory(t testing.TB, opts openstacktest.Options) (*openstacktest.Cloud, *
 }
 
 func (c *client) login() (answer, error) {
-	auth := c.region.Auth(openstacktest.ApplicationCredential)
+	auth := c.region.Auth(openstacktest.AuthApplicationCredential)
 	return c.do(c.t.Context(), http.MethodPost, auth.URL+"/auth/tokens", fmt.Sprintf(
 		`{"auth":{"identity":{"methods":["application_credential"],"application_credential":{"id":%q,"secret":%q}}}}`,
 		auth.ApplicationCredentialID, string(auth.ApplicationCredentialSecret)))
@@ -98,5 +98,5 @@ func (c *client) read(service openstacktest.Service, path string, into any) {
 const (
 	identity = openstacktest.Identity
 	compute  = openstacktest.Compute
-	network  = openstacktest.Network
+	network  = openstacktest.Networking
 )

@@ -21,7 +21,7 @@ var lbaasLacks = []string{
 
 // serveLBaaS adds the extension to a region's Neutron.
 func (r *Region) serveLBaaS() {
-	o, e := &octavia{balancers: r.balancers, lbaas: true}, r.endpoint(Network)
+	o, e := &octavia{balancers: r.balancers, lbaas: true}, r.endpoint(Networking)
 	missing := func(*call) reply { return e.malformed }
 	r.neutron.extensions = append(r.neutron.extensions, "lbaasv2")
 	e.routes = slices.Concat(e.routes, o.routes(), []route{

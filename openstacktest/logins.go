@@ -11,39 +11,39 @@ import (
 // AuthMode is a way to log in.
 type AuthMode string
 
-// The ways to log in. All but OtherProject lead to the project "demo".
+// The ways to log in. All but AuthOtherProject lead to the project "demo".
 const (
-	Password                    AuthMode = "password"
-	ApplicationCredential       AuthMode = "application-credential" //nolint:gosec // A name, not a credential.
-	ApplicationCredentialByName AuthMode = "application-credential-by-name"
-	Trust                       AuthMode = "trust"
-	Token                       AuthMode = "token"
-	// OtherProject is the password of another user, in the project "other".
-	OtherProject AuthMode = "other-project"
+	AuthPassword                    AuthMode = "password"
+	AuthApplicationCredential       AuthMode = "application-credential"
+	AuthApplicationCredentialByName AuthMode = "application-credential-by-name"
+	AuthTrust                       AuthMode = "trust"
+	AuthToken                       AuthMode = "token"
+	// AuthOtherProject is the password of another user, in the project "other".
+	AuthOtherProject AuthMode = "other-project"
 )
 
-// Auth returns a login that works now at the region's Keystone. For Token it
+// Auth returns a login that works now at the region's Keystone. For AuthToken it
 // issues a new token.
 func (r *Region) Auth(mode AuthMode) config.Auth {
 	defer r.lock()()
 	k := r.keystone
 	auth := config.Auth{URL: r.URL(Identity)}
 	switch mode {
-	case Password, OtherProject:
+	case AuthPassword, AuthOtherProject:
 		u := k.demo
-		if mode == OtherProject {
+		if mode == AuthOtherProject {
 			u = k.other
 		}
 		auth.Username, auth.UserDomainName, auth.Password = u.name, domainName, config.Secret(u.password)
 		auth.ProjectName, auth.ProjectDomainName = u.project.name, domainName
-	case ApplicationCredential:
+	case AuthApplicationCredential:
 		auth.ApplicationCredentialID, auth.ApplicationCredentialSecret = k.credential.id, config.Secret(k.credential.secret)
-	case ApplicationCredentialByName:
+	case AuthApplicationCredentialByName:
 		auth.Username, auth.UserDomainName = k.demo.name, domainName
 		auth.ApplicationCredentialName, auth.ApplicationCredentialSecret = k.credential.name, config.Secret(k.credential.secret)
-	case Trust:
+	case AuthTrust:
 		auth.UserID, auth.Password, auth.TrustID = k.trustee.id, config.Secret(k.trustee.password), k.trustID
-	case Token:
+	case AuthToken:
 		auth.Token = config.Secret(k.issue(&token{user: k.demo, project: k.demo.project, methods: []string{"password"}}))
 		auth.ProjectID = k.demo.project.id
 	default:
@@ -55,7 +55,7 @@ func (r *Region) Auth(mode AuthMode) config.Auth {
 // ProjectID returns the ID of the project "demo", which holds what a test adds.
 func (r *Region) ProjectID() string { return r.keystone.demo.project.id }
 
-// OtherProjectID returns the ID of the project that OtherProject logs in to.
+// OtherProjectID returns the ID of the project that AuthOtherProject logs in to.
 func (r *Region) OtherProjectID() string { return r.keystone.other.project.id }
 
 // RevokeTokens ends, at once, every token of the region's Keystone.
@@ -64,7 +64,7 @@ func (r *Region) RevokeTokens() {
 	clear(r.keystone.tokens)
 }
 
-// SetPassword changes the password of the Password login. Like Keystone, it
+// SetPassword changes the password of the AuthPassword login. Like Keystone, it
 // revokes that user's tokens.
 func (r *Region) SetPassword(password string) {
 	defer r.lock()()

@@ -44,7 +44,7 @@ func newNeutron(r *Region) *neutron {
 	n.ensureSubnet(n.networkNamed(defaultNetwork))
 	// Each region has its own /21 of 198.18.0.0/15.
 	public := netip.AddrFrom4([4]byte{198, byte((18 + r.index/32) & 0xff), byte(r.index * 8 & 0xff)})
-	n.addNetwork(NetworkSpec{Name: publicNetwork, External: true, Subnets: []Subnet{{Prefix: netip.PrefixFrom(public, 21), Hidden: true}}})
+	n.addNetwork(Network{Name: publicNetwork, External: true, Subnets: []Subnet{{Prefix: netip.PrefixFrom(public, 21), Hidden: true}}})
 	n.defaultGroup(r.ProjectID())
 	return n
 }
@@ -82,7 +82,7 @@ func (n *neutron) idOr(id string) string {
 
 func (n *neutron) endpoint() *endpoint {
 	return &endpoint{
-		service: Network, name: "neutron", version: "/v2.0",
+		service: Networking, name: "neutron", version: "/v2.0",
 		unversioned: func(c *call) reply {
 			if c.Path != "/" {
 				return reply{http.StatusNotFound, object{"code": http.StatusNotFound, "title": "Not Found", "description": nil}}

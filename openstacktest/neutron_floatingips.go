@@ -75,7 +75,7 @@ func (n *neutron) addFloatingIP(spec FloatingIP) *floatingIP {
 	if spec.Address.IsValid() {
 		s = n.subnetOf(nw, spec.Address)
 	} else if s, spec.Address = allocateIPv4(nw.subnets); s == nil {
-		panic(fmt.Sprintf("openstacktest: network %q has no IPv4 address left; use PutNetwork for a larger subnet", nw.name))
+		panic(fmt.Sprintf("openstacktest: network %q has no IPv4 address left; use AddNetwork for a larger subnet", nw.name))
 	}
 	if s.taken[spec.Address] > 0 {
 		panic(fmt.Sprintf("openstacktest: network %q: the address %s is taken", nw.name, spec.Address))

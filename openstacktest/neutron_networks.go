@@ -13,9 +13,9 @@ const (
 	publicNetwork  = "public"
 )
 
-// NetworkSpec is a Neutron network. It is a copy. A region starts with
+// Network is a Neutron network. It is a copy. A region starts with
 // "private", and with the external network "public", whose one subnet is hidden.
-type NetworkSpec struct {
+type Network struct {
 	ID, Name string
 	// External makes it a source of floating IPs, which all projects see and none of them owns.
 	External bool
@@ -25,7 +25,7 @@ type NetworkSpec struct {
 	Subnets  []Subnet
 }
 
-// Subnet is a subnet of a NetworkSpec.
+// Subnet is a subnet of a Network.
 type Subnet struct {
 	ID, Name string
 	// Prefix is required. The gateway is the network's own address in IPv6, and the next one in IPv4.
@@ -55,18 +55,25 @@ type subnet struct {
 	taken     map[netip.Addr]int // how many ports and floating IPs have each
 }
 
-// PutNetwork adds a network, and returns it with its empty IDs and subnet names
-// filled in. It replaces the network of that name, and panics if that is in use.
-func (r *Region) PutNetwork(spec NetworkSpec) NetworkSpec {
+// AddNetwork adds a network, and returns it with its empty IDs and subnet names
+// filled in. It panics if the name is taken: to replace one, delete it first.
+func (r *Region) AddNetwork(spec Network) Network {
 	defer r.lock()()
-	if old := r.neutron.findNetwork(spec.Name); old != nil {
-		r.neutron.removeNetwork(old)
+	if r.neutron.findNetwork(spec.Name) != nil {
+		panic(fmt.Sprintf("openstacktest: region %q has a network %q already", r.opts.Name, spec.Name))
 	}
 	return r.neutron.addNetwork(spec).export()
 }
 
+// AddSubnet adds a subnet to the network of that name, which is made if the region
+// lacks it. An IPv6 subnet on "private" makes new servers dual-stack.
+func (r *Region) AddSubnet(network string, spec Subnet) Subnet {
+	defer r.lock()()
+	return r.neutron.addSubnet(r.neutron.networkNamed(network), spec).export()
+}
+
 // Network returns the network of that name. It panics if there is none.
-func (r *Region) Network(name string) NetworkSpec {
+func (r *Region) Network(name string) Network {
 	defer r.lock()()
 	return r.neutron.mustFindNetwork(name).export()
 }
@@ -78,22 +85,12 @@ func (r *Region) DeleteNetwork(name string) {
 	r.neutron.removeNetwork(r.neutron.mustFindNetwork(name))
 }
 
-// AddNetwork makes a network, unless the region has one of that name, and adds
-// a subnet for each prefix. It returns the network's ID. Use it to choose the
-// addresses that ports get: an IPv6 prefix on "private" makes new servers dual-stack.
-func (r *Region) AddNetwork(name string, prefixes ...netip.Prefix) (id string) {
-	defer r.lock()()
-	nw := r.neutron.networkNamed(name)
-	for _, p := range prefixes {
-		r.neutron.addSubnet(nw, Subnet{Prefix: p})
-	}
-	return nw.id
+func (nw *network) export() Network {
+	return Network{ID: nw.id, Name: nw.name, External: nw.external, NoRouter: nw.noRouter, Subnets: exportAll(nw.subnets, (*subnet).export)}
 }
 
-func (nw *network) export() NetworkSpec {
-	return NetworkSpec{ID: nw.id, Name: nw.name, External: nw.external, NoRouter: nw.noRouter, Subnets: exportAll(nw.subnets, func(s *subnet) Subnet {
-		return Subnet{ID: s.id, Name: s.name, Prefix: s.prefix, Tags: slices.Clone(s.tags), Hidden: s.hidden}
-	})}
+func (s *subnet) export() Subnet {
+	return Subnet{ID: s.id, Name: s.name, Prefix: s.prefix, Tags: slices.Clone(s.tags), Hidden: s.hidden}
 }
 
 func (n *neutron) findNetwork(name string) *network {
@@ -116,10 +113,10 @@ func (n *neutron) networkNamed(name string) *network {
 	if nw := n.findNetwork(name); nw != nil {
 		return nw
 	}
-	return n.addNetwork(NetworkSpec{Name: name})
+	return n.addNetwork(Network{Name: name})
 }
 
-func (n *neutron) addNetwork(spec NetworkSpec) *network {
+func (n *neutron) addNetwork(spec Network) *network {
 	nw := &network{resource: resource{n.idOr(spec.ID), spec.Name, n.region.ProjectID()}, external: spec.External, noRouter: spec.NoRouter}
 	if nw.external {
 		nw.projectID = n.adminID

@@ -14,22 +14,26 @@ type addressPair struct {
 	MAC     string `json:"mac_address"`
 }
 
-// AddressPairs returns the addresses and prefixes of a port's allowed address
-// pairs. It panics if there is no such port.
-func (r *Region) AddressPairs(portID string) []string {
-	defer r.lock()()
-	return exportAll(r.neutron.ports.mustFind(portID).pairs, func(p addressPair) string { return p.Address })
+func (pair addressPair) prefix() netip.Prefix {
+	if a, err := netip.ParseAddr(pair.Address); err == nil {
+		return netip.PrefixFrom(a, a.BitLen())
+	}
+	return netip.MustParsePrefix(pair.Address)
 }
 
-// SetAddressPairs replaces a port's allowed address pairs with addresses or
-// prefixes at its own MAC. It panics if there is no such port, or if Neutron would refuse them.
-func (r *Region) SetAddressPairs(portID string, addresses ...string) {
-	defer r.lock()()
-	p := r.neutron.ports.mustFind(portID)
-	pairs, refusal := p.checkPairs(exportAll(addresses, func(a string) addressPair { return addressPair{Address: a} }), !p.noPortSecurity)
+// setPairs keeps the MAC and spelling of those that stay.
+func (p *port) setPairs(prefixes []netip.Prefix) {
+	pairs, refusal := p.checkPairs(exportAll(prefixes, func(prefix netip.Prefix) addressPair {
+		if i := slices.IndexFunc(p.pairs, func(old addressPair) bool { return old.prefix() == prefix }); i >= 0 {
+			return p.pairs[i]
+		}
+		if prefix.IsSingleIP() {
+			return addressPair{Address: prefix.Addr().String()}
+		}
+		return addressPair{Address: prefix.String()}
+	}), !p.noPortSecurity)
 	mustAccept(refusal)
 	p.pairs = pairs
-	p.touch()
 }
 
 func (n *neutron) viewPairs(p *port) any {

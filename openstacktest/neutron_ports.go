@@ -11,6 +11,33 @@ import (
 	"github.com/google/uuid"
 )
 
+// Port is a Neutron port. Empty fields are filled in when its server is stored,
+// so Port{Network: "storage"} is a complete second interface.
+type Port struct {
+	ID string
+	// Network is the name of the network, which is made if the region lacks it.
+	// Empty means "private".
+	Network string
+	// Status is Neutron's, such as "DOWN". Empty means "ACTIVE".
+	Status string
+	MAC    string
+	// FixedIPs are the addresses; nil means a fresh one from each of the
+	// network's subnets. An address in none of them gets a new subnet.
+	FixedIPs []netip.Addr
+	// FloatingIP, if valid, is attached to the port; it is made if the region
+	// lacks it. One that is taken off, or whose port goes, stays unattached.
+	FloatingIP netip.Addr
+	// SecurityGroups are IDs, which come back sorted. Nil means the project's group "default".
+	SecurityGroups []string
+	// NoPortSecurity turns port security off, which leaves the port without groups.
+	NoPortSecurity bool
+	// AddressPairs are the other addresses that the port may send from. A single one has all its bits.
+	AddressPairs []netip.Prefix
+	Tags         []string
+	// Subports make the port the parent of a trunk. Nova does not know them.
+	Subports []Port
+}
+
 type port struct {
 	resource
 	standard
@@ -57,9 +84,10 @@ func (r *Region) Ports() []Port {
 	return exportAll(r.neutron.ports.items, r.neutron.exportPort)
 }
 
-// UpdatePort changes the SecurityGroups, NoPortSecurity and Tags of a port, and
-// raises its revision. It panics if there is no such port.
-func (r *Region) UpdatePort(id string, edit func(*Port)) {
+// UpdatePort changes the SecurityGroups, NoPortSecurity, AddressPairs and Tags of
+// a port, raises its revision, and returns the result. It panics if there is no
+// such port, or if Neutron would refuse the pairs.
+func (r *Region) UpdatePort(id string, edit func(*Port)) Port {
 	n := r.neutron
 	spec := func() Port {
 		defer r.lock()()
@@ -70,17 +98,19 @@ func (r *Region) UpdatePort(id string, edit func(*Port)) {
 	p := n.ports.mustFind(id)
 	n.setSecurityAndTags(p, &spec)
 	p.touch()
+	return n.exportPort(p)
 }
 
 func (n *neutron) setSecurityAndTags(p *port, spec *Port) {
 	p.securityGroups, p.noPortSecurity, p.tags = n.groupsFor(p, spec), spec.NoPortSecurity, sortedSet(spec.Tags)
+	p.setPairs(spec.AddressPairs)
 }
 
 func (n *neutron) exportPort(p *port) Port {
 	out := Port{
 		ID: p.id, Network: n.networks.byID(p.networkID).name, Status: p.status, MAC: p.mac, FixedIPs: p.addresses(),
 		SecurityGroups: append([]string{}, p.securityGroups...), NoPortSecurity: p.noPortSecurity, Tags: append([]string(nil), p.tags...),
-		Subports: exportAll(n.subports(p), n.exportPort),
+		AddressPairs: exportAll(p.pairs, addressPair.prefix), Subports: exportAll(n.subports(p), n.exportPort),
 	}
 	if len(p.floatingIPs) > 0 {
 		out.FloatingIP = p.floatingIPs[0].address
@@ -155,7 +185,7 @@ func (n *neutron) setAddresses(p *port, nw *network, addresses []netip.Addr) {
 		for _, s := range nw.subnets {
 			a := s.allocate()
 			if !a.IsValid() {
-				panic(fmt.Sprintf("openstacktest: subnet %s has no address left; use PutNetwork for a larger one", s.prefix))
+				panic(fmt.Sprintf("openstacktest: subnet %s has no address left; give the network a larger one with AddNetwork", s.prefix))
 			}
 			p.take(s, a)
 		}

@@ -9,7 +9,7 @@ import (
 )
 
 // Router is a Neutron router. It is a copy. It holds routes, and has no bearing
-// on floating IPs: see NetworkSpec.NoRouter.
+// on floating IPs: see Network.NoRouter.
 type Router struct {
 	ID, Name string
 	// Networks are names; nil means "private". The router has a port at the
@@ -22,9 +22,21 @@ type Router struct {
 
 // Route is an extra route of a Router.
 type Route struct {
-	// Destination is a prefix, and NextHop an address on one of the router's subnets.
+	Destination netip.Prefix
+	// NextHop is on one of the router's subnets.
+	NextHop netip.Addr
+}
+
+// extraRoute is a Route as a client spelled it.
+type extraRoute struct {
 	Destination string `json:"destination"`
 	NextHop     string `json:"nexthop"`
+}
+
+func (r Route) spelled() extraRoute { return extraRoute{r.Destination.String(), r.NextHop.String()} }
+
+func (r extraRoute) export() Route {
+	return Route{netip.MustParsePrefix(r.Destination), netip.MustParseAddr(r.NextHop)}
 }
 
 type router struct {
@@ -32,7 +44,7 @@ type router struct {
 	standard
 	networks  []string
 	prefixes  []netip.Prefix
-	routes    []Route
+	routes    []extraRoute
 	maxRoutes int
 }
 
@@ -58,21 +70,28 @@ func (r *Region) AddRouter(spec Router) Router {
 			rt.prefixes = append(rt.prefixes, s.prefix)
 		}
 	}
-	mustAccept(rt.setRoutes(spec.Routes))
+	mustAccept(rt.setRoutes(exportAll(spec.Routes, Route.spelled)))
 	return rt.export()
 }
 
-// Router returns a router as it is now. It panics if there is none of that ID.
-func (r *Region) Router(id string) Router {
+// Routers returns the routers as they are now, in order of ID.
+func (r *Region) Routers() []Router {
 	defer r.lock()()
-	return r.neutron.routers.mustFind(id).export()
+	return exportAll(r.neutron.routers.items, (*router).export)
 }
 
-// SetRoutes replaces the routes of a router, and raises its revision. It panics
-// if there is no such router, or if Neutron would refuse them.
-func (r *Region) SetRoutes(routerID string, routes ...Route) {
+// UpdateRouter changes the Routes of a router, raises its revision, and returns
+// the result. It panics if there is no such router, or if Neutron would refuse the routes.
+func (r *Region) UpdateRouter(id string, edit func(*Router)) Router {
+	spec := func() Router {
+		defer r.lock()()
+		return r.neutron.routers.mustFind(id).export()
+	}()
+	edit(&spec) // without the lock, so that it may call the Region
 	defer r.lock()()
-	mustAccept(r.neutron.routers.mustFind(routerID).setRoutes(routes))
+	rt := r.neutron.routers.mustFind(id)
+	mustAccept(rt.setRoutes(exportAll(spec.Routes, Route.spelled)))
+	return rt.export()
 }
 
 func mustAccept(refusal reply) {
@@ -82,10 +101,10 @@ func mustAccept(refusal reply) {
 }
 
 func (rt *router) export() Router {
-	return Router{ID: rt.id, Name: rt.name, Networks: slices.Clone(rt.networks), Routes: slices.Clone(rt.routes), MaxRoutes: rt.maxRoutes}
+	return Router{ID: rt.id, Name: rt.name, Networks: slices.Clone(rt.networks), Routes: exportAll(rt.routes, extraRoute.export), MaxRoutes: rt.maxRoutes}
 }
 
-func (rt *router) setRoutes(routes []Route) reply {
+func (rt *router) setRoutes(routes []extraRoute) reply {
 	if len(routes) > rt.maxRoutes {
 		return neutronRefusal(http.StatusBadRequest, "RoutesExhausted",
 			"Unable to complete operation for %s. The number of routes exceeds the maximum %d.", rt.id, rt.maxRoutes)
@@ -103,7 +122,7 @@ func (rt *router) setRoutes(routes []Route) reply {
 			return neutronRefusal(http.StatusBadRequest, "InvalidRoutes", "Invalid format for routes: %v, the nexthop is used by router", routes)
 		}
 	}
-	rt.routes = append([]Route(nil), routes...)
+	rt.routes = append([]extraRoute(nil), routes...)
 	rt.touch()
 	return reply{}
 }
@@ -117,7 +136,7 @@ func (n *neutron) newRouters(pageSize int) *collection[*router] {
 			if !n.has(extRoutes) {
 				return nil
 			}
-			return append([]Route{}, rt.routes...)
+			return append([]extraRoute{}, rt.routes...)
 		},
 	}))
 	routers.missing = "Router %s could not be found"
@@ -125,9 +144,9 @@ func (n *neutron) newRouters(pageSize int) *collection[*router] {
 }
 
 // changeRoutes makes the handler of a call that belongs to an extension.
-func (n *neutron) changeRoutes(extension string, change func(have, given []Route) []Route) handler {
+func (n *neutron) changeRoutes(extension string, change func(have, given []extraRoute) []extraRoute) handler {
 	update := n.routers.write(func(c *call, rt *router) reply {
-		var routes []Route
+		var routes []extraRoute
 		fields := object{"name": nil, "description": nil, "admin_state_up": nil, "external_gateway_info": nil}
 		if n.has(extRoutes) {
 			fields["routes"] = &routes
@@ -149,9 +168,9 @@ func (n *neutron) changeRoutes(extension string, change func(have, given []Route
 	}
 }
 
-func replaceRoutes(_, given []Route) []Route { return given }
+func replaceRoutes(_, given []extraRoute) []extraRoute { return given }
 
-func addRoutes(have, given []Route) []Route {
+func addRoutes(have, given []extraRoute) []extraRoute {
 	for _, route := range given {
 		if !slices.Contains(have, route) {
 			have = append(have, route)
@@ -160,6 +179,6 @@ func addRoutes(have, given []Route) []Route {
 	return have
 }
 
-func removeRoutes(have, given []Route) []Route {
-	return slices.DeleteFunc(have, func(route Route) bool { return slices.Contains(given, route) })
+func removeRoutes(have, given []extraRoute) []extraRoute {
+	return slices.DeleteFunc(have, func(route extraRoute) bool { return slices.Contains(given, route) })
 }

@@ -24,11 +24,13 @@ func (c *client) neutron(status int, part, method, path, format string, args ...
 	assert.Contains(c.t, a.body, part)
 }
 
-func TestPutNetwork(t *testing.T) {
+func TestAddNetwork(t *testing.T) {
 	_, c := inMemory(t, openstacktest.Options{})
 	r, prefix := c.region, netip.MustParsePrefix
 	old := r.Network("public")
-	public := r.PutNetwork(openstacktest.NetworkSpec{ID: "net", Name: "public", External: true, Subnets: []openstacktest.Subnet{
+	assert.Panics(t, func() { r.AddNetwork(old) }, "the name is taken")
+	r.DeleteNetwork("public")
+	public := r.AddNetwork(openstacktest.Network{ID: "net", Name: "public", External: true, Subnets: []openstacktest.Subnet{
 		{ID: "gold", Prefix: prefix("192.0.2.0/30"), Tags: []string{"gold"}}, {Prefix: prefix("192.0.2.4/30")}, {Prefix: prefix("fd00::/64"), Hidden: true},
 	}})
 	assert.Equal(t, public, r.Network("public"))
@@ -47,7 +49,7 @@ func TestPutNetwork(t *testing.T) {
 	r.DeleteFloatingIP(r.FloatingIPs()[0].ID)
 	c.neutron(201, `"192.0.2.2"`, http.MethodPost, "floatingips", create, "")
 
-	assert.Panics(t, func() { r.PutNetwork(old) }, "it is in use")
+	assert.Panics(t, func() { r.DeleteNetwork("public") }, "it is in use")
 	for _, f := range r.FloatingIPs() {
 		r.DeleteFloatingIP(f.ID)
 	}

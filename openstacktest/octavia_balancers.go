@@ -104,7 +104,7 @@ func (r *Region) AddLoadBalancer(lb LoadBalancer) LoadBalancer {
 		holding := func(a netip.Addr) *subnet {
 			found := s.subnetHolding(first.networkID, a)
 			if found == nil {
-				panic(fmt.Sprintf("openstacktest: no subnet of the load balancer's network holds %s; add one with PutNetwork", a))
+				panic(fmt.Sprintf("openstacktest: no subnet of the load balancer's network holds %s; add one with AddNetwork", a))
 			}
 			return found
 		}

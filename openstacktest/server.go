@@ -44,31 +44,6 @@ type Server struct {
 	CellDown bool
 }
 
-// Port is a Neutron port. Empty fields are filled in when its server is stored,
-// so Port{Network: "storage"} is a complete second interface.
-type Port struct {
-	ID string
-	// Network is the name of the network, which is made if the region lacks it.
-	// Empty means "private".
-	Network string
-	// Status is Neutron's, such as "DOWN". Empty means "ACTIVE".
-	Status string
-	MAC    string
-	// FixedIPs are the addresses; nil means a fresh one from each of the
-	// network's subnets. An address in none of them gets a new subnet.
-	FixedIPs []netip.Addr
-	// FloatingIP, if valid, is attached to the port; it is made if the region
-	// lacks it. One that is taken off, or whose port goes, stays unattached.
-	FloatingIP netip.Addr
-	// SecurityGroups are IDs, which come back sorted. Nil means the project's group "default".
-	SecurityGroups []string
-	// NoPortSecurity turns port security off, which leaves the port without groups.
-	NoPortSecurity bool
-	Tags           []string
-	// Subports make the port the parent of a trunk. Nova does not know them.
-	Subports []Port
-}
-
 // server is a Server as Nova stores it. What it points to is replaced, never changed,
 // except for its ports, which are Neutron's.
 type server struct {

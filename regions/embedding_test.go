@@ -25,7 +25,7 @@ func TestCacheLogsInOnceForEachSecretAndRegion(t *testing.T) {
 		cache := regions.NewCache(0, w.opts)
 		var secrets []config.Auth
 		for range 10 {
-			secrets = append(secrets, w.east.Auth(ost.Token))
+			secrets = append(secrets, w.east.Auth(ost.AuthToken))
 		}
 		var next atomic.Int32
 		failures := together(1000, func() error {
@@ -94,7 +94,7 @@ func TestTheZeroCacheKeepsPools(t *testing.T) {
 
 func TestFromProviderOnlyReadsTheClient(t *testing.T) {
 	inWorld(t, func(w *world) {
-		auth, wanted := w.east.Auth(ost.ApplicationCredential), []config.Region{{KeystoneRegion: "east"}, {KeystoneRegion: "west"}}
+		auth, wanted := w.east.Auth(ost.AuthApplicationCredential), []config.Region{{KeystoneRegion: "east"}, {KeystoneRegion: "west"}}
 		provider, err := openstack.NewClient(auth.URL)
 		require.NoError(w, err)
 		provider.HTTPClient.Transport = w.cloud.Transport()

@@ -87,7 +87,7 @@ func ExampleFirst() {
 func ExampleEach() {
 	cloud, pool := twoRegions()
 	defer cloud.Close()
-	cloud.Region("west").DropFromCatalog(openstacktest.Network)
+	cloud.Region("west").DropFromCatalog(openstacktest.Networking)
 
 	err := regions.Each(context.Background(), pool.All(), func(ctx context.Context, r *regions.Region) error {
 		_, err := r.Network(ctx)

@@ -26,7 +26,7 @@ func TestALate401UsesTheLoginThatAnotherCallerMade(t *testing.T) {
 // Keystone hides a token that has access rules from a reader who does not claim to know of them.
 func TestATokenWithAccessRulesIsTaken(t *testing.T) {
 	inWorld(t, func(w *world) {
-		auth := w.east.Auth(ost.Token)
+		auth := w.east.Auth(ost.AuthToken)
 		w.cfg.Regions[0].Auth = config.Auth{URL: auth.URL, Token: auth.Token}
 		w.intercept(ost.Identity, func(r *http.Request) *http.Response {
 			if r.Header.Get("OpenStack-Identity-Access-Rules") == "" {

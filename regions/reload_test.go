@@ -26,7 +26,7 @@ func (w *world) withLogin(mode ost.AuthMode) *config.Config {
 
 func TestReloadSwapsTheLoginUnderRunningCalls(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.cfg = w.withLogin(ost.ApplicationCredential)
+		w.cfg = w.withLogin(ost.AuthApplicationCredential)
 		held := w.nova()
 		var calls sync.WaitGroup
 		calls.Go(func() {
@@ -35,7 +35,7 @@ func TestReloadSwapsTheLoginUnderRunningCalls(t *testing.T) {
 			}
 		})
 		time.Sleep(time.Second)
-		cfg := w.withLogin(ost.Password)
+		cfg := w.withLogin(ost.AuthPassword)
 		changes, err := w.pool().Reload(w.Context(), cfg)
 		require.NoError(w, err)
 		assert.Equal(w, regions.Changes{Applied: []string{"east", "west"}}, changes)
@@ -60,14 +60,14 @@ func TestReloadKeepsTheLastGoodLogin(t *testing.T) {
 		spoil func(*world, *config.Region)
 		says  string
 	}{
-		"another project":  {func(w *world, r *config.Region) { r.Auth = w.east.Auth(ost.OtherProject) }, "restart if that is meant"},
+		"another project":  {func(w *world, r *config.Region) { r.Auth = w.east.Auth(ost.AuthOtherProject) }, "restart if that is meant"},
 		"a wrong password": {func(_ *world, r *config.Region) { r.Auth.Password = "wrong" }, "refused"},
 		"a missing CA":     {func(_ *world, r *config.Region) { r.TLS.CAFile = "/missing.pem" }, "ca-file"},
 	} {
 		runInWorld(t, name, func(w *world) {
 			cfg := w.cloud.Config()
 			tc.spoil(w, &cfg.Regions[0])
-			cfg.Regions[1].Auth = w.west.Auth(ost.ApplicationCredential)
+			cfg.Regions[1].Auth = w.west.Auth(ost.AuthApplicationCredential)
 			changes, err := w.pool().Reload(w.Context(), cfg)
 			require.ErrorContains(w, err, tc.says)
 			assert.ErrorContains(w, err, `region "east"`)

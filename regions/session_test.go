@@ -16,7 +16,7 @@ import (
 )
 
 func TestEveryWayToLogIn(t *testing.T) {
-	for _, mode := range []ost.AuthMode{ost.Password, ost.ApplicationCredential, ost.ApplicationCredentialByName, ost.Trust, ost.Token} {
+	for _, mode := range []ost.AuthMode{ost.AuthPassword, ost.AuthApplicationCredential, ost.AuthApplicationCredentialByName, ost.AuthTrust, ost.AuthToken} {
 		runInWorld(t, string(mode), func(w *world) {
 			w.cfg.Regions[0].Auth = w.east.Auth(mode)
 			project, err := w.pool().Default().ProjectID(w.Context())
@@ -28,7 +28,7 @@ func TestEveryWayToLogIn(t *testing.T) {
 		})
 	}
 	runInWorld(t, "application credential beside a password", func(w *world) {
-		auth, credential := &w.cfg.Regions[0].Auth, w.east.Auth(ost.ApplicationCredential)
+		auth, credential := &w.cfg.Regions[0].Auth, w.east.Auth(ost.AuthApplicationCredential)
 		auth.Password = "outdated"
 		auth.ApplicationCredentialID, auth.ApplicationCredentialSecret = credential.ApplicationCredentialID, credential.ApplicationCredentialSecret
 		require.NoError(w, w.read())
@@ -42,7 +42,7 @@ func TestLoginsAreShared(t *testing.T) {
 	runInWorld(t, "one Keystone", func(w *world) { both(w); assert.Equal(w, 1, w.count(ost.KindLogin)) })
 	runInWorld(t, "two Keystones", func(w *world) { both(w); assert.Equal(w, 2, w.count(ost.KindLogin)) }, twoInstallations)
 	runInWorld(t, "two users", func(w *world) {
-		w.cfg.Regions[1].Auth = w.west.Auth(ost.OtherProject)
+		w.cfg.Regions[1].Auth = w.west.Auth(ost.AuthOtherProject)
 		both(w)
 		assert.Equal(w, 2, w.count(ost.KindLogin))
 	})
@@ -195,7 +195,7 @@ func TestUnusableTokens(t *testing.T) {
 
 func TestAMissingEndpointIsFoundLater(t *testing.T) {
 	inWorld(t, func(w *world) {
-		restore := w.east.DropFromCatalog(ost.Network)
+		restore := w.east.DropFromCatalog(ost.Networking)
 		for range 20 {
 			_, err := w.pool().Default().Network(w.Context())
 			require.ErrorIs(w, err, regions.ErrNoEndpoint)

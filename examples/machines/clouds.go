@@ -33,7 +33,7 @@ func readSecret(caPath string) (data map[string][]byte, err error) {
 
 // aimAtFake fills in what a machine needs to boot in a region of the fake.
 func aimAtFake(m *machine, r *openstacktest.Region) {
-	auth := r.Auth(openstacktest.ApplicationCredential)
+	auth := r.Auth(openstacktest.AuthApplicationCredential)
 	m.identity.cloudName = "fake"
 	m.identity.secret = map[string][]byte{"clouds.yaml": fmt.Appendf(nil, `clouds:
   fake:
@@ -45,5 +45,5 @@ func aimAtFake(m *machine, r *openstacktest.Region) {
       application_credential_secret: %q
 `, r.Name(), auth.URL, auth.ApplicationCredentialID, string(auth.ApplicationCredentialSecret))}
 	m.image = "0a0a0a0a-0a0a-4a0a-8a0a-0a0a0a0a0a0a" // The fake takes any.
-	m.flavor, m.network = r.FlavorID("m1.small"), r.PutNetwork(openstacktest.NetworkSpec{Name: "machines"}).ID
+	m.flavor, m.network = r.FlavorID("m1.small"), r.AddNetwork(openstacktest.Network{Name: "machines"}).ID
 }

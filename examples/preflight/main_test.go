@@ -110,7 +110,7 @@ func TestVerdicts(t *testing.T) {
 
 func TestRegionsAsJSON(t *testing.T) {
 	east := openstacktest.New(t, "east").Region("east")
-	auth, path := east.Auth(openstacktest.ApplicationCredential), filepath.Join(t.TempDir(), "cloud.conf")
+	auth, path := east.Auth(openstacktest.AuthApplicationCredential), filepath.Join(t.TempDir(), "cloud.conf")
 	require.NoError(t, os.WriteFile(path, fmt.Appendf(nil, "[Global]\nauth-url=%s\napplication-credential-id=%s\napplication-credential-secret=%q\nregion=east\n",
 		auth.URL, auth.ApplicationCredentialID, string(auth.ApplicationCredentialSecret)), 0o600))
 

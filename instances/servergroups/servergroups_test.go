@@ -38,7 +38,7 @@ func inBubble(t *testing.T, opts openstacktest.Options, test func(*testing.T, *r
 		opts.InMemory = true
 		r := &rig{t: t, cloud: openstacktest.NewWithOptions(t, opts)}
 		r.Region = r.cloud.Region(r.cloud.Config().Regions[0].Name())
-		r.nova = r.login(r.Name(), openstacktest.Password)
+		r.nova = r.login(r.Name(), openstacktest.AuthPassword)
 		test(t, r)
 		assert.Zero(t, servergroups.TurnsTaken())
 	})
@@ -150,7 +150,7 @@ func TestConcurrentCallersGetOneGroupInEachProjectAndRegion(t *testing.T) {
 		var mu sync.Mutex
 		got, creations := map[string]int{}, 0
 		for _, region := range []string{"east", "west"} {
-			for _, mode := range []openstacktest.AuthMode{openstacktest.Password, openstacktest.OtherProject} {
+			for _, mode := range []openstacktest.AuthMode{openstacktest.AuthPassword, openstacktest.AuthOtherProject} {
 				for range 5 {
 					callers.Go(func() {
 						group, created, err := servergroups.Ensure(t.Context(), r.login(region, mode), control)
@@ -208,7 +208,7 @@ func TestRetryAfterAnyFaultGetsOneGroup(t *testing.T) {
 					require.NotErrorIs(t, err, verdict, "%+v", fault)
 				}
 				undo()
-				r.nova = r.login(r.Name(), openstacktest.Password) // as after a restart
+				r.nova = r.login(r.Name(), openstacktest.AuthPassword) // as after a restart
 				group, _, err := r.ensure(control)
 				require.NoError(t, err)
 				require.Len(t, r.ServerGroups(), 1)
@@ -235,7 +235,7 @@ func TestFindReadsEveryPageAndOnlyTheExactName(t *testing.T) {
 func TestDeletionBetweenPagesHidesNoGroup(t *testing.T) {
 	inBubble(t, openstacktest.Options{PageSize: 2}, func(t *testing.T, r *rig) {
 		first, _, id := r.add("a"), r.add("b"), r.add("control")
-		other := r.login(r.Name(), openstacktest.Password)
+		other := r.login(r.Name(), openstacktest.AuthPassword)
 		r.intercept(func(req *http.Request) {
 			if offset := req.URL.Query().Get("offset"); offset != "" && offset != "0" {
 				assert.NoError(t, servergroups.Delete(t.Context(), other, first))
@@ -310,7 +310,7 @@ func TestDelete(t *testing.T) {
 			undo := r.Fail(openstacktest.Fault{Path: path, ProxyNotFound: true, Skip: skip})
 			require.Error(t, servergroups.Delete(t.Context(), r.nova, id), "a proxy's 404 is not Nova's")
 			undo()
-			r.nova = r.login(r.Name(), openstacktest.Password) // The old client pauses after an outage.
+			r.nova = r.login(r.Name(), openstacktest.AuthPassword) // The old client pauses after an outage.
 		}
 		require.Len(t, r.ServerGroups(), 1)
 		for range 2 {

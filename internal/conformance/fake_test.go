@@ -16,13 +16,13 @@ func TestFake(t *testing.T) {
 		deleteServer: r.DeleteServer, setPassword: r.SetPassword, revokeApplicationCredential: r.RevokeApplicationCredential,
 	}
 	for _, mode := range []openstacktest.AuthMode{
-		openstacktest.Password, openstacktest.ApplicationCredential, openstacktest.ApplicationCredentialByName,
-		openstacktest.Trust, openstacktest.Token, openstacktest.OtherProject,
+		openstacktest.AuthPassword, openstacktest.AuthApplicationCredential, openstacktest.AuthApplicationCredentialByName,
+		openstacktest.AuthTrust, openstacktest.AuthToken, openstacktest.AuthOtherProject,
 	} {
 		c.logins[mode] = r.Auth(mode)
 	}
 	storage, gone := c.prefix+"storage", c.prefix+"gone"
-	c.storageID = r.PutNetwork(openstacktest.NetworkSpec{Name: storage, NoRouter: true, Subnets: []openstacktest.Subnet{
+	c.storageID = r.AddNetwork(openstacktest.Network{Name: storage, NoRouter: true, Subnets: []openstacktest.Subnet{
 		{Prefix: netip.MustParsePrefix(storageV4)}, {Prefix: netip.MustParsePrefix(storageV6)},
 	}}).ID
 	c.goneFlavorID = r.FlavorID(gone)

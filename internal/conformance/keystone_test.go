@@ -79,7 +79,7 @@ func (c *cloud) testDiscovery(t *testing.T) {
 }
 
 func (c *cloud) testCatalog(t *testing.T) {
-	login := c.login(t, c.logins[openstacktest.Password])
+	login := c.login(t, c.logins[openstacktest.AuthPassword])
 	for _, kind := range []string{"public", "internal"} {
 		assert.Regexp(t, `/v2\.1$`, c.endpoint(login, "compute", kind))
 		assert.NotContains(t, c.endpoint(login, "network", kind), "/v2")
@@ -95,7 +95,7 @@ func (c *cloud) testLogins(t *testing.T) {
 		t.Run(string(mode), func(t *testing.T) {
 			login := c.login(t, auth).is(201)
 			server := c.get(t, c.nova+"/servers/"+c.servers[plainName], "X-Auth-Token", login.token())
-			if mode == openstacktest.OtherProject {
+			if mode == openstacktest.AuthOtherProject {
 				assert.NotEqual(t, c.projectID, login.text("token/project/id"))
 				server.is(404)
 				return
@@ -109,13 +109,13 @@ func (c *cloud) testLogins(t *testing.T) {
 		})
 	}
 	t.Run("by IDs", func(t *testing.T) {
-		auth := c.logins[openstacktest.Password]
+		auth := c.logins[openstacktest.AuthPassword]
 		userID := c.login(t, auth).text("token/user/id")
 		c.login(t, config.Auth{UserID: userID, Password: auth.Password, ProjectID: c.projectID}).is(201)
 		c.login(t, config.Auth{Username: strings.ToUpper(auth.Username), UserDomainID: "default", Password: auth.Password, ProjectName: "DEMO", ProjectDomainName: "default"}).is(201)
 	})
 	t.Run("unscoped", func(t *testing.T) {
-		auth := c.logins[openstacktest.Password]
+		auth := c.logins[openstacktest.AuthPassword]
 		login := c.login(t, config.Auth{Username: auth.Username, UserDomainID: "default", Password: auth.Password})
 		login.is(201).has("token/project", absent).has("token/catalog", absent)
 		c.get(t, c.keystone+"/v3/auth/catalog", "X-Auth-Token", login.token()).is(403)
@@ -128,8 +128,8 @@ func (c *cloud) testLogins(t *testing.T) {
 
 func (c *cloud) testRefusedLogins(t *testing.T) {
 	const (
-		password, trust, token = openstacktest.Password, openstacktest.Trust, openstacktest.Token
-		byID, byName           = openstacktest.ApplicationCredential, openstacktest.ApplicationCredentialByName
+		password, trust, token = openstacktest.AuthPassword, openstacktest.AuthTrust, openstacktest.AuthToken
+		byID, byName           = openstacktest.AuthApplicationCredential, openstacktest.AuthApplicationCredentialByName
 	)
 	noID := strings.ReplaceAll(unknownID, "-", "")
 	tokenOf := func(mode openstacktest.AuthMode) config.Secret {
@@ -179,9 +179,9 @@ func (c *cloud) testTokens(t *testing.T) {
 	assert.Equal(t, c.nova, c.endpoint(parent, "compute", "public"))
 	c.login(t, config.Auth{Token: config.Secret(c.token), ProjectID: c.projectID}).has("token/expires_at", parent.text("token/expires_at"))
 
-	revoked := c.login(t, c.logins[openstacktest.Password]).token()
+	revoked := c.login(t, c.logins[openstacktest.AuthPassword]).token()
 	c.aboutToken(t, http.MethodHead, c.token, revoked).is(200)
-	c.aboutToken(t, http.MethodGet, c.login(t, c.logins[openstacktest.OtherProject]).token(), revoked).is(403)
+	c.aboutToken(t, http.MethodGet, c.login(t, c.logins[openstacktest.AuthOtherProject]).token(), revoked).is(403)
 	c.aboutToken(t, http.MethodDelete, c.token, revoked).is(204)
 	c.aboutToken(t, http.MethodGet, c.token, revoked).is(404)
 	c.aboutToken(t, http.MethodGet, revoked, revoked).is(401)
@@ -194,14 +194,14 @@ func (c *cloud) testTokens(t *testing.T) {
 }
 
 func (c *cloud) testChangedCredentials(t *testing.T) {
-	credential := c.logins[openstacktest.ApplicationCredential]
+	credential := c.logins[openstacktest.AuthApplicationCredential]
 	token := c.login(t, credential).is(201).token()
 	c.revokeApplicationCredential()
 	c.login(t, credential).is(404)
-	c.login(t, c.logins[openstacktest.ApplicationCredentialByName]).is(401)
+	c.login(t, c.logins[openstacktest.AuthApplicationCredentialByName]).is(401)
 	c.get(t, c.nova+"/servers", "X-Auth-Token", token).is(401)
 
-	auth := c.logins[openstacktest.Password]
+	auth := c.logins[openstacktest.AuthPassword]
 	token = c.login(t, auth).is(201).token()
 	c.setPassword("changed")
 	c.login(t, auth).is(401)

@@ -85,12 +85,12 @@ func addLogins(t *testing.T, l *lab.Lab, c *cloud) {
 	}}, "X-Auth-Token", token).is(http.StatusCreated).text("trust/id")
 
 	c.logins = map[openstacktest.AuthMode]config.Auth{
-		openstacktest.Password:                    password,
-		openstacktest.ApplicationCredential:       {ApplicationCredentialID: credentialID, ApplicationCredentialSecret: secret},
-		openstacktest.ApplicationCredentialByName: {Username: password.Username, UserDomainName: "Default", ApplicationCredentialName: "suite", ApplicationCredentialSecret: secret},
-		openstacktest.Trust:                       {UserID: trusteeID, Password: secret, TrustID: trustID},
-		openstacktest.Token:                       {Token: config.Secret(token), ProjectID: c.projectID},
-		openstacktest.OtherProject:                l.Region(t, "east-other").Auth,
+		openstacktest.AuthPassword:                    password,
+		openstacktest.AuthApplicationCredential:       {ApplicationCredentialID: credentialID, ApplicationCredentialSecret: secret},
+		openstacktest.AuthApplicationCredentialByName: {Username: password.Username, UserDomainName: "Default", ApplicationCredentialName: "suite", ApplicationCredentialSecret: secret},
+		openstacktest.AuthTrust:                       {UserID: trusteeID, Password: secret, TrustID: trustID},
+		openstacktest.AuthToken:                       {Token: config.Secret(token), ProjectID: c.projectID},
+		openstacktest.AuthOtherProject:                l.Region(t, "east-other").Auth,
 	}
 	c.setPassword = func(password string) {
 		request(t, admin, http.MethodPatch, "users/"+userID, object{"user": object{"password": password}})

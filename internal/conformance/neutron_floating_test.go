@@ -70,7 +70,7 @@ func (c *cloud) testExternalNetwork(t *testing.T) {
 	require.NotEmpty(t, subnet)
 	c.network(t, http.MethodGet, "subnets?network_id="+id, nil).is(200).has("subnets", []any{})
 	c.network(t, http.MethodGet, "subnets/"+subnet, nil).neutronError(404, "SubnetNotFound")
-	other := c.login(t, c.logins[openstacktest.OtherProject]).token()
+	other := c.login(t, c.logins[openstacktest.AuthOtherProject]).token()
 	c.network(t, http.MethodGet, "networks/"+id, nil, "X-Auth-Token", other).is(200).has("network/name", "public")
 	assert.Empty(t, c.all(t, c.neutron+"/v2.0/subnets?tags=none&network_id="+c.storageID, "subnets", "id"))
 	assert.Len(t, c.all(t, c.neutron+"/v2.0/subnets?not-tags=none&network_id="+c.storageID, "subnets", "id"), 2)
@@ -130,7 +130,7 @@ func (c *cloud) testFloatingIPs(t *testing.T) {
 	put(object{"port_id": ""}).neutronError(400, "HTTPBadRequest")
 	put(object{"floating_ip_address": address}).neutronError(400, "HTTPBadRequest")
 
-	other := c.login(t, c.logins[openstacktest.OtherProject]).token()
+	other := c.login(t, c.logins[openstacktest.AuthOtherProject]).token()
 	c.network(t, http.MethodGet, "floatingips?floating_ip_address="+address, nil, "X-Auth-Token", other).has("floatingips", []any{})
 	c.network(t, http.MethodDelete, path, nil, "X-Auth-Token", other).neutronError(404, "FloatingIPNotFound")
 	put(object{"description": "new"}, "If-Match", "revision_number=0").is(412)

@@ -48,7 +48,7 @@ func (c *cloud) testSecurityGroups(t *testing.T) {
 	c.networkPost(t, "security_group", object{"name": "default"}).neutronError(409, "SecurityGroupDefaultAlreadyExists")
 	c.networkPost(t, "security_group", object{"name": strings.Repeat("a", 256)}).neutronError(400, "HTTPBadRequest")
 	c.networkPost(t, "security_group", object{"name": c.prefix, "tags": []string{"a"}}).neutronError(400, "HTTPBadRequest")
-	other := c.login(t, c.logins[openstacktest.OtherProject]).token()
+	other := c.login(t, c.logins[openstacktest.AuthOtherProject]).token()
 	c.network(t, http.MethodGet, "security-groups/"+id, nil, "X-Auth-Token", other).neutronError(404, "SecurityGroupNotFound")
 
 	rule := c.newRule(t, twin, object{"remote_group_id": id}).is(201).text("security_group_rule/id")

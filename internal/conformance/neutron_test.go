@@ -119,7 +119,7 @@ func (c *cloud) testNetworks(t *testing.T) {
 }
 
 func (c *cloud) testMissingInNeutron(t *testing.T) {
-	other := c.login(t, c.logins[openstacktest.OtherProject]).token()
+	other := c.login(t, c.logins[openstacktest.AuthOtherProject]).token()
 	for path, kind := range map[string]string{"ports": "Port", "networks": "Network", "subnets": "Subnet"} {
 		c.get(t, c.neutron+"/v2.0/"+path+"/"+unknownID).is(404).
 			has("NeutronError", object{"type": kind + "NotFound", "message": kind + " " + unknownID + " could not be found.", "detail": ""})

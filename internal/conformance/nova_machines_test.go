@@ -27,13 +27,13 @@ func TestFakeMachines(t *testing.T) {
 	r := openstacktest.NewWithOptions(t, openstacktest.Options{PageSize: pageSize}).Region("RegionOne")
 	r.SetHosts(openstacktest.Host{Name: "a", Zone: "az1"}, openstacktest.Host{Name: "b", Zone: "az1"}, openstacktest.Host{Name: "c", Zone: "az2"})
 	m := &machines{
-		cloud: cloud{region: r.Name()}, image: unknownID, flavor: r.FlavorID("m1.small"), network: r.PutNetwork(openstacktest.NetworkSpec{Name: "private"}).ID,
+		cloud: cloud{region: r.Name()}, image: unknownID, flavor: r.FlavorID("m1.small"), network: r.Network("private").ID,
 		setQuota: func(groups, members, servers int) {
 			r.SetQuota(openstacktest.Quota{ServerGroups: groups, ServerGroupMembers: members, Servers: servers})
 		},
 	}
 	m.freePortID = r.AddPort(openstacktest.Port{}).ID
-	m.run(t, r.Auth(openstacktest.Password), r.Auth(openstacktest.OtherProject))
+	m.run(t, r.Auth(openstacktest.AuthPassword), r.Auth(openstacktest.AuthOtherProject))
 }
 
 func (m *machines) run(t *testing.T, auth, other config.Auth) {

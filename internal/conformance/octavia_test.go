@@ -23,7 +23,7 @@ type octavia struct {
 }
 
 func (c *cloud) octavia(t *testing.T) *octavia {
-	login := c.login(t, c.logins[openstacktest.Password])
+	login := c.login(t, c.logins[openstacktest.AuthPassword])
 	o := &octavia{cloud: c, t: t, root: strings.TrimSuffix(c.endpoint(login, "load-balancer", "public"), "/")}
 	o.subnet = c.get(t, c.neutron+"/v2.0/subnets?name=private-subnet").text("subnets/0/id")
 	return o
@@ -184,7 +184,7 @@ func (o *octavia) testPopulated() {
 	assert.Contains(o.t, active.text("loadbalancer/additional_vips/0/ip_address"), "fd00:77::")
 	o.get(o.t, vipPort).is(200).has("port/name", "octavia-lb-"+id).has("port/device_id", "lb-"+id).has("port/device_owner", "Octavia")
 	o.post("loadbalancers", object{"vip_subnet_id": subnets[0], "vip_address": "10.77.0.200"}).faults(500, "already allocated")
-	other := o.login(o.t, o.logins[openstacktest.OtherProject]).token()
+	other := o.login(o.t, o.logins[openstacktest.AuthOtherProject]).token()
 	send(o.t, http.MethodGet, o.url(o.balancer), nil, "X-Auth-Token", other).is(403)
 	send(o.t, http.MethodGet, o.url("loadbalancers?name="+name), nil, "X-Auth-Token", other).has("loadbalancers", []any{})
 	for query, count := range map[string]int{
@@ -271,7 +271,7 @@ func (o *octavia) testStepwise() {
 	o.change(o.put("listeners/"+udpID, object{"allowed_cidrs": []any{}}), 200)
 	o.read("listeners/"+udpID).has("listener/allowed_cidrs", nil)
 	o.post("listeners", with(tcp, object{"protocol": "HTTP"})).faults(409, "Another Listener on this Load Balancer")
-	barbican := o.endpoint(o.login(o.t, o.logins[openstacktest.Password]), "key-manager", "public")
+	barbican := o.endpoint(o.login(o.t, o.logins[openstacktest.AuthPassword]), "key-manager", "public")
 	o.get(o.t, barbican+"/v1/containers/"+unknownID).is(404)
 	o.get(o.t, barbican+"/v1/secrets/"+unknownID).is(404).has("title", "Not Found")
 	for _, fields := range []object{

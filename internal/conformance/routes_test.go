@@ -27,13 +27,14 @@ type routing struct {
 
 func TestFakeRouting(t *testing.T) {
 	r := openstacktest.NewWithOptions(t, openstacktest.Options{PageSize: pageSize}).Region("RegionOne")
-	r.AddNetwork("routed", netip.MustParsePrefix(routedV4), netip.MustParsePrefix(routedV6))
+	r.AddSubnet("routed", openstacktest.Subnet{Prefix: netip.MustParsePrefix(routedV4)})
+	r.AddSubnet("routed", openstacktest.Subnet{Prefix: netip.MustParsePrefix(routedV6)})
 	c := &routing{
 		cloud:    cloud{region: r.Name()},
 		routerID: r.AddRouter(openstacktest.Router{Networks: []string{"routed"}}).ID,
 		portID:   r.AddPort(openstacktest.Port{Network: "routed"}).ID,
 	}
-	c.run(t, r.Auth(openstacktest.Password))
+	c.run(t, r.Auth(openstacktest.AuthPassword))
 }
 
 func (c *routing) run(t *testing.T, auth config.Auth) {

@@ -55,8 +55,8 @@ type cloud struct {
 }
 
 func run(t *testing.T, c *cloud) {
-	c.keystone = strings.TrimSuffix(strings.TrimSuffix(c.logins[openstacktest.Password].URL, "/"), "/v3")
-	login := c.login(t, c.logins[openstacktest.Password]).is(http.StatusCreated)
+	c.keystone = strings.TrimSuffix(strings.TrimSuffix(c.logins[openstacktest.AuthPassword].URL, "/"), "/v3")
+	login := c.login(t, c.logins[openstacktest.AuthPassword]).is(http.StatusCreated)
 	c.token, c.nova, c.neutron = login.token(), c.endpoint(login, "compute", "public"), c.endpoint(login, "network", "public")
 	require.Len(t, c.get(t, c.nova+"/servers").list("servers"), pageSize, "the lab must be started with LAB_PAGE_SIZE=2")
 

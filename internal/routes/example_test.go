@@ -41,6 +41,6 @@ func Example() {
 	factory.WaitForCacheSync(ctx.Done())
 
 	err = r.CreateRoute(ctx, "kubernetes", "", &cloudprovider.Route{TargetNode: "worker", DestinationCIDR: "10.244.1.0/24"})
-	fmt.Println(region.Router(router.ID).Routes, region.AddressPairs(server.Ports[0].ID), err)
+	fmt.Println(region.Routers()[0].Routes, region.Servers()[0].Ports[0].AddressPairs, err)
 	// Output: [{10.244.1.0/24 10.1.0.2}] [10.244.1.0/24] <nil>
 }

@@ -41,9 +41,9 @@ func (w *world) addFault() bool {
 	r := pick(w, w.regions...)
 	balancing := openstacktest.LoadBalancing
 	if r.backend == lbaas {
-		balancing = openstacktest.Network
+		balancing = openstacktest.Networking
 	}
-	service := pick(w, openstacktest.Compute, openstacktest.Network, balancing, balancing)
+	service := pick(w, openstacktest.Compute, openstacktest.Networking, balancing, balancing)
 
 	var f fault
 	switch w.rand.IntN(12) {
