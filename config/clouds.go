@@ -137,7 +137,8 @@ func (c *clouds) merge(name string) *entry {
 				"no profile is built in or fetched, so copy its settings here")
 		}
 		inherited := c.flatten(public)
-		if e.settings = inherited.under(own); len(e.listed) == 0 {
+		e.settings = inherited.under(own)
+		if len(e.listed) == 0 {
 			e.listed = e.listRegions(inherited)
 		}
 	}
@@ -252,7 +253,8 @@ func (l *loader) fromEntries(entries ...*entry) *Config {
 				alias = v.get("region_alias")
 			}
 			if alias == "" && len(entries) > 1 {
-				if alias = e.name; i > 0 {
+				alias = e.name
+				if i > 0 {
 					alias += "-" + listed.name
 				}
 			}

@@ -137,7 +137,8 @@ func (f *file) checkLabels(resolvers []*resolver) []string {
 			class := b.label
 			at := strings.LastIndex(b.label, "@")
 			// With one region the file may be OCCM's, where "@" is a character like any other.
-			if region = b.label[at+1:]; at < 0 || region == "" || len(names) == 1 && region != names[0] {
+			region = b.label[at+1:]
+			if at < 0 || region == "" || len(names) == 1 && region != names[0] {
 				region = ""
 				if at >= 0 {
 					f.warnings.add(b.place, nil, `no region's name follows the "@", so all of it names the class; the regions are %q`, names)

@@ -22,7 +22,8 @@ func (r *resolver) openEntry() {
 	if c == nil {
 		return
 	}
-	if r.entry = c.entry(r.cloud); r.entry == nil || r.KeystoneRegion != "" {
+	r.entry = c.entry(r.cloud)
+	if r.entry == nil || r.KeystoneRegion != "" {
 		return
 	}
 	if named := c.regionNames(r.entry.settings["region_name"]); len(named) > 0 {

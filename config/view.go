@@ -66,7 +66,8 @@ func (v *view) region() Region {
 	r.Interface, _ = endpointType.parse(v.get(v.first("endpoint_type", "interface")))
 	for _, service := range serviceTypes {
 		e := Endpoint{URL: v.filled(v.endpointKey(service)), KeystoneRegion: v.get(service + "_region_name")}
-		if e.Interface, _ = endpointType.parse(v.get(service + "_interface")); e != (Endpoint{}) {
+		e.Interface, _ = endpointType.parse(v.get(service + "_interface"))
+		if e != (Endpoint{}) {
 			if r.Endpoints == nil {
 				r.Endpoints = map[string]Endpoint{}
 			}
@@ -183,7 +184,8 @@ func (v *view) reword(fault finding) finding {
 	name, ok := cloudKeyFor(fault.key)
 	if m := endpointField.FindStringSubmatch(fault.key); m != nil {
 		service := normalKey(m[1])
-		if name = service + "_interface"; m[2] == "URL" {
+		name = service + "_interface"
+		if m[2] == "URL" {
 			name = v.endpointKey(service)
 		}
 	} else if fault.key == "TLS.CAPEM" && len(v.secret["cacert"]) > 0 {

@@ -90,7 +90,8 @@ func measure(n *yaml.Node, depth int, budget *int) (fault string) {
 	if n.Kind == yaml.AliasNode {
 		n = n.Alias
 	}
-	if *budget -= max(len(n.Value), 1); *budget < 0 {
+	*budget -= max(len(n.Value), 1)
+	if *budget < 0 {
 		return "the file expands through aliases to more than 1 MiB; use fewer of them"
 	}
 	if n.Kind != yaml.ScalarNode && depth >= maxDepth {

@@ -151,7 +151,8 @@ func (c interruption) play(t *testing.T, opts openstacktest.Options, configure f
 		for _, ip := range held {
 			assert.Contains(r.t, slices.Concat(r.Addresses("web"), r.Addresses("guest")), ip.Address.String())
 		}
-		if tripped = r.wire.tripped(); stopAt > 0 {
+		tripped = r.wire.tripped()
+		if stopAt > 0 {
 			r.boot()
 			for _, name := range services {
 				if at.thenDelete && r.Service(name) != nil {

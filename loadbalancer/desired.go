@@ -71,7 +71,8 @@ func desired(f *facts) *model {
 	}
 
 	if m.fault != nil {
-		if m.floating = m.floating.frozen(); joins {
+		m.floating = m.floating.frozen()
+		if joins {
 			return m
 		}
 	}

@@ -76,7 +76,8 @@ func desiredFloating(f *facts, found *findings) floatingModel {
 	case o.malformed[keyInternal]:
 		return m
 	case !f.public():
-		if m.use = nil; m.current != nil && !f.alone() {
+		m.use = nil
+		if m.current != nil && !f.alone() {
 			mixed()
 		} else if !o.internal && len(f.vipSubnets) > 0 {
 			found.warn(reasonFloatingSkipped, "the balancer has no IPv4 address, so it gets no floating IP")
@@ -90,7 +91,8 @@ func desiredFloating(f *facts, found *findings) floatingModel {
 	case f.allocates():
 		m.use = allocation(f, found)
 	case o.address.Is4():
-		if m.use = ff.requested; m.use.PortID != "" {
+		m.use = ff.requested
+		if m.use.PortID != "" {
 			found.fail("%s is %s, which is in use by port %s: detach it there, or choose another", shown(keyIP), o.address, m.use.PortID)
 		}
 	default:

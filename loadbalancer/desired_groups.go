@@ -45,7 +45,8 @@ type groupModel struct {
 }
 
 func (g *groupModel) admit(rule neutron.Rule) {
-	if rule.Direction, rule.GroupID = "ingress", cmp.Or(rule.GroupID, self); rule.Source.IsValid() {
+	rule.Direction, rule.GroupID = "ingress", cmp.Or(rule.GroupID, self)
+	if rule.Source.IsValid() {
 		rule.EtherType = string(familyOf(rule.Source.Addr()))
 	}
 	if !slices.Contains(g.rules, rule) {
@@ -107,7 +108,8 @@ func desiredGuard(f *facts, want *model, nodeGroups []string) *groupModel {
 		for _, port := range f.svc.Spec.Ports {
 			for _, family := range []corev1.IPFamily{corev1.IPv4Protocol, corev1.IPv6Protocol} {
 				rule := portRule(string(port.Protocol), int(port.NodePort), netip.Prefix{})
-				if rule.GroupID, rule.SourceGroupID, rule.EtherType = id, self, string(family); port.NodePort != 0 {
+				rule.GroupID, rule.SourceGroupID, rule.EtherType = id, self, string(family)
+				if port.NodePort != 0 {
 					g.admit(rule)
 				}
 			}

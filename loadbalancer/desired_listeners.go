@@ -33,8 +33,10 @@ type livePort struct {
 
 func live(l *lbaas.Listener) (p livePort) {
 	if l != nil {
-		if p.listener = *l; l.Pool != nil {
-			if p.pool = *l.Pool; l.Pool.Monitor != nil {
+		p.listener = *l
+		if l.Pool != nil {
+			p.pool = *l.Pool
+			if l.Pool.Monitor != nil {
 				p.probe = l.Pool.Monitor.MonitorSettings
 			}
 		}
@@ -199,7 +201,8 @@ func desiredSettings(f *facts, o options, protocol string, ranges []netip.Prefix
 	if (protocol == protoTLS || protocol == protoHTTP) && f.caps.has(httpListeners) {
 		s.Headers = map[string]string{}
 		maps.Copy(s.Headers, have.Headers)
-		if delete(s.Headers, forwardedFor); o.forwardedFor {
+		delete(s.Headers, forwardedFor)
+		if o.forwardedFor {
 			s.Headers[forwardedFor] = "true"
 		}
 	}

@@ -60,7 +60,8 @@ func (s *script) listeners(f *facts, b *lbaas.Balancer) {
 	}
 	for _, want := range b.Listeners {
 		have := leaving[portOf(want)]
-		if delete(leaving, portOf(want)); want == have {
+		delete(leaving, portOf(want))
+		if want == have {
 			continue
 		}
 		if want.ID != "" {
@@ -72,7 +73,8 @@ func (s *script) listeners(f *facts, b *lbaas.Balancer) {
 				})
 			}
 		}
-		if s.chain = portOf(want); want.ID == "" {
+		s.chain = portOf(want)
+		if want.ID == "" {
 			s.deleteListener(have)
 			have = nil
 			s.add(Create, aListener, portOf(want), func(ctx context.Context, c *clients) error {

@@ -94,7 +94,8 @@ func (s *script) members(f *facts, port string, want *lbaas.Pool, have []lbaas.M
 	var single script
 	for _, m := range want.Members {
 		old, stays := leaving[m.ID]
-		switch delete(leaving, m.ID); {
+		delete(leaving, m.ID)
+		switch {
 		case !stays:
 			single.add(Create, aMember, port+": "+m.Key().String(), func(ctx context.Context, c *clients) error {
 				return c.backend.CreateMember(ctx, want.ID, m)

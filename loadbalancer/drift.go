@@ -82,7 +82,8 @@ func (lb *LoadBalancer) Run(ctx context.Context) {
 				settled = time.After(settleNodes)
 			}
 		case <-settled:
-			if settled = nil; !lb.checkAll(ctx, false) {
+			settled = nil
+			if !lb.checkAll(ctx, false) {
 				settled = time.After(settleNodes)
 			}
 		case <-due:

@@ -105,7 +105,8 @@ func (s *search) backends(ctx context.Context) (*lbaas.Balancer, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		if s.backend = backend; useNeutron == prefersNeutron {
+		s.backend = backend
+		if useNeutron == prefersNeutron {
 			preferred = backend
 		}
 		if b, err := s.balancers(ctx); b != nil || err != nil {
@@ -182,7 +183,8 @@ func (s *search) fits(ctx context.Context, b *lbaas.Balancer) (ok bool, err erro
 	if !s.joining && s.id.outside(b) {
 		return false, nil
 	}
-	if ok = verdict == ours; verdict == unproven {
+	ok = verdict == ours
+	if verdict == unproven {
 		ok, err = s.proves(ctx, *b)
 	}
 	if !ok && named {
@@ -226,7 +228,8 @@ func onlyOurMembers(listeners []*lbaas.Listener, svc *corev1.Service, nodes []*c
 	}
 	for _, l := range listeners {
 		for _, m := range live(l).pool.Members {
-			if ok = ours[m.Address] && slices.ContainsFunc(svc.Spec.Ports, func(p corev1.ServicePort) bool { return int(p.NodePort) == m.Port }); !ok {
+			ok = ours[m.Address] && slices.ContainsFunc(svc.Spec.Ports, func(p corev1.ServicePort) bool { return int(p.NodePort) == m.Port })
+			if !ok {
 				return false
 			}
 		}

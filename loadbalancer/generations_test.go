@@ -160,7 +160,8 @@ func (r *rig) groupNodesByHand(svc *corev1.Service, old bool) {
 	id := r.groupByHand(svc, rules)
 	for _, server := range r.servers {
 		east.UpdatePort(server.Ports[0].ID, func(p *openstacktest.Port) {
-			if p.SecurityGroups = append(p.SecurityGroups, id); old {
+			p.SecurityGroups = append(p.SecurityGroups, id)
+			if old {
 				p.Tags = append(p.Tags, id)
 			}
 		})

@@ -78,7 +78,8 @@ func (r *run) save(ctx context.Context, always bool, edit func()) error {
 			changes[key] = &text
 		}
 	}
-	if r.unsaved = r.unsaved || len(changes) > 0; r.mode == planning || len(changes) == 0 && !always {
+	r.unsaved = r.unsaved || len(changes) > 0
+	if r.mode == planning || len(changes) == 0 && !always {
 		return nil
 	}
 	if err := r.annotate(ctx, r.svc, changes); err != nil {
@@ -92,7 +93,8 @@ func edited(annotations map[string]string, changes map[string]*string) map[strin
 	result := map[string]string{}
 	maps.Copy(result, annotations)
 	for key, text := range changes {
-		if delete(result, key); text != nil {
+		delete(result, key)
+		if text != nil {
 			result[key] = *text
 		}
 	}

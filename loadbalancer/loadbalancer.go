@@ -127,7 +127,8 @@ func (lb *LoadBalancer) EnsureLoadBalancer(ctx context.Context, clusterName stri
 	}
 	note.replaced = err != nil && (note.replaced || errors.Is(err, errReplaced))
 	lb.report(ctx, svc, note.fresh(r.allWarnings()))
-	if note.waits++; !errors.Is(err, errPending) {
+	note.waits++
+	if !errors.Is(err, errPending) {
 		note.waits = 0
 	}
 	lb.remember(note)
@@ -206,12 +207,14 @@ func (lb *LoadBalancer) EnsureLoadBalancerDeleted(ctx context.Context, clusterNa
 	}
 	defer unlock()
 	note := lb.memory.recall(svc.UID)
-	if note.failing, note.leaving = true, false; note.svc != nil {
+	note.failing, note.leaving = true, false
+	if note.svc != nil {
 		lb.memory.remember(note)
 	}
 	r := lb.newRun(deleting, clusterName, svc, note.nodes.given)
 	err = r.teardown(ctx)
-	if r.count("delete", err); err != nil {
+	r.count("delete", err)
+	if err != nil {
 		// Here the framework ignores a RetryError, and would pause for up to 5 minutes after each part.
 		if outcome(err) == metrics.Waiting {
 			note.svc, note.leaving = svc.DeepCopy(), true

@@ -25,7 +25,8 @@ func (r *run) count(operation string, err error) {
 func outcome(err error) metrics.Outcome {
 	result := metrics.Success
 	for _, one := range multierr.Errors(err) {
-		if result = metrics.Waiting; !errors.Is(one, errPending) && !errors.Is(one, errNeedsEnsure) {
+		result = metrics.Waiting
+		if !errors.Is(one, errPending) && !errors.Is(one, errNeedsEnsure) {
 			return metrics.Failure
 		}
 	}

@@ -291,7 +291,8 @@ func TestWhatNeutronLBaaSLacksIsNamed(t *testing.T) {
 			}
 			t.Run(fmt.Sprintf("%s/live=%t", feature, live), func(t *testing.T) {
 				onLBaaS(t, func(r *rig) {
-					if r.submit(service("web")); live {
+					r.submit(service("web"))
+					if live {
 						r.converge("web")
 					}
 					r.EditService("web", c.edit)

@@ -49,7 +49,8 @@ func (s *site) chooseVIP(ctx context.Context, f *facts) error {
 // subnets, and the result is then a guess, which may have no ID.
 func (s *site) mainSubnet(ctx context.Context, f *facts, family corev1.IPFamily) (neutron.Subnet, error) {
 	n, none := f.opts.networks, neutron.Subnet{}
-	if f.vip.PortID = f.opts.portID; f.vip.PortID != "" {
+	f.vip.PortID = f.opts.portID
+	if f.vip.PortID != "" {
 		return s.subnetOfPort(ctx, f, family)
 	}
 	if err := f.opts.need(keySubnet, keyNetwork); err != nil {
@@ -144,7 +145,8 @@ func (s *site) chooseFloatingNetwork(ctx context.Context, f *facts) error {
 	if err := f.opts.need(keyFloatingNetwork, keyFloatingSubnet); err != nil {
 		return err
 	}
-	if ff.networkID = n.floatingNetworkID; ff.networkID == "" {
+	ff.networkID = n.floatingNetworkID
+	if ff.networkID == "" {
 		ids, err := s.externals.Get(ctx, s.entry.region, s.externalNetworks)
 		if err != nil {
 			f.known.warn(reasonNetworkSearch, "cannot list the external networks: %v", err)

@@ -127,7 +127,8 @@ func TestAnUnmarkedBalancerNeedsProof(t *testing.T) {
 				})
 				r.create(svc)
 				assert.Equal(r.t, c.adopted, r.Addresses("web")[0] == address)
-				if r.remove("web"); c.adopted {
+				r.remove("web")
+				if c.adopted {
 					r.assertNothingLeft()
 				} else {
 					assert.Equal(r.t, b, r.balancer("east"))

@@ -88,7 +88,8 @@ func (p *placement) readStatus() {
 		return
 	}
 	home := p.home()
-	if home.published = true; !home.address.IsValid() {
+	home.published = true
+	if !home.address.IsValid() {
 		home.address, _ = netip.ParseAddr(ingress[0].IP)
 	}
 }

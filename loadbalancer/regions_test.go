@@ -234,7 +234,8 @@ func TestTheOnlyRegionIsGivenUp(t *testing.T) {
 func TestANamelessRegionGainsAName(t *testing.T) {
 	onRig(t, in("east", "west"), func(r *rig) {
 		for _, n := range r.nodes() {
-			if r.dropNode(n.Name); n.Labels[corev1.LabelTopologyRegion] == "east" {
+			r.dropNode(n.Name)
+			if n.Labels[corev1.LabelTopologyRegion] == "east" {
 				n.Labels, n.Spec.ProviderID = nil, "openstack:///"+r.servers[n.Name].ID
 				r.AddNode(n)
 			}

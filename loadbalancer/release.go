@@ -35,7 +35,8 @@ func (s *site) release(ctx context.Context) error {
 			return errPending
 		}
 		f, err := s.leave(ctx, b)
-		if last = b.ID; err != nil {
+		last = b.ID
+		if err != nil {
 			return err
 		}
 		if s.mode == planning {

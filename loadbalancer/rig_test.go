@@ -231,7 +231,8 @@ func (r *rig) picture(services ...string) (lines []string) {
 			for _, l := range b.Listeners {
 				port, pool := fmt.Sprintf("%s %d/%s", at, l.Port, l.Protocol), l.Pool
 				l.ID, l.Name, l.Pool = "", "", nil
-				if add("%s: %+v", port, l); pool == nil {
+				add("%s: %+v", port, l)
+				if pool == nil {
 					continue
 				}
 				add("%s: pool %s %s %s", port, pool.Protocol, pool.Algorithm, pool.Persistence)

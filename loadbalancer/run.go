@@ -77,7 +77,8 @@ func (r *run) newSite(e *entry, home bool) *site {
 	s := &site{run: r, entry: e, lastAddress: e.address, findings: findings{fault: r.general.fault}}
 	s.network.Locks = &r.locks
 	in := scope{region: e.region, home: home, fallback: r.pool.Default().Config().LoadBalancer}
-	if s.region, _ = r.pool.Region(e.region); s.region != nil {
+	s.region, _ = r.pool.Region(e.region)
+	if s.region != nil {
 		in.own = s.region.Config().LoadBalancer
 	}
 	s.opts = readOptions(r.svc, in, &s.findings)

@@ -61,7 +61,7 @@ func (s *site) converge(ctx context.Context, forbidden error) error {
 	// Neutron-LBaaS takes changes in ERROR, and one that succeeds ends it.
 	broken := b != nil && b.Status != lbaas.Active
 	if broken && (!s.backend.Neutron || !s.hasServed(b, addressesOf(b, nil))) {
-		return s.recover(ctx, b)
+		return s.replaceBroken(ctx, b)
 	}
 	if err := s.readGroup(ctx); err != nil {
 		return err
@@ -128,8 +128,8 @@ func (s *site) findAtRest(ctx context.Context, joining bool) (*lbaas.Balancer, e
 
 var errReplaced = errors.New("went to ERROR before it ever served, and is replaced")
 
-// recover replaces a balancer in ERROR only if nobody can have had its address.
-func (s *site) recover(ctx context.Context, b *lbaas.Balancer) error {
+// replaceBroken replaces a balancer in ERROR only if nobody can have had its address.
+func (s *site) replaceBroken(ctx context.Context, b *lbaas.Balancer) error {
 	floating, err := s.network.FloatingIPsOn(ctx, b.PortID)
 	if err != nil && b.PortID != "" {
 		return err
@@ -180,7 +180,8 @@ func (s *site) publish(ctx context.Context, f *facts, want *model, left []step) 
 // create it always asks Kubernetes, which shows that the Service still exists.
 func (s *site) stake(ctx context.Context, creates bool) error {
 	return s.save(ctx, creates, func() {
-		if s.entry.stored = true; s.backend != nil {
+		s.entry.stored = true
+		if s.backend != nil {
 			s.entry.neutron = s.backend.Neutron
 		}
 	})

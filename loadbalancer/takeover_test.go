@@ -50,7 +50,8 @@ func (r *rig) takeOver(name string) {
 		b.Description, _, _ = strings.Cut(b.Description, " regionstack_")
 		for i := range b.Listeners {
 			l := &b.Listeners[i]
-			if l.Tags = nil; len(l.AllowedCIDRs) == 1 && l.AllowedCIDRs[0].Bits() == 0 {
+			l.Tags = nil
+			if len(l.AllowedCIDRs) == 1 && l.AllowedCIDRs[0].Bits() == 0 {
 				l.AllowedCIDRs = nil
 			}
 		}

@@ -117,7 +117,8 @@ func annotated(annotations ...string) func(*corev1.Service) {
 			if !strings.Contains(key, "/") {
 				key = prefix + key
 			}
-			if delete(svc.Annotations, key); set {
+			delete(svc.Annotations, key)
+			if set {
 				svc.Annotations[key] = text
 			}
 		}

@@ -163,7 +163,8 @@ func (s *collection[T]) list(c *call) reply {
 		if !found {
 			return s.notFound(marker)
 		}
-		if rest = s.items[i+1:]; reverse {
+		rest = s.items[i+1:]
+		if reverse {
 			rest = s.items[:i]
 		}
 	}

@@ -127,7 +127,8 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case len(r.Method+" "+r.RequestURI+" "+r.Proto+"\r\n") >= maxRequestLine:
 		answer = reply{status: http.StatusRequestURITooLong}
 	default:
-		if answer = e.act(c); c.delegated {
+		answer = e.act(c)
+		if c.delegated {
 			answer = c.delegate()
 		}
 	}

@@ -112,7 +112,8 @@ func (f *floatingIP) attach(p *port, fixed string) {
 	if f.port != nil {
 		f.port.floatingIPs = slices.DeleteFunc(f.port.floatingIPs, func(other *floatingIP) bool { return other == f })
 	}
-	if f.port, f.fixed = p, fixed; p != nil {
+	f.port, f.fixed = p, fixed
+	if p != nil {
 		p.floatingIPs = append(p.floatingIPs, f)
 	}
 	f.touch()
@@ -198,7 +199,8 @@ func (n *neutron) publicAddress(nw *network, subnetID string, chosen netip.Addr)
 		candidates = []*subnet{asked}
 	}
 	if !chosen.IsValid() {
-		if s, a = allocateIPv4(candidates); s == nil {
+		s, a = allocateIPv4(candidates)
+		if s == nil {
 			refusal = neutronRefusal(http.StatusConflict, "IpAddressGenerationFailure", "No more IP addresses available on network %s.", nw.id)
 		}
 		return s, a, refusal

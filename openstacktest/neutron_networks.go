@@ -207,7 +207,8 @@ func (s *subnet) usable(a netip.Addr) bool {
 // so that a test can tell a new address from one that was kept.
 func (s *subnet) allocate() netip.Addr {
 	for range len(s.taken) + 1 {
-		if s.last = s.last.Next(); !s.usable(s.last) {
+		s.last = s.last.Next()
+		if !s.usable(s.last) {
 			s.last = s.prefix.Addr().Next().Next()
 		}
 		if s.usable(s.last) && s.taken[s.last] == 0 {
@@ -230,7 +231,8 @@ func allocateIPv4(subnets []*subnet) (*subnet, netip.Addr) {
 }
 
 func (s *subnet) release(a netip.Addr) {
-	if s.taken[a]--; s.taken[a] == 0 {
+	s.taken[a]--
+	if s.taken[a] == 0 {
 		delete(s.taken, a)
 	}
 }

@@ -157,7 +157,8 @@ func (n *neutron) plug(spec Port, projectID, deviceID, deviceOwner string) *port
 	nw := n.networkNamed(cmp.Or(spec.Network, defaultNetwork))
 	p.projectID, p.deviceID, p.deviceOwner = projectID, deviceID, deviceOwner
 	p.networkID, p.status = nw.id, cmp.Or(spec.Status, "ACTIVE")
-	if p.mac = spec.MAC; p.mac == "" {
+	p.mac = spec.MAC
+	if p.mac == "" {
 		p.mac = n.newMAC()
 	}
 	n.setAddresses(p, nw, spec.FixedIPs)
@@ -169,7 +170,8 @@ func (n *neutron) plug(spec Port, projectID, deviceID, deviceOwner string) *port
 	for i, sub := range n.replug(n.subports(p), spec.Subports, projectID, trunk.ID, "trunk:subport") {
 		trunk.Subports = append(trunk.Subports, subport{sub.id, sub.mac, 100 + i, "vlan"})
 	}
-	if p.trunk = nil; len(trunk.Subports) > 0 {
+	p.trunk = nil
+	if len(trunk.Subports) > 0 {
 		p.trunk = trunk
 	}
 	if !reflect.DeepEqual(before, n.exportPort(p)) {

@@ -38,7 +38,8 @@ func (n *neutron) addVIPPort(id, projectID, balancerID, owner string, ips []vipR
 		var err error
 		switch s := ip.subnet; {
 		case !ip.address.IsValid():
-			if ip.address = s.allocate(); !ip.address.IsValid() {
+			ip.address = s.allocate()
+			if !ip.address.IsValid() {
 				err = fmt.Errorf("no more IP addresses available on network %s", s.networkID)
 			}
 		case !s.usable(ip.address):

@@ -103,14 +103,16 @@ func (n *nova) createServer(c *call) reply {
 	}
 	s.ID, s.ProjectID, s.Status, s.Flavor = n.region.cloud.newID(), c.token.projectID(), "BUILD", n.flavors[flavor].name
 	host, placed := n.schedule(b.Zone, group)
-	if s.Host, s.Zone = host.Name, host.Zone; !placed {
+	s.Host, s.Zone = host.Name, host.Zone
+	if !placed {
 		s.Ports = nil
 	}
 	stored := n.add(s)
 	stored.image, stored.booting = b.imageID, true
 	stored.lent = exportAll(s.Ports, func(p Port) string { return p.ID })
 	n.begin(stored, "BUILD", "scheduling", func() {
-		if stored.Status = "ACTIVE"; !placed {
+		stored.Status = "ACTIVE"
+		if !placed {
 			stored.Status, stored.Fault = "ERROR", "No valid host was found. There are not enough hosts available."
 		}
 	})

@@ -90,7 +90,8 @@ func (r *Region) AddLoadBalancer(lb LoadBalancer) LoadBalancer {
 	s, n := r.balancers, r.neutron
 	t := &tree{LoadBalancer: lb.clone()}
 	t.ProjectID = cmp.Or(t.ProjectID, r.ProjectID())
-	if t.NeutronLBaaS = t.NeutronLBaaS || r.opts.NoOctavia; t.NeutronLBaaS && !r.opts.NeutronLBaaS {
+	t.NeutronLBaaS = t.NeutronLBaaS || r.opts.NoOctavia
+	if t.NeutronLBaaS && !r.opts.NeutronLBaaS {
 		panic(fmt.Sprintf("openstacktest: region %q has no backend for this load balancer; see RegionOptions.NeutronLBaaS", r.opts.Name))
 	}
 	s.complete(t, nil)

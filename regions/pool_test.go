@@ -162,7 +162,8 @@ func TestTLS(t *testing.T) {
 			c.edit(t, &cfg.Regions[0].TLS)
 			pool, err := regions.New(cfg, regions.Options{})
 			require.NoError(t, err)
-			if _, _, err = pool.FindServerByName(t.Context(), "worker"); c.want == "" {
+			_, _, err = pool.FindServerByName(t.Context(), "worker")
+			if c.want == "" {
 				require.NoError(t, err)
 			} else {
 				require.ErrorContains(t, err, c.want)

@@ -150,7 +150,8 @@ func TestNextLinks(t *testing.T) {
 	runInWorld(t, "ever new markers", func(w *world) {
 		pages := 0
 		w.intercept(ost.Compute, func(r *http.Request) *http.Response {
-			if pages++; r.Context().Err() != nil {
+			pages++
+			if r.Context().Err() != nil {
 				return nil
 			}
 			time.Sleep(time.Second)

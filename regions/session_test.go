@@ -180,7 +180,8 @@ func TestUnusableTokens(t *testing.T) {
 	runInWorld(t, "another project", func(w *world) {
 		logins := 0
 		w.intercept(ost.Identity, func(*http.Request) *http.Response {
-			if logins++; logins == 1 {
+			logins++
+			if logins == 1 {
 				return nil
 			}
 			return issue(`{"token": {"project": {"id": "other"}}}`)

@@ -149,7 +149,8 @@ func TestRetryAfter(t *testing.T) {
 		runInWorld(t, value, func(w *world) {
 			sent := 0
 			w.intercept(ost.Compute, func(*http.Request) *http.Response {
-				if sent++; sent > 1 {
+				sent++
+				if sent > 1 {
 					return nil
 				}
 				resp := reply(429, "{}")

@@ -20,7 +20,8 @@ func onCloud(t *testing.T, region string) (*openstacktest.Cloud, func(args ...st
 	cloud := openstacktest.New(t, "east", "west")
 	var entry, m machine
 	aimAtFake(&entry, cloud.Region("east"))
-	if m = entry; region != "east" {
+	m = entry
+	if region != "east" {
 		aimAtFake(&m, cloud.Region(region))
 	}
 	path := filepath.Join(t.TempDir(), "clouds.yaml")

@@ -131,7 +131,8 @@ func (r reconciler) reconcileDelete(ctx context.Context, m *machine) (done bool,
 		return false, err
 	}
 	if server != nil {
-		if err = servers.Delete(ctx, s.nova, server.ID).Err; gophercloud.ResponseCodeIs(err, http.StatusNotFound) {
+		err = servers.Delete(ctx, s.nova, server.ID).Err
+		if gophercloud.ResponseCodeIs(err, http.StatusNotFound) {
 			err = nil
 		}
 		return false, err

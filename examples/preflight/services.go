@@ -34,7 +34,8 @@ func (c *checker) checkService(ctx context.Context, svc *corev1.Service, nodes [
 		return r
 	}
 	plan, err := c.balancers.Plan(ctx, c.clusterName, svc, nodes)
-	if r.Regions = plan.Regions; err != nil {
+	r.Regions = plan.Regions
+	if err != nil {
 		r.note(unknown, "%v", err)
 	}
 	for _, warning := range plan.Warnings {

@@ -157,7 +157,8 @@ func TestConcurrentCallersGetOneGroupInEachProjectAndRegion(t *testing.T) {
 						assert.NoError(t, err)
 						mu.Lock()
 						defer mu.Unlock()
-						if got[group.ID]++; created {
+						got[group.ID]++
+						if created {
 							creations++
 						}
 					})

@@ -25,7 +25,8 @@ func (c *cluster) servers(t *testing.T, region string, count int, networks ...se
 	t.Helper()
 	all := make([]servers.CreateOpts, count)
 	for i := range all {
-		if all[i].Name = unique("server"); networks != nil {
+		all[i].Name = unique("server")
+		if networks != nil {
 			all[i].Networks = networks
 		}
 	}

@@ -98,7 +98,8 @@ type change func(*corev1.Service)
 // annotated sets an annotation under lbPrefix; "" removes it.
 func annotated(name, value string) change {
 	return func(svc *corev1.Service) {
-		if delete(svc.Annotations, lbPrefix+name); value != "" {
+		delete(svc.Annotations, lbPrefix+name)
+		if value != "" {
 			metav1.SetMetaDataAnnotation(&svc.ObjectMeta, lbPrefix+name, value)
 		}
 	}

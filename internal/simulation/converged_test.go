@@ -102,7 +102,8 @@ func (w *world) describeBalancers(r *region, h holdings, want, have *facts) {
 		at := r.Name() + " " + b.ID
 		have.add("%s is %s, %s", at, b.Status, either(b.NeutronLBaaS, lbaas, backend(b.Provider)))
 		for _, l := range b.Listeners {
-			if have.add("%s listens on %d", at, l.Port); l.Pool != nil {
+			have.add("%s listens on %d", at, l.Port)
+			if l.Pool != nil {
 				for _, m := range l.Pool.Members {
 					have.add("%s sends %d to %s:%d", at, l.Port, m.Address, m.Port)
 				}

@@ -72,7 +72,8 @@ func (w *world) deleteServer() bool {
 func (w *world) flipReadiness() bool {
 	n := pick(w, w.liveNodes()...)
 	ready, status := corev1.ConditionTrue, "ACTIVE"
-	if n.notReady = !n.notReady; n.notReady {
+	n.notReady = !n.notReady
+	if n.notReady {
 		ready, status = corev1.ConditionUnknown, pick(w, "ACTIVE", "SHUTOFF", "ERROR")
 	}
 	n.server = n.region.UpdateServer(n.server.ID, func(s *openstacktest.Server) { s.Status = status })

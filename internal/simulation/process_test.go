@@ -109,7 +109,8 @@ func (p *process) written() []string {
 func (p *process) note(write string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.writes = append(p.writes, write); len(p.writes) == p.fatal {
+	p.writes = append(p.writes, write)
+	if len(p.writes) == p.fatal {
 		p.die()
 	}
 	p.trace(write)

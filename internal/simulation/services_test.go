@@ -87,13 +87,15 @@ func either[T any](condition bool, yes, no T) T {
 
 // create does nothing if the name that it draws is taken.
 func (w *world) create(s *service, balancerID string) bool {
-	if s.name = pick(w, serviceNames...); w.kube.Service(s.name) != nil {
+	s.name = pick(w, serviceNames...)
+	if w.kube.Service(s.name) != nil {
 		return false
 	}
 	w.made++
 	s.firstPort, s.ports, s.held, s.visited, s.edition = 10*w.made, []int32{0}, map[*region]string{}, s.regions, 1
 	svc := kubesim.Balanced(s.name)
-	if s.render(svc); balancerID != "" {
+	s.render(svc)
+	if balancerID != "" {
 		svc.Annotations[keyID] = balancerID
 	}
 	s.uid = w.kube.AddService(svc).UID
@@ -248,7 +250,8 @@ func (w *world) mendMistakes() {
 		}
 		s.slip = ""
 		w.kube.EditService(s.name, func(svc *corev1.Service) {
-			if s.render(svc); missed {
+			s.render(svc)
+			if missed {
 				delete(svc.Annotations, keyID)
 			}
 		})

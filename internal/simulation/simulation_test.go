@@ -88,7 +88,8 @@ func (w *world) pass(d time.Duration) {
 			w.logf("the controller has died, and starts again")
 			w.start()
 		}
-		if d -= slice; d == 0 {
+		d -= slice
+		if d == 0 {
 			return
 		}
 	}
