@@ -128,7 +128,8 @@ var (
 		pattern *regexp.Regexp
 		text    string
 	}{
-		{regexp.MustCompile(`(?m)^ *[\t\x{a0}][\t\x{a0} ]*[^\s#]`), "the line is indented with a tab or a no-break space, which YAML forbids; indent with spaces"},
+		{regexp.MustCompile(`(?m)^ *[\t\x{a0}][\t\x{a0} ]*[^\s#]`),
+			"the line is indented with a tab or a no-break space, which YAML forbids; indent with spaces"},
 		{regexp.MustCompile(`(?m)^[ -]*[\w-]+:\x{a0}`), "a no-break space follows the colon; type a plain one"},
 		{regexp.MustCompile("(?m)^```"), "the line is a Markdown fence; remove it"},
 	}

@@ -66,7 +66,8 @@ func desiredFloating(f *facts, found *findings) floatingModel {
 	o, ff := f.opts, f.floating
 	m := floatingModel{use: ff.current(), current: ff.current()}
 	mixed := func() {
-		found.fail("load balancer %s is shared, and a floating IP exposes all its ports or none: make %s agree with the other users", f.have.ID, keyInternal)
+		found.fail("load balancer %s is shared, and a floating IP exposes all its ports or none: make %s agree with the other users",
+			f.have.ID, keyInternal)
 	}
 	if own := o.address; f.have != nil && own.IsValid() && (o.internal || own.Is6()) &&
 		!slices.ContainsFunc(f.have.VIPs(), func(v lbaas.VIP) bool { return v.Address == own }) {
@@ -123,7 +124,8 @@ func allocation(f *facts, found *findings) *neutron.FloatingIP {
 	case ip.Address.IsValid():
 		found.fail("%s is %s, and the project has neither that floating IP nor an external network", shown(keyIP), ip.Address)
 	default:
-		found.warn(reasonForcedInternal, "there is no external network, so the balancer's own address is published: set floating-network-id, or %s", keyInternal)
+		found.warn(reasonForcedInternal,
+			"there is no external network, so the balancer's own address is published: set floating-network-id, or %s", keyInternal)
 	}
 	return nil
 }

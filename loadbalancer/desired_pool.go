@@ -52,9 +52,11 @@ func desiredMonitor(f *facts, m *model, o options, index int, have lbaas.Pool) *
 	}
 	if !on {
 		if local {
-			m.warn(reasonNoMonitor, "traffic is Local and there is no health monitor, so Nodes without a Pod drop their share: set %s to true", keyMonitor)
+			m.warn(reasonNoMonitor,
+				"traffic is Local and there is no health monitor, so Nodes without a Pod drop their share: set %s to true", keyMonitor)
 		} else if slices.ContainsFunc(m.targets, func(t target) bool { return t.remoteFrom(f.region) }) {
-			m.warn(reasonNoMonitor, "there are members in other regions and no health monitor, so a dead site keeps its share: set %s to true", keyMonitor)
+			m.warn(reasonNoMonitor,
+				"there are members in other regions and no health monitor, so a dead site keeps its share: set %s to true", keyMonitor)
 		}
 		return nil
 	}

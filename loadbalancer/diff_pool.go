@@ -50,7 +50,9 @@ func (s *script) membersAndMonitor(f *facts, port string, want *lbaas.Pool, have
 	if membersFirst {
 		if off := settings; off.Enabled {
 			off.Enabled = false
-			s.add(Update, aMonitor, port+": disabled", func(ctx context.Context, c *clients) error { return c.backend.UpdateMonitor(ctx, old.ID, off) })
+			s.add(Update, aMonitor, port+": disabled", func(ctx context.Context, c *clients) error {
+				return c.backend.UpdateMonitor(ctx, old.ID, off)
+			})
 		}
 		s.members(f, port, want, have.Members)
 	}

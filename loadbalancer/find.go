@@ -151,7 +151,8 @@ func (s *search) balancers(ctx context.Context) (*lbaas.Balancer, error) {
 		}
 		// Twins that both have our mark can both be deleted.
 		if len(fits) > 1 && (s.joining || !s.id.marked(fits[0])) {
-			return nil, fmt.Errorf("load balancers %s and %s both fit the Service: set %s to the right one, or delete the other", fits[0].ID, fits[1].ID, keyID)
+			return nil, fmt.Errorf("load balancers %s and %s both fit the Service: set %s to the right one, or delete the other",
+				fits[0].ID, fits[1].ID, keyID)
 		}
 		if len(fits) > 0 {
 			return fits[0], nil

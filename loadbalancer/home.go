@@ -74,7 +74,8 @@ func (r *run) findHome(ctx context.Context) error {
 	}
 	r.place.settleIn(likely[0])
 	if failures != nil {
-		return fmt.Errorf("the Service may have a balancer already, and not every region could be searched (set %s to its region to end the search): %w", keyPlacedIn, failures)
+		return fmt.Errorf("the Service may have a balancer already, and not every region could be searched (set %s to its region to end the search): %w",
+			keyPlacedIn, failures)
 	}
 	return nil
 }

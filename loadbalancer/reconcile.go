@@ -74,7 +74,8 @@ func (s *site) abandonable(err error) error {
 	if err == nil || errors.Is(err, errPending) {
 		return err
 	}
-	return fmt.Errorf("%w; if the region is gone for good, take it out of %s (name another if none is left), and what it holds is abandoned", err, keyPlacedIn)
+	return fmt.Errorf("%w; if the region is gone for good, take it out of %s (name another if none is left), and what it holds is abandoned",
+		err, keyPlacedIn)
 }
 
 // forgetEmpty takes the regions that hold nothing any more out of placed-in.

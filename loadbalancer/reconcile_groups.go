@@ -55,7 +55,8 @@ func (s *site) decideGroups(ctx context.Context, f *facts, want *model) ([]step,
 	cidrs, err := s.sourceCIDRs(ctx, f, want)
 	if err == nil {
 		s.group.openings = desiredOpenings(f, want, cidrs)
-		s.group.allOpenings = !slices.ContainsFunc(want.targets, func(t target) bool { return t.Node == nil || t.standing == unresolved || t.outage != nil })
+		s.group.allOpenings = !slices.ContainsFunc(want.targets,
+			func(t target) bool { return t.Node == nil || t.standing == unresolved || t.outage != nil })
 	}
 	return nil, err
 }
@@ -99,7 +100,8 @@ func (r *run) reconcileGroups(ctx context.Context) {
 func (s *site) reconcileGroup(ctx context.Context, want *groupModel, addOnly bool) error {
 	if s.group.layout == onVIP {
 		if want != nil {
-			return fmt.Errorf("the Service's security group guards its balancer here, and cannot admit another region's too: set %s to local", keyMemberRegions)
+			return fmt.Errorf("the Service's security group guards its balancer here, and cannot admit another region's too: set %s to local",
+				keyMemberRegions)
 		}
 		return nil
 	}

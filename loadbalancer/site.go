@@ -134,7 +134,8 @@ func (s *site) replaceBroken(ctx context.Context, b *lbaas.Balancer) error {
 	if err != nil && b.PortID != "" {
 		return err
 	}
-	if b.Status != lbaas.Failed || !s.id.marked(b) || !s.id.founded(b) || !s.id.alone(b) || s.hasServed(b, addressesOf(b, floating)) || len(floating) > 0 {
+	onlyOurs := s.id.marked(b) && s.id.founded(b) && s.id.alone(b)
+	if b.Status != lbaas.Failed || !onlyOurs || len(floating) > 0 || s.hasServed(b, addressesOf(b, nil)) {
 		return errBroken(b)
 	}
 	f := s.newFacts(b)

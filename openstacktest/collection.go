@@ -147,7 +147,8 @@ func (s *collection[T]) list(c *call) reply {
 	if text := c.last("limit"); text != "" {
 		asked, err := strconv.Atoi(text)
 		if err != nil || asked < 0 {
-			return networkError(http.StatusBadRequest, "BadRequest", fmt.Sprintf("Bad limit request: Limit must be an integer 0 or greater and not '%s'.", text))
+			return networkError(http.StatusBadRequest, "BadRequest",
+				fmt.Sprintf("Bad limit request: Limit must be an integer 0 or greater and not '%s'.", text))
 		}
 		if asked > 0 {
 			limit = min(limit, asked)

@@ -37,7 +37,8 @@ func (c *call) delegate() (answer reply) {
 			cloud := c.endpoint.keystone.cloud
 			cloud.mu.Lock()
 			defer cloud.mu.Unlock()
-			answer = c.failTest(fmt.Sprintf("openstacktest: the handler of %s %s %s panicked (%v)\n%s", c.Service, c.Method, c.Path, p, debug.Stack()))
+			answer = c.failTest(fmt.Sprintf("openstacktest: the handler of %s %s %s panicked (%v)\n%s",
+				c.Service, c.Method, c.Path, p, debug.Stack()))
 		}
 	}()
 	recorder := httptest.NewRecorder()

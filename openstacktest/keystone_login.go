@@ -92,7 +92,8 @@ func (k *keystone) identify(c *call, login *loginRequest) (*token, reply) {
 		case parent == nil:
 			return nil, identityError(http.StatusNotFound, "Failed to validate token")
 		case parent.trust, parent.credential != nil:
-			return nil, identityError(http.StatusForbidden, "A token from a trust or an application credential cannot be used to create another token.")
+			return nil, identityError(http.StatusForbidden,
+				"A token from a trust or an application credential cannot be used to create another token.")
 		}
 		methods := slices.Compact(append([]string{method}, parent.methods...))
 		return &token{user: parent.user, methods: methods, expires: parent.expires}, reply{}
@@ -125,7 +126,8 @@ func (k *keystone) scope(c *call, login *loginRequest, t *token) (refusal reply,
 	}
 	switch {
 	case t.credential != nil:
-		return identityError(http.StatusUnauthorized, "Error authenticating with application credential: Application credentials cannot request a scope."), false
+		return identityError(http.StatusUnauthorized,
+			"Error authenticating with application credential: Application credentials cannot request a scope."), false
 	case asked != 1, scope.Project != nil && !scope.Project.complete():
 		return badLogin("scope"), false
 	case scope.Trust != nil && scope.Trust.ID != k.trustID:

@@ -55,7 +55,8 @@ func (r *Region) DeleteFloatingIP(id string) {
 }
 
 func (f *floatingIP) export() FloatingIP {
-	out := FloatingIP{ID: f.id, ProjectID: f.projectID, Network: f.subnet.network.name, Description: f.description, Address: f.address, Created: f.created}
+	out := FloatingIP{ID: f.id, ProjectID: f.projectID, Network: f.subnet.network.name,
+		Description: f.description, Address: f.address, Created: f.created}
 	if f.port != nil {
 		out.PortID = f.port.id
 	}
@@ -155,7 +156,8 @@ func (n *neutron) createFloatingIP(c *call) reply {
 		return refusal
 	}
 	if address.IsValid() && !n.region.opts.ChosenFloatingIPs {
-		return neutronRefusal(http.StatusForbidden, "PolicyNotAuthorized", "(rule:create_floatingip and rule:create_floatingip:floating_ip_address) is disallowed by policy")
+		return neutronRefusal(http.StatusForbidden, "PolicyNotAuthorized",
+			"(rule:create_floatingip and rule:create_floatingip:floating_ip_address) is disallowed by policy")
 	}
 	if refusal = n.floatingIPs.checkQuota(c, n.region, func(q Quota) int { return q.FloatingIPs }); refusal.status != 0 {
 		return refusal
@@ -209,11 +211,14 @@ func (n *neutron) publicAddress(nw *network, subnetID string, chosen netip.Addr)
 	case !chosen.Is4():
 		return nil, a, badFloatingIP("IP address %s is not a valid IPv4 address", chosen)
 	case i < 0 && subnetID != "":
-		return nil, a, neutronRefusal(http.StatusBadRequest, "InvalidIpForSubnet", "IP address %s is not a valid IP for the specified subnet.", chosen)
+		return nil, a, neutronRefusal(http.StatusBadRequest, "InvalidIpForSubnet",
+			"IP address %s is not a valid IP for the specified subnet.", chosen)
 	case i < 0:
-		return nil, a, neutronRefusal(http.StatusBadRequest, "InvalidIpForNetwork", "IP address %s is not a valid IP for any of the subnets on the specified network.", chosen)
+		return nil, a, neutronRefusal(http.StatusBadRequest, "InvalidIpForNetwork",
+			"IP address %s is not a valid IP for any of the subnets on the specified network.", chosen)
 	case candidates[i].taken[chosen] > 0:
-		return nil, a, neutronRefusal(http.StatusConflict, "IpAddressAlreadyAllocated", "IP address %s already allocated in subnet %s", chosen, candidates[i].id)
+		return nil, a, neutronRefusal(http.StatusConflict, "IpAddressAlreadyAllocated",
+			"IP address %s already allocated in subnet %s", chosen, candidates[i].id)
 	default:
 		return candidates[i], chosen, reply{}
 	}

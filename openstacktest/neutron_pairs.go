@@ -46,7 +46,8 @@ func (n *neutron) viewPairs(p *port) any {
 // checkPairs returns the pairs as the port would store them.
 func (p *port) checkPairs(asked []addressPair, secure bool) (pairs []addressPair, refusal reply) {
 	if len(asked) > maxAddressPairs {
-		return nil, neutronRefusal(http.StatusBadRequest, "AllowedAddressPairExhausted", "The number of allowed address pair exceeds the maximum %d.", maxAddressPairs)
+		return nil, neutronRefusal(http.StatusBadRequest, "AllowedAddressPairExhausted",
+			"The number of allowed address pair exceeds the maximum %d.", maxAddressPairs)
 	}
 	for _, pair := range asked {
 		pair.MAC = cmp.Or(pair.MAC, p.mac)

@@ -47,7 +47,8 @@ func (n *neutron) updatePort(c *call) reply {
 		}
 	}
 	groups = sortedSet(groups)
-	if name != p.name || description != p.description || secure == p.noPortSecurity || !slices.Equal(groups, p.securityGroups) || !slices.Equal(pairs, p.pairs) {
+	if name != p.name || description != p.description || secure == p.noPortSecurity ||
+		!slices.Equal(groups, p.securityGroups) || !slices.Equal(pairs, p.pairs) {
 		// An update that changes nothing passes, however stale its If-Match.
 		if refusal := n.ports.checkRevision(c, p); refusal.status != 0 {
 			return refusal
@@ -66,7 +67,8 @@ func (n *neutron) portTag(change func(*call, *port) reply) handler {
 			return neutronRefusal(http.StatusNotFound, "TagResourceNotFound", "Resource ports %s could not be found.", c.args[0])
 		}
 		if n.ports.checkRevision(c, n.ports.items[i]).status != 0 {
-			return neutronRefusal(http.StatusInternalServerError, "HTTPInternalServerError", "Request Failed: internal server error while processing your request.")
+			return neutronRefusal(http.StatusInternalServerError, "HTTPInternalServerError",
+				"Request Failed: internal server error while processing your request.")
 		}
 		return change(c, n.ports.items[i])
 	}
@@ -75,7 +77,8 @@ func (n *neutron) portTag(change func(*call, *port) reply) handler {
 func tagPort(c *call, p *port) reply {
 	tag := c.args[1]
 	if utf8.RuneCountInString(tag) > maxNeutronText {
-		return neutronRefusal(http.StatusBadRequest, "InvalidInput", "Invalid input for operation: '%s' exceeds maximum length of %d.", tag, maxNeutronText)
+		return neutronRefusal(http.StatusBadRequest, "InvalidInput",
+			"Invalid input for operation: '%s' exceeds maximum length of %d.", tag, maxNeutronText)
 	}
 	if !slices.Contains(p.tags, tag) {
 		p.tags = sortedSet(append(p.tags, tag))

@@ -101,7 +101,8 @@ func mustAccept(refusal reply) {
 }
 
 func (rt *router) export() Router {
-	return Router{ID: rt.id, Name: rt.name, Networks: slices.Clone(rt.networks), Routes: exportAll(rt.routes, extraRoute.export), MaxRoutes: rt.maxRoutes}
+	return Router{ID: rt.id, Name: rt.name, Networks: slices.Clone(rt.networks),
+		Routes: exportAll(rt.routes, extraRoute.export), MaxRoutes: rt.maxRoutes}
 }
 
 func (rt *router) setRoutes(routes []extraRoute) reply {
@@ -117,7 +118,8 @@ func (rt *router) setRoutes(routes []extraRoute) reply {
 		case badPrefix != nil || badHop != nil || slices.Contains(routes[:i], route):
 			return badNeutronBody("Invalid input for routes. Reason: %v is malformed or a duplicate.", route)
 		case on < 0:
-			return neutronRefusal(http.StatusBadRequest, "InvalidRoutes", "Invalid format for routes: %v, the nexthop is not connected with router", routes)
+			return neutronRefusal(http.StatusBadRequest, "InvalidRoutes",
+				"Invalid format for routes: %v, the nexthop is not connected with router", routes)
 		case hop == gatewayOf(rt.prefixes[on]):
 			return neutronRefusal(http.StatusBadRequest, "InvalidRoutes", "Invalid format for routes: %v, the nexthop is used by router", routes)
 		}

@@ -124,9 +124,11 @@ func (s *collection[T]) checkRevision(c *call, t T) reply {
 	switch current := s.attributes["revision_number"](t); {
 	case !conditional:
 	case err != nil:
-		return neutronRefusal(http.StatusBadRequest, "BadRequest", "Bad if-match request: Revision number etag must be in the format of revision_number=<int>.")
+		return neutronRefusal(http.StatusBadRequest, "BadRequest",
+			"Bad if-match request: Revision number etag must be in the format of revision_number=<int>.")
 	case current != wanted:
-		return neutronRefusal(http.StatusPreconditionFailed, "RevisionNumberConstraintFailed", "Constrained to %d, but current revision is %d", wanted, current)
+		return neutronRefusal(http.StatusPreconditionFailed, "RevisionNumberConstraintFailed",
+			"Constrained to %d, but current revision is %d", wanted, current)
 	}
 	return reply{}
 }

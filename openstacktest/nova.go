@@ -29,7 +29,8 @@ func newNova(r *Region, newest int) *nova {
 }
 
 func (n *nova) endpoint() *endpoint {
-	noSuchPath := reply{http.StatusNotFound, object{"code": "404 Not Found", "title": "Not Found", "message": "The resource could not be found.<br /><br />\n\n\n"}}
+	noSuchPath := reply{http.StatusNotFound,
+		object{"code": "404 Not Found", "title": "Not Found", "message": "The resource could not be found.<br /><br />\n\n\n"}}
 	return &endpoint{
 		service: Compute, name: "nova", version: "/v2.1", versionInCatalog: true, projectInPath: true,
 		unversioned:     n.unversioned,
@@ -108,9 +109,11 @@ func (n *nova) admit(c *call) (refusal reply, ok bool) {
 	c.replyHeader.Set("X-OpenStack-Nova-API-Version", asked)
 	switch {
 	case v.major != 2 || v.minor < 1 || v.minor > n.newest:
-		return computeError(http.StatusNotAcceptable, "Version %s is not supported by the API. Minimum is 2.1 and maximum is 2.%d.", asked, n.newest), false
+		return computeError(http.StatusNotAcceptable,
+			"Version %s is not supported by the API. Minimum is 2.1 and maximum is 2.%d.", asked, n.newest), false
 	case c.pathProject != "" && c.pathProject != c.token.projectID() && c.Path != "/":
-		return computeError(http.StatusBadRequest, "Malformed request URL: URL's project_id '%s' doesn't match Context's project_id '%s'", c.pathProject, c.token.projectID()), false
+		return computeError(http.StatusBadRequest, "Malformed request URL: URL's project_id '%s' doesn't match Context's project_id '%s'",
+			c.pathProject, c.token.projectID()), false
 	}
 	return reply{}, true
 }

@@ -90,7 +90,8 @@ func (n *nova) createServer(c *call) reply {
 	case b.Group != "" && (group == nil || group.ProjectID != c.token.projectID()):
 		return computeError(http.StatusBadRequest, "Instance group %s could not be found.", b.Group)
 	case n.region.overQuota(func(q Quota) int { return q.Servers }, n.serversUsed(c)):
-		return computeError(http.StatusForbidden, "Quota exceeded for instances: Requested 1, but already used %d of %d instances", n.serversUsed(c), max(0, n.region.neutron.quota.Servers))
+		return computeError(http.StatusForbidden, "Quota exceeded for instances: Requested 1, but already used %d of %d instances",
+			n.serversUsed(c), max(0, n.region.neutron.quota.Servers))
 	case group != nil && n.region.overQuota(func(q Quota) int { return q.ServerGroupMembers }, len(n.members(group))):
 		return computeError(http.StatusForbidden, "Quota exceeded, too many servers in group")
 	}

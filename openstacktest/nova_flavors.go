@@ -110,5 +110,6 @@ func (f *flavor) embedded(c *call) object {
 	if c.microversion < 47 {
 		return object{"id": f.id, "links": []object{link("bookmark", c.root+"/flavors/"+f.id)}}
 	}
-	return object{"original_name": f.name, "vcpus": flavorCPUs, "ram": flavorRAM, "disk": flavorDisk, "ephemeral": 0, "swap": 0, "extra_specs": object{}}
+	return object{"original_name": f.name, "vcpus": flavorCPUs, "ram": flavorRAM,
+		"disk": flavorDisk, "ephemeral": 0, "swap": 0, "extra_specs": object{}}
 }

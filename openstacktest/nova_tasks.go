@@ -111,7 +111,8 @@ func (n *nova) actOnServer(c *call, s *server) reply {
 		return computeError(http.StatusConflict, "Cannot '%s' instance %s while it is in vm_state %s", strings.TrimPrefix(name, "os-"), s.ID, vm)
 	case s.TaskState != "":
 		s.meet()
-		return computeError(http.StatusConflict, "Cannot '%s' instance %s while it is in task_state %s", strings.TrimPrefix(name, "os-"), s.ID, s.TaskState)
+		return computeError(http.StatusConflict, "Cannot '%s' instance %s while it is in task_state %s",
+			strings.TrimPrefix(name, "os-"), s.ID, s.TaskState)
 	}
 	if action.during == "" {
 		action.during = s.Status

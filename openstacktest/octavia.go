@@ -55,7 +55,8 @@ func (o *octavia) endpoint() *endpoint {
 			}
 			versions := make([]object, o.minor+1)
 			for i := range versions {
-				versions[i] = object{"id": fmt.Sprintf("v2.%d", i), "status": "SUPPORTED", "updated": "2016-12-11T00:00:00Z", "links": []object{link("self", c.base)}}
+				versions[i] = object{"id": fmt.Sprintf("v2.%d", i), "status": "SUPPORTED",
+					"updated": "2016-12-11T00:00:00Z", "links": []object{link("self", c.base)}}
 			}
 			versions[o.minor]["status"] = "CURRENT"
 			return ok(object{"versions": versions})

@@ -104,7 +104,8 @@ func (d *draft) allocateVIPs(t *tree, ips []vipRequest) {
 	n := d.region.neutron
 	for _, ip := range ips {
 		if ip.address.IsValid() && !ip.subnet.prefix.Contains(ip.address) {
-			d.fail(deny(http.StatusInternalServerError, failed, t.Provider, "IP address "+ip.address.String()+" is not a valid IP for the specified subnet."))
+			d.fail(deny(http.StatusInternalServerError, failed, t.Provider,
+				"IP address "+ip.address.String()+" is not a valid IP for the specified subnet."))
 			return
 		}
 	}

@@ -87,7 +87,8 @@ func (s *balancers) checkListener(p part) *denial {
 		switch {
 		case !among(l.Protocol, "HTTP", terminatedHTTPS):
 			return denyOption("insert-headers", "a "+l.Protocol+" protocol listener.")
-		case !among(header, "X-Forwarded-For", "X-Forwarded-Port", "X-Forwarded-Proto") && (l.Protocol == "HTTP" || !strings.HasPrefix(header, "X-SSL-")):
+		case !among(header, "X-Forwarded-For", "X-Forwarded-Port", "X-Forwarded-Proto") &&
+			(l.Protocol == "HTTP" || !strings.HasPrefix(header, "X-SSL-")):
 			return denyOption(header, "insert_headers")
 		case !among(strings.ToLower(value), "true", "false"):
 			return denyOption(value, header)
@@ -109,7 +110,8 @@ func (s *balancers) checkListener(p part) *denial {
 	}
 	for _, other := range p.Listeners {
 		if other.ID != l.ID && other.Port == l.Port && transport(other.Protocol) == transport(l.Protocol) {
-			return deny(http.StatusConflict, "Another Listener on this Load Balancer is already using protocol %s and protocol_port %d", l.Protocol, l.Port)
+			return deny(http.StatusConflict,
+				"Another Listener on this Load Balancer is already using protocol %s and protocol_port %d", l.Protocol, l.Port)
 		}
 	}
 	return nil
@@ -170,7 +172,8 @@ func unsupported(p part) string {
 		return "session persistence by " + p.pool.Persistence
 	case p.kind == memberKind && p.member.MonitorPort != 0:
 		return "a member's monitor_port"
-	case p.kind == memberKind && !slices.ContainsFunc(append([]netip.Addr{p.VIP}, p.AdditionalVIPs...), func(a netip.Addr) bool { return a.Is4() == p.member.Address.Is4() }):
+	case p.kind == memberKind &&
+		!slices.ContainsFunc(append([]netip.Addr{p.VIP}, p.AdditionalVIPs...), func(a netip.Addr) bool { return a.Is4() == p.member.Address.Is4() }):
 		return "mixing IPv4 and IPv6"
 	case p.kind == monitorKind && !among(p.monitor.Type, "TCP", "UDP-CONNECT"):
 		return "the monitor type " + p.monitor.Type

@@ -97,7 +97,8 @@ func (d *draft) assign(p part, body object, mode writeMode) {
 		}
 	}
 	if len(rest) > 0 {
-		d.fail(deny(http.StatusBadRequest, "Unknown attribute for argument %s: %s", octaviaKeys[p.kind], strings.Join(slices.Sorted(maps.Keys(rest)), ", ")))
+		d.fail(deny(http.StatusBadRequest, "Unknown attribute for argument %s: %s",
+			octaviaKeys[p.kind], strings.Join(slices.Sorted(maps.Keys(rest)), ", ")))
 	}
 }
 
@@ -334,7 +335,8 @@ func (o *octavia) replaceMembers(c *call, pool part) reply {
 		m.kind, m.member = memberKind, &pool.pool.Members[i]
 		// The driver sees the request, not what is stored.
 		if pool.Provider == "ovn" && body["subnet_id"] == nil && m.member.SubnetID != "" && m.member.SubnetID != pool.SubnetID {
-			d.fail(deny(http.StatusNotImplemented, "Provider 'ovn' does not support a requested option: a member outside the VIP's subnet needs subnet_id"))
+			d.fail(deny(http.StatusNotImplemented,
+				"Provider 'ovn' does not support a requested option: a member outside the VIP's subnet needs subnet_id"))
 		}
 		d.mark(m, pendingUpdate)
 		d.apply(m, body, batching)

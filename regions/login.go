@@ -63,7 +63,8 @@ func explainLogin(err error, endpoint string, method config.AuthMethod) error {
 	case status == 0:
 		return fmt.Errorf("login: %w", err)
 	case status < http.StatusBadRequest:
-		return fmt.Errorf("login at %s: %d %s, which Keystone does not answer: check auth-url and its proxy", endpoint, status, http.StatusText(status))
+		return fmt.Errorf("login at %s: %d %s, which Keystone does not answer: check auth-url and its proxy",
+			endpoint, status, http.StatusText(status))
 	case status >= http.StatusInternalServerError, status == http.StatusTooManyRequests, status == http.StatusRequestTimeout:
 		return fmt.Errorf("login at %s: %d %s", endpoint, status, http.StatusText(status))
 	default:

@@ -124,7 +124,8 @@ func (n nova) create(ctx context.Context, spec Spec) (Group, error) {
 		body = wireGroup{Name: spec.Name, Policies: []Policy{spec.Policy}}
 	}
 	made, err := rest.Post[wireGroup](ctx, n.client, "server_group", body, collection)
-	if refusal, ok := errors.AsType[*rest.Error](err); ok && refusal.Status == http.StatusForbidden && strings.Contains(strings.ToLower(refusal.Message), "quota") {
+	if refusal, ok := errors.AsType[*rest.Error](err); ok && refusal.Status == http.StatusForbidden &&
+		strings.Contains(strings.ToLower(refusal.Message), "quota") {
 		return Group{}, fmt.Errorf("%w: delete a group that is not needed, or have the project's server_groups quota raised: %w", ErrQuota, err)
 	}
 	if err != nil {

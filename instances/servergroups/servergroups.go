@@ -154,7 +154,8 @@ func (n nova) find(ctx context.Context, name string) (Group, error) {
 func (n nova) findMatching(ctx context.Context, spec Spec) (Group, error) {
 	group, err := n.find(ctx, spec.Name)
 	if err == nil && group.Spec != spec {
-		return Group{}, conflict(ErrMismatch, []Group{group}, "%s has %s, not %s, and Nova cannot change that: ask for what it has, use another name, or delete it",
+		return Group{}, conflict(ErrMismatch, []Group{group},
+			"%s has %s, not %s, and Nova cannot change that: ask for what it has, use another name, or delete it",
 			group.ID, group.placement(), spec.placement())
 	}
 	return group, err
@@ -169,7 +170,8 @@ func (s Spec) validate() error {
 	case !slices.Contains([]Policy{"", SoftAntiAffinity, AntiAffinity, SoftAffinity, Affinity}, s.Policy):
 		return fmt.Errorf("%w: Policy is %q; use %s, %s, %s or %s", ErrInvalid, s.Policy, SoftAntiAffinity, AntiAffinity, SoftAffinity, Affinity)
 	case s.MaxServersPerHost < 0, s.MaxServersPerHost > 0 && s.Policy != AntiAffinity:
-		return fmt.Errorf("%w: MaxServersPerHost is %d; leave it out, or use a positive number with the Policy %s", ErrInvalid, s.MaxServersPerHost, AntiAffinity)
+		return fmt.Errorf("%w: MaxServersPerHost is %d; leave it out, or use a positive number with the Policy %s",
+			ErrInvalid, s.MaxServersPerHost, AntiAffinity)
 	}
 	return nil
 }

@@ -82,11 +82,13 @@ func (c *Cluster) Start(cloud cloudprovider.Interface, opts Options) (stop func(
 	lifecycle := must(newLifecycle(nodes, c.Client, cloud, cmp.Or(opts.MonitorPeriod, 5*time.Second)))
 	running.Go(func() { lifecycle.Run(ctx, metrics) })
 	if _, ok := cloud.LoadBalancer(); ok {
-		balancers := must(servicecontroller.New(cloud, c.Client, services, nodes, cmp.Or(opts.ClusterName, "kubernetes"), featuregate.NewFeatureGate()))
+		balancers := must(servicecontroller.New(cloud, c.Client, services, nodes,
+			cmp.Or(opts.ClusterName, "kubernetes"), featuregate.NewFeatureGate()))
 		running.Go(func() { balancers.Run(ctx, 1, metrics) })
 	}
 	if routes, ok := cloud.Routes(); ok && len(opts.ClusterCIDRs) > 0 {
-		router := must(routecontroller.New(routes, c.Client, nodes, cmp.Or(opts.ClusterName, "kubernetes"), must(netutils.ParseCIDRs(opts.ClusterCIDRs))))
+		router := must(routecontroller.New(routes, c.Client, nodes,
+			cmp.Or(opts.ClusterName, "kubernetes"), must(netutils.ParseCIDRs(opts.ClusterCIDRs))))
 		running.Go(func() { router.Run(ctx, 10*time.Second, metrics) })
 	}
 	factory.Start(ctx.Done())

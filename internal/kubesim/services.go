@@ -47,7 +47,8 @@ func (c *Cluster) EditService(name string, edit func(*corev1.Service)) {
 		corev1.ServiceSpec
 		Directive string `json:"$patch"`
 	}{svc.Spec, "replace"}))
-	must(c.Client.CoreV1().Services(svc.Namespace).Patch(context.Background(), name, types.StrategicMergePatchType, must(json.Marshal(patch)), metav1.PatchOptions{}))
+	must(c.Client.CoreV1().Services(svc.Namespace).Patch(context.Background(), name,
+		types.StrategicMergePatchType, must(json.Marshal(patch)), metav1.PatchOptions{}))
 }
 
 func (c *Cluster) setDefaults(svc *corev1.Service) {

@@ -63,7 +63,8 @@ type Lookups struct {
 // NewLookups returns counters at zero.
 func NewLookups() *Lookups {
 	m := &Lookups{}
-	m.total = m.counter("regionstack_server_lookups_total", "Lookups of a server by ID, by whether they took a request of their own.", "region", "cache")
+	m.total = m.counter("regionstack_server_lookups_total",
+		"Lookups of a server by ID, by whether they took a request of their own.", "region", "cache")
 	return m
 }
 
