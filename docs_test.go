@@ -110,7 +110,7 @@ func assertPlansCleanly(t *testing.T, svc *corev1.Service) {
 var sampleImports = []string{
 	"context", "fmt", "net/http", "net/netip", "os", "testing", "testing/synctest", "time",
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers", "github.com/prometheus/client_golang/prometheus",
-	"github.com/stretchr/testify/require", "k8s.io/cloud-provider", module, module + "/config", module + "/instances/servergroups",
+	"github.com/stretchr/testify/require", "k8s.io/cloud-provider", "k8s.io/klog/v2", module, module + "/config", module + "/instances/servergroups",
 	module + "/openstacktest", module + "/providerid", module + "/regions",
 }
 
@@ -128,7 +128,7 @@ func TestGoSamplesCompile(t *testing.T) {
 		source := "package sample\n"
 		for _, pkg := range sampleImports {
 			used := slices.ContainsFunc(file.Unresolved, func(id *ast.Ident) bool {
-				return id.Name == strings.ReplaceAll(path.Base(pkg), "-", "")
+				return id.Name == strings.ReplaceAll(path.Base(strings.TrimSuffix(pkg, "/v2")), "-", "")
 			})
 			if used && len(file.Imports) == 0 {
 				source += fmt.Sprintf("import %q\n", pkg)

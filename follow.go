@@ -19,6 +19,7 @@ const followPeriod = 5 * time.Second
 // Follow calls load every five seconds until ctx ends, and takes new credentials
 // and certificates as [regions.Pool.Reload] does. It logs, once each, what took
 // effect, what needs a restart, and why the last good settings stay in use.
+// load must not be nil.
 func (c *Cloud) Follow(ctx context.Context, load func() (*config.Config, error)) {
 	log := klog.FromContext(ctx)
 	ctx = klog.NewContext(ctx, log)

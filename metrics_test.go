@@ -76,13 +76,13 @@ func TestMetricsOfAWorkingCluster(t *testing.T) {
 			"openstack_api_request_errors_total loadbalancer_create":             0,
 			"cloudprovider_openstack_reconcile_total loadbalancer_delete":        1,
 			"cloudprovider_openstack_reconcile_errors_total loadbalancer_ensure": 0,
-			"regionstack_reconciles_total delete success east":                   1,
+			"regionstack_loadbalancer_reconciles_total delete success east":      1,
 			"regionstack_server_lookups_total miss east":                         1,
 			"regionstack_requests_total success east identity":                   1,
 			"regionstack_config_reloads_total error":                             1,
 			"regionstack_config_not_in_use error":                                1,
 		})
-		assert.Positive(t, series["regionstack_reconciles_total ensure waiting east"])
+		assert.Positive(t, series["regionstack_loadbalancer_reconciles_total ensure waiting east"])
 		assert.Len(t, w.openstack.Requests(), int(observed.Load()), "the caller's own observer")
 
 		// The operations page has exactly the metrics that exist, and the alerts use no other.
@@ -130,11 +130,14 @@ func TestAnOutageShowsOnceInTheLogAndInTheMetrics(t *testing.T) {
 				undo := west.Fail(fault)
 				ask()
 				down := scrape(t, cloud)
-				assert.Subset(t, down, map[string]float64{"regionstack_region_reachable west compute": 0, "regionstack_region_reachable east compute": 1})
+				assert.Subset(t, down, map[string]float64{
+					"regionstack_service_reachable west compute": map[string]float64{"throttled": 1}[outcome],
+					"regionstack_service_reachable east compute": 1,
+				})
 				assert.Positive(t, down["regionstack_requests_total "+outcome+" west compute"])
 				undo()
 				ask()
-				assert.EqualValues(t, 1, scrape(t, cloud)["regionstack_region_reachable west compute"])
+				assert.EqualValues(t, 1, scrape(t, cloud)["regionstack_service_reachable west compute"])
 
 				mu.Lock()
 				defer mu.Unlock()

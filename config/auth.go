@@ -65,6 +65,8 @@ func (a *Auth) defaultDomain(id, name string) {
 	}
 }
 
+const redacted = "[redacted]"
+
 // Secret is text that does not show when it is printed, logged or marshalled.
 // Convert it to a string to read it.
 type Secret string
@@ -74,7 +76,7 @@ func (s Secret) String() string {
 	if s == "" {
 		return ""
 	}
-	return "[redacted]"
+	return redacted
 }
 
 // Format prints what String returns, whatever the verb.

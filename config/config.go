@@ -9,6 +9,8 @@ import (
 // Config is what every source of settings ends in. It is plain data, and can
 // be written as a literal. A zero field means the default; a field is a pointer
 // where unset differs from empty, zero or false.
+//
+// JSON and YAML leave the secrets out. To store one, use [Config.MarshalCloudConf].
 type Config struct {
 	// Regions are the regions of the cluster. The first is the default region.
 	Regions []Region

@@ -167,7 +167,7 @@ func (d *draft) loadBalancerKeys() []key {
 		{"availability-zone", optionalText(&lb.AvailabilityZone), regionBound, "", "Octavia's zone for new balancers."},
 		{"internal-lb", boolean.in(&lb.Internal), 0, "false", "Give no balancer a floating IP."},
 		{"create-monitor", boolean.inOptional(&lb.CreateMonitor), 0, "",
-			"Give each pool a health monitor. Unset means only for new Services with externalTrafficPolicy Local."},
+			"Give each pool a health monitor. Unset means only for new ports of Services with externalTrafficPolicy Local."},
 		{"monitor-delay", duration.in(&lb.MonitorDelay), 0, "5s", "Time between probes, cut to whole seconds."},
 		{"monitor-timeout", duration.in(&lb.MonitorTimeout), 0, "3s", "Time limit of a probe, cut to whole seconds."},
 		{"monitor-max-retries", integer.in(&lb.MonitorMaxRetries), 0, "1", "Good probes that bring a member up."},

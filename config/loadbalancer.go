@@ -32,7 +32,7 @@ type LoadBalancer struct {
 	Internal bool
 
 	// CreateMonitor gives each pool a health monitor. Nil means only for new
-	// Services with externalTrafficPolicy Local.
+	// ports of Services with externalTrafficPolicy Local.
 	CreateMonitor *bool
 	// MonitorDelay and MonitorTimeout are cut to whole seconds. Zero means 5 and 3.
 	MonitorDelay, MonitorTimeout time.Duration

@@ -99,6 +99,14 @@ func (c checker) auth(a Auth) {
 	} else {
 		c.url("auth-url", a.URL)
 	}
+	for _, secret := range []struct {
+		key   string
+		value Secret
+	}{{"password", a.Password}, {"application-credential-secret", a.ApplicationCredentialSecret}, {"token", a.Token}} {
+		if secret.value == redacted {
+			c.fail(secret.key, "is what a secret prints as, so it was lost in JSON, YAML or a log; set it again, and store a Config with MarshalCloudConf")
+		}
+	}
 	switch a.Method() {
 	case AuthToken:
 		c.project(a)

@@ -1,6 +1,7 @@
 package config_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"math"
 	"net/netip"
@@ -90,4 +91,20 @@ func TestValidateRegion(t *testing.T) {
 	}
 	assertFault(t, "there is no region", &config.Config{})
 	assertFault(t, "there is no region", nil)
+}
+
+func TestASecretThatWasLostInJSONIsRefused(t *testing.T) {
+	for key, auth := range map[string]config.Auth{
+		"password":                      {UserID: "u", Password: "s"},
+		"application-credential-secret": {ApplicationCredentialID: "a", ApplicationCredentialSecret: "s"},
+		"token":                         {Token: "s"},
+	} {
+		auth.URL = "https://keystone.example"
+		cfg := config.Config{Regions: []config.Region{{Auth: auth}}}
+		require.NoError(t, cfg.Validate())
+		data, err := json.Marshal(cfg)
+		require.NoError(t, err)
+		require.NoError(t, json.Unmarshal(data, &cfg))
+		assert.ErrorContains(t, cfg.Validate(), key+": is what a secret prints as")
+	}
 }

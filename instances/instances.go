@@ -61,7 +61,7 @@ type Options struct {
 	_ [0]func() // Not comparable, so that fields of any type can be added.
 }
 
-// New returns the instances of a pool's regions. It does no I/O.
+// New returns the instances of a pool's regions. It does no I/O. The pool must not be nil.
 func New(pool *regions.Pool, _ Options) *Instances {
 	cfg := pool.Config()
 	in := &Instances{

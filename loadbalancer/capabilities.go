@@ -1,10 +1,15 @@
 package loadbalancer
 
 import (
+	"context"
+	"errors"
 	"fmt"
+
+	"k8s.io/utils/ptr"
 
 	"github.com/regionstack/regionstack/config"
 	"github.com/regionstack/regionstack/internal/lbaas"
+	"github.com/regionstack/regionstack/regions"
 )
 
 // feature is something that not every backend, version or provider has.
@@ -87,4 +92,38 @@ func (c capabilities) String() string {
 		return c.Backend.String()
 	}
 	return fmt.Sprintf("%s (%s)", c.Backend, c.provider)
+}
+
+// Backend describes for people what a region's new balancers are made with, such
+// as "Octavia 2.26 (amphora)". It is empty if the region has load balancers turned off.
+func (lb *LoadBalancer) Backend(ctx context.Context, region string) (string, error) {
+	r, err := lb.pool.Region(region)
+	if err != nil {
+		return "", err
+	}
+	settings := r.Config().LoadBalancer
+	if settings.Enabled != nil && !*settings.Enabled {
+		return "", nil
+	}
+	useNeutron, err := lb.prefersNeutron(ctx, r)
+	if err != nil {
+		return "", err
+	}
+	backend, err := lb.backendsOf.Open(ctx, r, useNeutron)
+	if err != nil {
+		return "", err
+	}
+	return offered(backend, settings).String(), nil
+}
+
+// prefersNeutron reports whether a region's new balancers go to Neutron-LBaaS.
+func (lb *LoadBalancer) prefersNeutron(ctx context.Context, r *regions.Region) (bool, error) {
+	if ptr.Deref(r.Config().LoadBalancer.UseOctavia, true) {
+		return false, nil
+	}
+	_, err := lb.backendsOf.Open(ctx, r, true)
+	if errors.Is(err, regions.ErrNoEndpoint) {
+		return false, nil
+	}
+	return err == nil, err
 }

@@ -124,7 +124,7 @@ func (lb *LoadBalancer) checkAll(ctx context.Context, every bool) (ok bool) {
 
 // drifted is true on an error too: Ensure reports it, and is retried.
 func (lb *LoadBalancer) drifted(ctx context.Context, note memo, nodes []*corev1.Node) bool {
-	r := lb.newRun(planning, note.cluster, note.svc, nodes)
-	return r.reconcile(ctx) != nil || r.unsaved || slices.ContainsFunc(r.sites, func(s *site) bool { return len(s.planned) > 0 }) ||
-		!servicehelpers.LoadBalancerStatusEqual(r.status(), &note.svc.Status.LoadBalancer)
+	c := lb.newCall(planning, note.cluster, note.svc, nodes)
+	return c.reconcile(ctx) != nil || c.unsaved || slices.ContainsFunc(c.sites, func(s *site) bool { return len(s.planned) > 0 }) ||
+		!servicehelpers.LoadBalancerStatusEqual(c.status(), &note.svc.Status.LoadBalancer)
 }

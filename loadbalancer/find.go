@@ -63,18 +63,6 @@ func (s *site) find(ctx context.Context, joining bool) (*lbaas.Balancer, error) 
 	return b, nil
 }
 
-// prefersNeutron reports whether a region's new balancers go to Neutron-LBaaS.
-func (lb *LoadBalancer) prefersNeutron(ctx context.Context, r *regions.Region) (bool, error) {
-	if ptr.Deref(r.Config().LoadBalancer.UseOctavia, true) {
-		return false, nil
-	}
-	_, err := lb.backendsOf.Open(ctx, r, true)
-	if errors.Is(err, regions.ErrNoEndpoint) {
-		return false, nil
-	}
-	return err == nil, err
-}
-
 // backends asks the one that placed-in records, the one that the config
 // prefers and, for a Service from before our time, the other.
 func (s *search) backends(ctx context.Context) (*lbaas.Balancer, error) {

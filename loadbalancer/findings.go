@@ -22,19 +22,23 @@ const (
 	reasonMethod          = "LoadBalancerLbMethodUnknown"
 )
 
-// warning becomes an event on the Service.
-type warning struct{ reason, message string }
+// Warning is what becomes an event on a Service.
+type Warning struct {
+	// Reason is one of those in docs/loadbalancers.md, and Message is for people.
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+}
 
 // findings is what is wrong with a Service in one region.
 type findings struct {
-	warnings []warning
+	warnings []Warning
 	// fault holds the errors. While there is one, what serves is kept current,
 	// and no balancer, listener, pool or floating IP comes or goes.
 	fault error
 }
 
 func (f *findings) warn(reason, format string, args ...any) {
-	f.warnings = append(f.warnings, warning{reason, fmt.Sprintf(format, args...)})
+	f.warnings = append(f.warnings, Warning{reason, fmt.Sprintf(format, args...)})
 }
 
 func (f *findings) fail(format string, args ...any) { f.add(fmt.Errorf(format, args...)) }

@@ -21,7 +21,7 @@ import (
 // All that we ask of Kubernetes is here. OCCM's role has no get on Services.
 
 func (lb *LoadBalancer) kube() (kubernetes.Interface, error) {
-	if client := lb.client.Load(); client != nil {
+	if client := lb.client.Load(); client != nil && *client != nil {
 		return *client, nil
 	}
 	return nil, errors.New("loadbalancer: there is no Kubernetes client: call SetClient first")
@@ -60,32 +60,32 @@ func (lb *LoadBalancer) annotate(ctx context.Context, svc *corev1.Service, chang
 }
 
 // save edits the placement and, in an Ensure, stores it if it differs or always says so.
-func (r *run) save(ctx context.Context, always bool, edit func()) error {
-	r.saving.Lock()
-	defer r.saving.Unlock()
-	if r.mode == updating || r.mode == deleting {
+func (c *call) save(ctx context.Context, always bool, edit func()) error {
+	c.saving.Lock()
+	defer c.saving.Unlock()
+	if c.mode == updating || c.mode == deleting {
 		return nil
 	}
 	edit()
-	changes, want := map[string]*string{}, r.place.annotations()
-	for key := range placementKeys(r.saved) {
+	changes, want := map[string]*string{}, c.place.annotations()
+	for key := range placementKeys(c.saved) {
 		if _, stays := want[key]; !stays && len(want) > 0 {
 			changes[key] = nil
 		}
 	}
 	for key, text := range want {
-		if have, ok := r.saved[key]; !ok || have != text {
+		if have, ok := c.saved[key]; !ok || have != text {
 			changes[key] = &text
 		}
 	}
-	r.unsaved = r.unsaved || len(changes) > 0
-	if r.mode == planning || len(changes) == 0 && !always {
+	c.unsaved = c.unsaved || len(changes) > 0
+	if c.mode == planning || len(changes) == 0 && !always {
 		return nil
 	}
-	if err := r.annotate(ctx, r.svc, changes); err != nil {
+	if err := c.annotate(ctx, c.svc, changes); err != nil {
 		return err
 	}
-	r.saved = edited(r.saved, changes)
+	c.saved = edited(c.saved, changes)
 	return nil
 }
 
@@ -150,7 +150,7 @@ func (lb *LoadBalancer) current(ctx context.Context, svc *corev1.Service) (*core
 }
 
 // report creates events directly: a broadcaster would need a goroutine of its own.
-func (lb *LoadBalancer) report(ctx context.Context, svc *corev1.Service, warnings []warning) {
+func (lb *LoadBalancer) report(ctx context.Context, svc *corev1.Service, warnings []Warning) {
 	client, err := lb.kube()
 	for _, w := range warnings {
 		if now := metav1.Now(); client != nil {
@@ -158,12 +158,12 @@ func (lb *LoadBalancer) report(ctx context.Context, svc *corev1.Service, warning
 				ObjectMeta:     metav1.ObjectMeta{Namespace: svc.Namespace, Name: svc.Name + "." + rand.String(16)},
 				InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Service", Namespace: svc.Namespace, Name: svc.Name, UID: svc.UID},
 				Source:         corev1.EventSource{Component: "cloud-provider-openstack"},
-				Type:           corev1.EventTypeWarning, Reason: w.reason, Message: cut(w.message, 1024),
+				Type:           corev1.EventTypeWarning, Reason: w.Reason, Message: cut(w.Message, 1024),
 				FirstTimestamp: now, LastTimestamp: now, Count: 1,
 			}, metav1.CreateOptions{})
 		}
 		if err != nil {
-			klog.FromContext(ctx).Error(err, "Cannot create an event", "service", klog.KObj(svc), "reason", w.reason, "message", w.message)
+			klog.FromContext(ctx).Error(err, "Cannot create an event", "service", klog.KObj(svc), "reason", w.Reason, "message", w.Message)
 		}
 	}
 }

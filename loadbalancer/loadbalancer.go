@@ -27,7 +27,7 @@ import (
 )
 
 // LoadBalancer implements cloudprovider.LoadBalancer. It is safe for concurrent
-// use, and never changes the objects that it is given.
+// use, and never changes the objects that it is given. Make one with [New].
 type LoadBalancer struct {
 	pool      *regions.Pool
 	instances *instances.Instances
@@ -68,7 +68,7 @@ type Options struct {
 	_ [0]func() // Not comparable, so that fields of any type can be added.
 }
 
-// New returns the load balancers of a pool's regions. It does no I/O.
+// New returns the load balancers of a pool's regions. It does no I/O. The pool must not be nil.
 //
 // Call SetClient before the first Service, and SetInformers and Run to have drift repaired.
 func New(pool *regions.Pool, opts Options) *LoadBalancer {
@@ -111,14 +111,14 @@ func (lb *LoadBalancer) EnsureLoadBalancer(ctx context.Context, clusterName stri
 		return nil, err
 	}
 	defer unlock()
-	r := lb.newRun(ensuring, clusterName, svc, nodes)
-	err = r.reconcile(ctx)
-	r.count("ensure", err)
+	c := lb.newCall(ensuring, clusterName, svc, nodes)
+	err = c.reconcile(ctx)
+	c.count("ensure", err)
 
 	note := lb.memory.recall(svc.UID)
 	note.cluster, note.nodes, note.failing, note.svc = clusterName, lb.rosterOf(nodes), err != nil, svc.DeepCopy()
-	note.svc.Annotations, note.leaving = r.saved, false
-	result := r.status()
+	note.svc.Annotations, note.leaving = c.saved, false
+	result := c.status()
 	if err != nil && len(result.Ingress) > 0 && !servicehelpers.LoadBalancerStatusEqual(result, &svc.Status.LoadBalancer) {
 		err = multierr.Append(err, lb.patch(ctx, svc, servicePatch{Status: &corev1.ServiceStatus{LoadBalancer: *result}}, "status"))
 	}
@@ -126,7 +126,7 @@ func (lb *LoadBalancer) EnsureLoadBalancer(ctx context.Context, clusterName stri
 		result.DeepCopyInto(&note.svc.Status.LoadBalancer)
 	}
 	note.replaced = err != nil && (note.replaced || errors.Is(err, errReplaced))
-	lb.report(ctx, svc, note.fresh(r.allWarnings()))
+	lb.report(ctx, svc, note.fresh(c.allWarnings()))
 	note.waits++
 	if !errors.Is(err, errPending) {
 		note.waits = 0
@@ -163,12 +163,12 @@ func (lb *LoadBalancer) UpdateLoadBalancer(ctx context.Context, clusterName stri
 		// An Ensure of a newer Service may have run while we waited for the lock.
 		svc = note.svc
 	}
-	r := lb.newRun(updating, clusterName, svc, nodes)
-	err = r.reconcile(ctx)
-	r.count("update", err)
+	c := lb.newCall(updating, clusterName, svc, nodes)
+	err = c.reconcile(ctx)
+	c.count("update", err)
 	if note.svc != nil {
 		note.nodes = lb.rosterOf(nodes)
-		lb.report(ctx, svc, note.fresh(r.allWarnings()))
+		lb.report(ctx, svc, note.fresh(c.allWarnings()))
 		lb.remember(note)
 	}
 	return err
@@ -183,14 +183,14 @@ func (lb *LoadBalancer) GetLoadBalancer(ctx context.Context, clusterName string,
 		return nil, false, err
 	}
 	defer unlock()
-	r := lb.newRun(planning, clusterName, svc, lb.memory.recall(svc.UID).nodes.given)
-	failures := slices.DeleteFunc(multierr.Errors(r.teardown(ctx)), func(err error) bool { return errors.Is(err, errPending) })
+	c := lb.newCall(planning, clusterName, svc, lb.memory.recall(svc.UID).nodes.given)
+	failures := slices.DeleteFunc(multierr.Errors(c.teardown(ctx)), func(err error) bool { return errors.Is(err, errPending) })
 	if len(failures) > 0 {
 		return nil, false, multierr.Combine(failures...)
 	}
 	retyped := svc.Spec.Type != corev1.ServiceTypeLoadBalancer && svc.DeletionTimestamp == nil
-	if retyped && len(removals(svc)) > 0 || slices.ContainsFunc(r.sites, func(s *site) bool { return s.balancerID != "" || len(s.planned) > 0 }) {
-		return r.status(), true, nil
+	if retyped && len(removals(svc)) > 0 || slices.ContainsFunc(c.sites, func(s *site) bool { return s.balancerID != "" || len(s.planned) > 0 }) {
+		return c.status(), true, nil
 	}
 	if retyped || svc.DeletionTimestamp != nil {
 		lb.memory.forget(svc.UID)
@@ -211,9 +211,9 @@ func (lb *LoadBalancer) EnsureLoadBalancerDeleted(ctx context.Context, clusterNa
 	if note.svc != nil {
 		lb.memory.remember(note)
 	}
-	r := lb.newRun(deleting, clusterName, svc, note.nodes.given)
-	err = r.teardown(ctx)
-	r.count("delete", err)
+	c := lb.newCall(deleting, clusterName, svc, note.nodes.given)
+	err = c.teardown(ctx)
+	c.count("delete", err)
 	if err != nil {
 		// Here the framework ignores a RetryError, and would pause for up to 5 minutes after each part.
 		if outcome(err) == metrics.Waiting {

@@ -24,20 +24,20 @@ type memo struct {
 	failing bool
 	// leaving says that its deletion waits for nothing but a busy balancer.
 	leaving bool
-	warned  map[warning]time.Time
+	warned  map[Warning]time.Time
 }
 
 // fresh returns the warnings that have had no event of late, and notes them.
-func (m *memo) fresh(warnings []warning) []warning {
+func (m *memo) fresh(warnings []Warning) []Warning {
 	const repeatAfter = 30 * time.Minute
-	recent := map[warning]time.Time{}
+	recent := map[Warning]time.Time{}
 	for w, at := range m.warned {
 		if time.Since(at) < repeatAfter {
 			recent[w] = at
 		}
 	}
 	m.warned = recent
-	return slices.DeleteFunc(warnings, func(w warning) bool {
+	return slices.DeleteFunc(warnings, func(w Warning) bool {
 		_, repeated := recent[w]
 		if !repeated {
 			recent[w] = time.Now()

@@ -13,13 +13,13 @@ import (
 // Metrics returns the metrics of its reconciles, for the caller to register.
 func (lb *LoadBalancer) Metrics() prometheus.Collector { return lb.reconciles }
 
-func (r *run) count(operation string, err error) {
+func (c *call) count(operation string, err error) {
 	byRegion := map[string]metrics.Outcome{}
 	// Only the config's names become labels: placed-in may hold any text.
-	for _, s := range filter(r.sites, func(s *site) bool { return s.region != nil }) {
+	for _, s := range filter(c.sites, func(s *site) bool { return s.region != nil }) {
 		byRegion[s.region.Name()] = outcome(s.err)
 	}
-	r.reconciles.Observe(operation, time.Since(r.started), outcome(err), byRegion)
+	c.reconciles.Observe(operation, time.Since(c.started), outcome(err), byRegion)
 }
 
 func outcome(err error) metrics.Outcome {

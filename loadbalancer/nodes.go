@@ -67,12 +67,12 @@ func familyOf(a netip.Addr) corev1.IPFamily {
 }
 
 // locateNodes orders the Nodes by name, so that no choice depends on the order they came in.
-func (r *run) locateNodes(ctx context.Context) {
-	r.nodes = make([]node, len(r.given))
-	for i, given := range r.given {
-		r.nodes[i] = r.resolve(ctx, given)
+func (c *call) locateNodes(ctx context.Context) {
+	c.nodes = make([]node, len(c.given))
+	for i, given := range c.given {
+		c.nodes[i] = c.resolve(ctx, given)
 	}
-	slices.SortFunc(r.nodes, func(a, b node) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(c.nodes, func(a, b node) int { return strings.Compare(a.Name, b.Name) })
 }
 
 func (lb *LoadBalancer) resolve(ctx context.Context, given *corev1.Node) node {
@@ -116,10 +116,10 @@ func (lb *LoadBalancer) locate(ctx context.Context, n *corev1.Node) (instances.L
 }
 
 // allNodes returns the cluster's Nodes, as far as we know them.
-func (r *run) allNodes() []*corev1.Node {
-	if lister := r.nodeLister.Load(); lister != nil {
+func (c *call) allNodes() []*corev1.Node {
+	if lister := c.nodeLister.Load(); lister != nil {
 		listed, _ := (*lister).List(labels.Everything()) // A lister reads memory and does not fail.
-		return slices.Concat(listed, r.given)
+		return slices.Concat(listed, c.given)
 	}
-	return r.given
+	return c.given
 }

@@ -12,22 +12,22 @@ var errUnwanted = errors.New("the Service asks for no balancer here")
 
 // reconcile brings every region in line: first those that the Service asks
 // for, then those that it is leaving, then the Nodes' security groups.
-func (r *run) reconcile(ctx context.Context) error {
-	if err := r.openSites(ctx); err != nil {
+func (c *call) reconcile(ctx context.Context) error {
+	if err := c.openSites(ctx); err != nil {
 		return err
 	}
-	r.locateNodes(ctx)
-	wanted := filter(r.sites, func(s *site) bool { return r.place.wanted(s.entry) })
-	others := filter(r.sites, func(s *site) bool { return !r.place.wanted(s.entry) })
+	c.locateNodes(ctx)
+	wanted := filter(c.sites, func(s *site) bool { return c.place.wanted(s.entry) })
+	others := filter(c.sites, func(s *site) bool { return !c.place.wanted(s.entry) })
 
-	jump := r.place.jump()
+	jump := c.place.jump()
 	each(wanted, func(s *site) error { return s.converge(ctx, jump) })
 
-	stays := r.whyOthersStay(ctx, wanted)
+	stays := c.whyOthersStay(ctx, wanted)
 	each(others, func(s *site) error { return s.retire(ctx, stays, jump != nil) })
 
-	r.reconcileGroups(ctx)
-	return multierr.Combine(r.general.fault, r.errors(r.sites), r.forgetEmpty(ctx))
+	c.reconcileGroups(ctx)
+	return multierr.Combine(c.general.fault, c.errors(c.sites), c.forgetEmpty(ctx))
 }
 
 // retire empties a region that the Service does not ask for or, if stays says
@@ -55,18 +55,18 @@ var errHomeValues = errors.New("the home region cannot be left")
 
 // whyOthersStay returns nil if the regions that the Service no longer lists may
 // go. Home has then moved to one that stays.
-func (r *run) whyOthersStay(ctx context.Context, wanted []*site) error {
+func (c *call) whyOthersStay(ctx context.Context, wanted []*site) error {
 	serving := filter(wanted, func(s *site) bool { return s.serves })
-	if len(r.place.listed) == 0 || r.general.fault != nil || r.mode == updating || len(serving) == 0 {
+	if len(c.place.listed) == 0 || c.general.fault != nil || c.mode == updating || len(serving) == 0 {
 		return fmt.Errorf("its balancer stays until a region in %s has an address and members", keyRegion)
 	}
-	if r.place.wanted(r.place.home()) {
+	if c.place.wanted(c.place.home()) {
 		return nil
 	}
-	if keys := homeValues(r.svc); len(keys) > 0 {
+	if keys := homeValues(c.svc); len(keys) > 0 {
 		return fmt.Errorf("%w while %q hold there: remove them, since the other regions have their own", errHomeValues, keys)
 	}
-	return r.save(ctx, false, func() { r.place.moveHome(serving[0].entry) })
+	return c.save(ctx, false, func() { c.place.moveHome(serving[0].entry) })
 }
 
 // abandonable says how to give up a region whose clean-up fails.
@@ -79,13 +79,13 @@ func (s *site) abandonable(err error) error {
 }
 
 // forgetEmpty takes the regions that hold nothing any more out of placed-in.
-func (r *run) forgetEmpty(ctx context.Context) error {
-	return r.save(ctx, false, func() {
-		for _, s := range filter(r.sites, (*site).empty) {
-			if s.entry == r.place.home() && len(r.place.listed) > 0 {
-				r.place.moveHome(r.place.entry(r.place.listed[0]))
+func (c *call) forgetEmpty(ctx context.Context) error {
+	return c.save(ctx, false, func() {
+		for _, s := range filter(c.sites, (*site).empty) {
+			if s.entry == c.place.home() && len(c.place.listed) > 0 {
+				c.place.moveHome(c.place.entry(c.place.listed[0]))
 			}
-			r.place.remove(s.entry)
+			c.place.remove(s.entry)
 		}
 	})
 }

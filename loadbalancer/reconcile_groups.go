@@ -63,10 +63,10 @@ func (s *site) decideGroups(ctx context.Context, f *facts, want *model) ([]step,
 
 // reconcileGroups gives each region the one group that all balancers need of it.
 // It removes nothing while the needs of any are unknown.
-func (r *run) reconcileGroups(ctx context.Context) {
-	addOnly := slices.ContainsFunc(r.sites, func(s *site) bool { return !s.group.allOpenings })
+func (c *call) reconcileGroups(ctx context.Context) {
+	addOnly := slices.ContainsFunc(c.sites, func(s *site) bool { return !s.group.allOpenings })
 	wants := map[string]*groupModel{}
-	for _, s := range r.sites {
+	for _, s := range c.sites {
 		for region, opening := range s.group.openings {
 			if wants[region] == nil {
 				wants[region] = &groupModel{}
@@ -77,11 +77,11 @@ func (r *run) reconcileGroups(ctx context.Context) {
 			}
 		}
 	}
-	known := len(r.sites)
+	known := len(c.sites)
 	for _, region := range slices.Sorted(maps.Keys(wants)) {
-		r.site(region)
+		c.site(region)
 	}
-	each(r.sites[known:], func(s *site) error {
+	each(c.sites[known:], func(s *site) error {
 		s.vacant = true
 		_, err := s.find(ctx, false)
 		if err == nil {
@@ -92,7 +92,7 @@ func (r *run) reconcileGroups(ctx context.Context) {
 		}
 		return err
 	})
-	each(filter(r.sites, knowsGroup), func(s *site) error {
+	each(filter(c.sites, knowsGroup), func(s *site) error {
 		return s.reconcileGroup(ctx, wants[s.entry.region], addOnly)
 	})
 }

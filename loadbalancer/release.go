@@ -147,13 +147,13 @@ func (s *site) scriptLeaving(f *facts, steps *script) error {
 }
 
 // teardown removes everything of the Service from every region that may hold some.
-func (r *run) teardown(ctx context.Context) error {
-	_, placed := r.svc.Annotations[keyPlacedIn]
-	if err := r.openSites(ctx); err != nil {
+func (c *call) teardown(ctx context.Context) error {
+	_, placed := c.svc.Annotations[keyPlacedIn]
+	if err := c.openSites(ctx); err != nil {
 		return err
 	}
-	each(r.sites, func(s *site) error { return s.abandonable(s.release(ctx)) })
-	each(filter(r.sites, knowsGroup), func(s *site) error { return s.reconcileGroup(ctx, nil, false) })
+	each(c.sites, func(s *site) error { return s.abandonable(s.release(ctx)) })
+	each(filter(c.sites, knowsGroup), func(s *site) error { return s.reconcileGroup(ctx, nil, false) })
 	// We make nothing in a region before placed-in has it, so one that is only listed may be down.
-	return r.errors(filter(r.sites, func(s *site) bool { return !placed || s.entry.stored || s.balancerID != "" }))
+	return c.errors(filter(c.sites, func(s *site) bool { return !placed || s.entry.stored || s.balancerID != "" }))
 }

@@ -17,7 +17,7 @@ import (
 
 // site is one call's work for one Service in one region.
 type site struct {
-	*run
+	*call
 	clients
 	findings
 	// region is nil if the config lacks it.

@@ -95,12 +95,12 @@ func lastIngress(s *site, sites []*site) (last []corev1.LoadBalancerIngress) {
 }
 
 // status lists home first, then the other regions by name.
-func (r *run) status() *corev1.LoadBalancerStatus {
+func (c *call) status() *corev1.LoadBalancerStatus {
 	var all []corev1.LoadBalancerIngress
-	for _, s := range slices.SortedFunc(slices.Values(r.sites), func(a, b *site) int { return a.entry.compare(b.entry, r.place.home()) }) {
+	for _, s := range slices.SortedFunc(slices.Values(c.sites), func(a, b *site) int { return a.entry.compare(b.entry, c.place.home()) }) {
 		entries := ingress(s.opts, s.addresses)
 		if entries == nil && !s.dropped && !s.vacant {
-			entries = lastIngress(s, r.sites)
+			entries = lastIngress(s, c.sites)
 		}
 		for _, in := range entries {
 			if !slices.ContainsFunc(all, func(other corev1.LoadBalancerIngress) bool { return other.IP == in.IP && other.Hostname == in.Hostname }) {

@@ -8,7 +8,8 @@ import (
 // Step is one write to OpenStack.
 type Step struct {
 	Action Action `json:"action"`
-	// Resource is the kind of thing, such as "listener" or "floating IP".
+	// Resource is "load balancer", "listener", "pool", "member", "health monitor",
+	// "floating IP", "security group", "security group rule" or "port". More may come.
 	Resource string `json:"resource"`
 	// Detail says which one, and what changes. It is for people.
 	Detail string `json:"detail"`
@@ -28,6 +29,7 @@ const (
 	Delete Action = "delete"
 )
 
+// Programs read these in a Step, so none can change.
 const (
 	aBalancer   = "load balancer"
 	aListener   = "listener"

@@ -1,6 +1,7 @@
 package loadbalancer_test
 
 import (
+	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
@@ -229,7 +230,7 @@ func TestADoubtfulTakeoverChangesNothing(t *testing.T) {
 			addresses := r.Addresses("web")
 			plan, err := r.lb.Plan(r.t.Context(), r.cluster, r.Service("web"), r.nodes())
 			require.Error(r.t, err)
-			assert.Contains(r.t, strings.Join(append(plan.Warnings, err.Error()), "\n"), c.says)
+			assert.Contains(r.t, fmt.Sprint(plan.Warnings, err), c.says)
 			r.start()
 			assert.Contains(r.t, r.events("web"), c.says)
 			assert.Empty(r.t, slices.DeleteFunc(r.writes(), func(w string) bool { return strings.HasPrefix(w, "PUT /lbaas/") }))

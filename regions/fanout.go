@@ -13,7 +13,8 @@ var errNoRegions = errors.New("there is no region to ask")
 
 // First calls fn for all regions at once and returns the first value found,
 // without waiting for the other calls, whose context it cancels. It is for keys
-// that are unique across regions, such as server IDs.
+// that are unique across regions, such as server IDs. So fn may still be running
+// after First has returned, and must guard whatever it shares.
 //
 // fn returns [ErrNotFound] if its region certainly lacks the thing. First
 // returns that only if every region did, and else the regions' failures.

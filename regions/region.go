@@ -116,6 +116,8 @@ func (r *Region) Service(ctx context.Context, serviceType string) (*gophercloud.
 // Provider returns a logged-in client for code that makes its own service
 // clients, as with openstack.NewBlockStorageV3. Those get this region's
 // endpoints unless they ask for another's, and behave like those of Service.
+// The config's endpoint overrides win, and so does its interface over "public",
+// which gophercloud asks for by default.
 //
 // Each request gets the current token as it is sent, so the client holds none:
 // its Token is empty. Its GetAuthResult has the login's project, user and catalog.

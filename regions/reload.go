@@ -22,7 +22,7 @@ type Changes struct {
 	NeedRestart []string
 }
 
-// Reload takes new credentials and TLS settings, also new contents of the
+// Reload takes each region's new Auth and TLS, also new contents of the
 // certificate files, while calls are running. It makes no request if they are
 // unchanged, so it can be called on a timer.
 //
@@ -30,6 +30,8 @@ type Changes struct {
 // project of the old one: to another project, every server looks deleted.
 // Otherwise it keeps what it has, and the error names it; the Changes still hold
 // for the other regions. A login that was refused is tried again only after a pause.
+//
+// If the old login has never worked, there is no project to compare with.
 func (p *Pool) Reload(ctx context.Context, cfg *config.Config) (Changes, error) {
 	if err := validate(cfg); err != nil {
 		return Changes{}, err

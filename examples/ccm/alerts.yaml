@@ -3,7 +3,7 @@ groups:
   - name: regionstack
     rules:
       - alert: OpenStackUnreachable
-        expr: regionstack_region_reachable == 0
+        expr: regionstack_service_reachable == 0
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -18,7 +18,7 @@ groups:
           summary: "Keystone refuses the login of {{ $labels.region }}"
       - alert: LoadBalancersFailing
         expr: |
-          sum without (operation, outcome) (increase(regionstack_reconciles_total{outcome="error"}[15m])) > 0
+          sum without (operation, outcome) (increase(regionstack_loadbalancer_reconciles_total{outcome="error"}[15m])) > 0
         for: 30m
         labels: {severity: warning}
         annotations:

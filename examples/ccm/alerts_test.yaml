@@ -3,11 +3,11 @@ rule_files: [alerts.yaml]
 tests:
   - interval: 1m
     input_series:
-      - {series: 'regionstack_region_reachable{region="east", service="compute"}', values: "1 0 0 1+0x60"}
-      - {series: 'regionstack_region_reachable{region="west", service="compute"}', values: "1 0+0x60"}
+      - {series: 'regionstack_service_reachable{region="east", service="compute"}', values: "1 0 0 1+0x60"}
+      - {series: 'regionstack_service_reachable{region="west", service="compute"}', values: "1 0+0x60"}
       - {series: 'regionstack_requests_total{region="west", service="identity", outcome="unauthorized"}', values: "0+1x60"}
-      - {series: 'regionstack_reconciles_total{region="east", operation="ensure", outcome="waiting"}', values: "0+1x60"}
-      - {series: 'regionstack_reconciles_total{region="west", operation="ensure", outcome="error"}', values: "0+1x60"}
+      - {series: 'regionstack_loadbalancer_reconciles_total{region="east", operation="ensure", outcome="waiting"}', values: "0+1x60"}
+      - {series: 'regionstack_loadbalancer_reconciles_total{region="west", operation="ensure", outcome="error"}', values: "0+1x60"}
       - {series: 'regionstack_config_not_in_use{reason="error"}', values: "0+0x60"}
       - {series: 'regionstack_config_not_in_use{reason="restart"}', values: "1+0x60"}
     promql_expr_test:

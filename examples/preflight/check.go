@@ -53,6 +53,7 @@ func (c *checker) check(ctx context.Context, kube kubernetes.Interface) (*report
 		r.Verdict = r.Verdict.worse(region.Verdict)
 	}
 	if kube == nil {
+		r.Warnings = append(slices.Clip(r.Warnings), "Nodes and Services were not checked: pass --kubeconfig for that")
 		return r, ctx.Err()
 	}
 

@@ -39,7 +39,7 @@ func (c *checker) checkService(ctx context.Context, svc *corev1.Service, nodes [
 		r.note(unknown, "%v", err)
 	}
 	for _, warning := range plan.Warnings {
-		r.note(safe, "%s", warning)
+		r.note(safe, "%s", warning.Message)
 	}
 	found := false
 	for _, region := range plan.Regions {

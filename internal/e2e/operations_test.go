@@ -206,7 +206,7 @@ func (o *operating) refuse(t *testing.T, conf string) {
 func (o *operating) watchOutage(t *testing.T, remote *servers.Server) {
 	awaitReachable := func(west float64) {
 		t.Helper()
-		const series = `regionstack_region_reachable{region=%q,service="compute"}`
+		const series = `regionstack_service_reachable{region=%q,service="compute"}`
 		want := map[string]float64{fmt.Sprintf(series, "east"): 1, fmt.Sprintf(series, "west"): west}
 		awaitEqual(t, "the gauges", want, func() map[string]float64 {
 			got := o.metrics.scrape(t)

@@ -97,7 +97,7 @@ type Reconciles struct {
 // NewReconciles returns counters at zero.
 func NewReconciles() *Reconciles {
 	m := &Reconciles{}
-	m.total = m.counter("regionstack_reconciles_total", "Reconciles of a Service in a region.", "region", "operation", "outcome")
+	m.total = m.counter("regionstack_loadbalancer_reconciles_total", "Reconciles of a Service in a region.", "region", "operation", "outcome")
 	buckets := append(append([]float64{0.01, 0.05, 0.1, 0.5, 1}, prometheus.LinearBuckets(2.5, 2.5, 12)...), 50, 75, 100, 1000)
 	m.calls = legacy{
 		m.counter("cloudprovider_openstack_reconcile_total", "Reconciles of a Service, as OCCM counts them.", "operation"),

@@ -28,7 +28,7 @@ func NewRequests() *Requests {
 	m.retries = m.counter("regionstack_request_retries_total", "Requests that repeated one that failed.", "region", "service")
 	m.duration = m.histogram("regionstack_request_duration_seconds", "How long requests took.",
 		[]float64{0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60}, "region", "service")
-	m.reachable = m.gauge("regionstack_region_reachable", "1 if the service itself answered the latest request.", "region", "service")
+	m.reachable = m.gauge("regionstack_service_reachable", "1 if the service itself answered the latest request.", "region", "service")
 	m.calls = legacy{
 		m.counter("openstack_api_requests_total", "Requests, under OCCM's names.", "request"),
 		m.counter("openstack_api_request_errors_total", "Those that failed.", "request"),
@@ -46,7 +46,7 @@ func (m *Requests) Observe(r regions.Request) {
 		return // The caller left, or another region answered first.
 	}
 	m.duration.WithLabelValues(r.Region, r.Service).Observe(r.Duration.Seconds())
-	m.reachable.WithLabelValues(r.Region, r.Service).Set(oneIf(!r.Down))
+	m.reachable.WithLabelValues(r.Region, r.Service).Set(oneIf(!r.Down || result == "throttled"))
 	if name := legacyName(r.Method, r.Path); name != "" {
 		m.calls.observe(name, r.Duration, result != string(Success))
 	}

@@ -32,7 +32,7 @@ spec:
             - /bin/openstack-cloud-controller-manager
             - --cloud-provider=openstack
             - --cloud-config=/etc/config/cloud.conf
-            - --cluster-name=kubernetes
+            - --cluster-name=kubernetes # Part of every balancer's name: keep the one that you have.
             - --use-service-account-credentials=false
             - --bind-address=127.0.0.1
             - --v=1

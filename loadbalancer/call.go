@@ -28,8 +28,8 @@ const (
 	planning
 )
 
-// run is one call's work for one Service.
-type run struct {
+// call is the work of one Ensure, Update, Get, delete or Plan for one Service.
+type call struct {
 	*LoadBalancer
 	mode    mode
 	started time.Time
@@ -52,37 +52,37 @@ type run struct {
 	unsaved bool
 }
 
-func (lb *LoadBalancer) newRun(m mode, cluster string, svc *corev1.Service, nodes []*corev1.Node) *run {
-	r := &run{
+func (lb *LoadBalancer) newCall(m mode, cluster string, svc *corev1.Service, nodes []*corev1.Node) *call {
+	c := &call{
 		LoadBalancer: lb, mode: m, started: time.Now(), svc: svc, id: identify(cluster, svc), given: nodes,
 		place: readPlacement(svc, lb.names), saved: maps.Clone(svc.Annotations),
 	}
-	r.general.add(r.place.listFault)
-	r.meant = checkKeys(svc, lb.names, &r.general)
-	return r
+	c.general.add(c.place.listFault)
+	c.meant = checkKeys(svc, lb.names, &c.general)
+	return c
 }
 
 // site returns the site of a region, and adds it if need be. Sites must not be running.
-func (r *run) site(region string) *site {
-	if i := slices.IndexFunc(r.sites, func(s *site) bool { return s.entry.region == region }); i >= 0 {
-		return r.sites[i]
+func (c *call) site(region string) *site {
+	if i := slices.IndexFunc(c.sites, func(s *site) bool { return s.entry.region == region }); i >= 0 {
+		return c.sites[i]
 	}
-	e := r.place.entry(region)
-	s := r.newSite(e, e == r.place.home())
-	r.sites = append(r.sites, s)
+	e := c.place.entry(region)
+	s := c.newSite(e, e == c.place.home())
+	c.sites = append(c.sites, s)
 	return s
 }
 
-func (r *run) newSite(e *entry, home bool) *site {
-	s := &site{run: r, entry: e, lastAddress: e.address, findings: findings{fault: r.general.fault}}
-	s.network.Locks = &r.locks
-	in := scope{region: e.region, home: home, fallback: r.pool.Default().Config().LoadBalancer}
-	s.region, _ = r.pool.Region(e.region)
+func (c *call) newSite(e *entry, home bool) *site {
+	s := &site{call: c, entry: e, lastAddress: e.address, findings: findings{fault: c.general.fault}}
+	s.network.Locks = &c.locks
+	in := scope{region: e.region, home: home, fallback: c.pool.Default().Config().LoadBalancer}
+	s.region, _ = c.pool.Region(e.region)
 	if s.region != nil {
 		in.own = s.region.Config().LoadBalancer
 	}
-	s.opts = readOptions(r.svc, in, &s.findings)
-	s.opts.doubt(r.meant, r.svc, e.region, r.names)
+	s.opts = readOptions(c.svc, in, &s.findings)
+	s.opts.doubt(c.meant, c.svc, e.region, c.names)
 	return s
 }
 
@@ -100,11 +100,11 @@ func filter(sites []*site, keep func(*site) bool) []*site {
 }
 
 // errors names the region in each, and says once what is wrong in all.
-func (r *run) errors(sites []*site) (all error) {
+func (c *call) errors(sites []*site) (all error) {
 	for _, s := range sites {
 		for _, err := range multierr.Errors(s.err) {
 			if _, named := errors.AsType[*regions.Error](err); !named && !errors.Is(err, errPending) {
-				if errors.Is(r.general.fault, err) {
+				if errors.Is(c.general.fault, err) {
 					continue
 				}
 				err = &regions.Error{Region: s.entry.region, Err: err}
@@ -117,12 +117,12 @@ func (r *run) errors(sites []*site) (all error) {
 	return all
 }
 
-func (r *run) allWarnings() []warning {
-	all := slices.Clone(r.general.warnings)
-	for _, s := range filter(r.sites, func(s *site) bool { return !s.vacant }) {
+func (c *call) allWarnings() []Warning {
+	all := slices.Clone(c.general.warnings)
+	for _, s := range filter(c.sites, func(s *site) bool { return !s.vacant }) {
 		for _, w := range s.warnings {
-			if len(r.names) > 1 {
-				w.message = fmt.Sprintf("region %q: %s", s.entry.region, w.message)
+			if len(c.names) > 1 {
+				w.Message = fmt.Sprintf("region %q: %s", s.entry.region, w.Message)
 			}
 			if !slices.Contains(all, w) {
 				all = append(all, w)
