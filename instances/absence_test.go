@@ -149,6 +149,16 @@ func TestUnnamedRegionAsksTheWholeCatalog(t *testing.T) {
 		undo()
 		w.absent(node)
 	})
+	run(t, "another Nova is down", oneKeystone, func(w *world) {
+		w.restart(onlyEast, unnamed)
+		w.west.Fail(fault{Service: openstacktest.Compute, Down: true})
+		s, stray := w.east.AddServer("a"), joining("stray", "")
+		assert.Equal(w, "openstack:///"+s.ID, w.metadata(joining("a", noSuchServer)).ProviderID)
+		w.east.DeleteServer(s.ID)
+		time.Sleep(20 * time.Minute)
+		w.absent(registered("", s.ID))
+		w.unknown(stray, "set [Global] region")
+	})
 	run(t, "one region", oneRegion, func(w *world) {
 		w.restart(unnamed)
 		exists, err := w.InstanceExists(w.Context(), registered("", noSuchServer))

@@ -1,6 +1,7 @@
 package instances
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	cloudprovider "k8s.io/cloud-provider"
 
 	"github.com/regionstack/regionstack/regions"
 )
@@ -28,6 +30,9 @@ func (in *Instances) find(ctx context.Context, node *corev1.Node, why purpose) (
 		return sighting{}, fmt.Errorf("node %q: %w", node.Name, err)
 	}
 	found, err := in.search(ctx, node, c, why)
+	if errors.Is(err, cloudprovider.InstanceNotFound) && in.home(c) == nil {
+		err = cmp.Or(doubtUnnamed(ctx, in.pool.Default(), c), err)
+	}
 	if err != nil {
 		return sighting{}, fmt.Errorf("node %q: %w", node.Name, err)
 	}

@@ -14,10 +14,10 @@ import (
 	"github.com/regionstack/regionstack/regions"
 )
 
-// doubtUnnamed returns why a 404 of r's Nova proves nothing, or nil. A config
+// doubtUnnamed returns why a "no" of r's Nova proves nothing, or nil. A config
 // that names no region gets the catalog's first Nova, and after a restart that
 // may be one which the cloud has added since. So the others must say no too.
-func doubtUnnamed(ctx context.Context, r *regions.Region, serverID string) error {
+func doubtUnnamed(ctx context.Context, r *regions.Region, c claim) error {
 	settings := r.Config()
 	if override := settings.Endpoints["compute"]; cmp.Or(settings.KeystoneRegion, override.KeystoneRegion, override.URL) != "" {
 		return nil
@@ -26,8 +26,11 @@ func doubtUnnamed(ctx context.Context, r *regions.Region, serverID string) error
 	if err != nil {
 		return err
 	}
+	if c.id.IsZero() && len(others) > 0 {
+		return errors.New("the config names no region, and the catalog has several that may know its name: set [Global] region")
+	}
 	for region, nova := range others {
-		switch _, err := getServer(ctx, nova, serverID); {
+		switch _, err := getServer(ctx, nova, c.server); {
 		case err == nil:
 			return fmt.Errorf("the config names no region, and the server is not in the catalog's first: set [Global] region = %s", region)
 		case !errors.Is(err, regions.ErrNotFound):

@@ -1,7 +1,6 @@
 package instances
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -127,8 +126,6 @@ func (v *view) server(ctx, background context.Context, id string, why purpose, d
 		s, err := withNova(ctx, v, func(nova *gophercloud.ServiceClient) (*server, error) { return getServer(ctx, nova, id) })
 		if err == nil {
 			v.asked.Put(id, struct{}{})
-		} else if errors.Is(err, regions.ErrNotFound) {
-			err = cmp.Or(doubtUnnamed(ctx, v.region, id), err)
 		}
 		return s, err
 	})

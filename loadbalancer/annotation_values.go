@@ -19,11 +19,19 @@ const anID = "an ID"
 type value struct {
 	allowed string
 	set     func(text string) bool
+	// inherits says that empty text for one region leaves the value for all in force.
+	inherits bool
+}
+
+// inherited is for types that can spell "none", so that a template's empty text cannot lift a restriction.
+func inherited(v value) value {
+	v.inherits = true
+	return v
 }
 
 // parsed is a value for which empty text, as templates leave it, means unset.
 func parsed[T any](field *T, allowed string, parse func(string) (T, bool)) value {
-	return value{allowed, func(text string) bool {
+	return value{allowed: allowed, set: func(text string) bool {
 		v, ok := parse(text)
 		if ok {
 			*field = v
@@ -33,7 +41,9 @@ func parsed[T any](field *T, allowed string, parse func(string) (T, bool)) value
 }
 
 // unparsed is for annotations that are not options.
-func unparsed(allowed string) value { return value{allowed, func(string) bool { return true }} }
+func unparsed(allowed string) value {
+	return value{allowed: allowed, set: func(string) bool { return true }}
+}
 
 func text(field *string, allowed string) value {
 	return parsed(field, allowed, func(s string) (string, bool) { return s, true })
@@ -51,18 +61,18 @@ func nonEmptyID(field **string) value {
 const booleans = "`true` or `false`"
 
 func boolean(field *bool) value {
-	return parsed(field, booleans, func(s string) (bool, bool) { return s == "true", s == "true" || s == "false" })
+	return inherited(parsed(field, booleans, func(s string) (bool, bool) { return s == "true", s == "true" || s == "false" }))
 }
 
 func optionalBoolean(field **bool) value {
-	return parsed(field, booleans, func(s string) (*bool, bool) { return new(s == "true"), s == "true" || s == "false" })
+	return inherited(parsed(field, booleans, func(s string) (*bool, bool) { return new(s == "true"), s == "true" || s == "false" }))
 }
 
 func integer(field *int, least, most int) value {
-	return parsed(field, fmt.Sprintf("a whole number from %d to %d", least, most), func(s string) (int, bool) {
+	return inherited(parsed(field, fmt.Sprintf("a whole number from %d to %d", least, most), func(s string) (int, bool) {
 		n, err := strconv.Atoi(s)
 		return n, err == nil && least <= n && n <= most
-	})
+	}))
 }
 
 func oneOf[T ~string](field *T, choices ...T) value {
@@ -70,14 +80,14 @@ func oneOf[T ~string](field *T, choices ...T) value {
 	for i, choice := range choices {
 		words[i] = "`" + string(choice) + "`"
 	}
-	return parsed(field, strings.Join(words, " or "), func(s string) (T, bool) { return T(s), slices.Contains(choices, T(s)) })
+	return inherited(parsed(field, strings.Join(words, " or "), func(s string) (T, bool) { return T(s), slices.Contains(choices, T(s)) }))
 }
 
 func proxyVersion(field *string) value {
-	return parsed(field, "`true`, `v1`, `v2` or `false`", func(s string) (string, bool) {
+	return inherited(parsed(field, "`true`, `v1`, `v2` or `false`", func(s string) (string, bool) {
 		protocol, ok := map[string]string{"true": protoProxy, "v1": protoProxy, "v2": protoProxyV2, "false": ""}[s]
 		return protocol, ok
-	})
+	}))
 }
 
 func address(field *netip.Addr) value {
@@ -95,7 +105,7 @@ func hostname(field *string) value {
 }
 
 func prefixes(field *[]netip.Prefix) value {
-	return parsed(field, "CIDRs, with commas", func(s string) ([]netip.Prefix, bool) {
+	return inherited(parsed(field, "CIDRs, with commas", func(s string) ([]netip.Prefix, bool) {
 		var all []netip.Prefix
 		for _, item := range split(s) {
 			p, err := netip.ParsePrefix(item)
@@ -105,7 +115,7 @@ func prefixes(field *[]netip.Prefix) value {
 			all = append(all, p.Masked())
 		}
 		return sortedPrefixes(all), len(all) > 0
-	})
+	}))
 }
 
 func sortedPrefixes(all []netip.Prefix) []netip.Prefix {

@@ -99,7 +99,13 @@ func desiredFloating(f *facts, found *findings) floatingModel {
 	default:
 		m.use = ff.previous
 	}
-	if m.current == nil && m.use != nil && !f.alone() && !ff.wasPublic {
+	switch {
+	case m.current != nil, m.use == nil, f.alone():
+	case ff.wasPublic && m.use.ID != "":
+		// An internal Service may have joined while it had none.
+		found.fail("load balancer %s is shared, and has lost its floating IP: if all its Services are public, attach %s to port %s again",
+			f.have.ID, m.use.Address, f.have.PortID)
+	default:
 		mixed()
 	}
 
@@ -142,8 +148,4 @@ func (f *facts) allocatedFor(ip neutron.FloatingIP) bool {
 		kept = kept && created.Before(f.have.Created.Time())
 	}
 	return described && !kept
-}
-
-func (f *facts) releases(ip neutron.FloatingIP) bool {
-	return !f.opts.keepFloatingIP && f.allocatedFor(ip)
 }

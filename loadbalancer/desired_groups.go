@@ -29,6 +29,14 @@ type groupFacts struct {
 	admitting []neutron.Rule
 }
 
+func (g groupFacts) admitsEveryone() bool {
+	return slices.ContainsFunc(g.groups, func(group neutron.Group) bool {
+		return slices.ContainsFunc(group.Rules, func(r neutron.Rule) bool {
+			return r.Direction == "ingress" && r.SourceGroupID == "" && r.Source.Bits() <= 0
+		})
+	})
+}
+
 func (g groupFacts) isOn(portID string) bool {
 	return slices.ContainsFunc(g.groups, func(group neutron.Group) bool {
 		return slices.ContainsFunc(g.ports[group.ID], func(p neutron.Port) bool { return p.ID == portID })
@@ -42,6 +50,8 @@ type groupModel struct {
 	// targets are the members whose ports are to be among portIDs.
 	targets   []target
 	guardsVIP bool
+	// restricts says that the rules enforce source ranges, so no other may stay.
+	restricts bool
 }
 
 func (g *groupModel) admit(rule neutron.Rule) {
@@ -62,12 +72,17 @@ func portRule(protocol string, port int, source netip.Prefix) neutron.Rule {
 // balancer reach them. cidrs holds the prefix of each subnet that it sends from.
 func desiredOpenings(f *facts, want *model, cidrs map[string]netip.Prefix) map[string]*groupModel {
 	openings, regionOf := map[string]*groupModel{}, map[netip.Addr]*groupModel{}
+	restricts := f.caps.ovn() && len(want.ranges) > 0
 	for _, t := range want.targets {
+		region := f.region // Ranges must narrow for members that we only keep, too.
 		if t.Region != nil {
-			g := cmp.Or(openings[t.Region.Name()], &groupModel{})
-			g.targets = append(g.targets, t)
-			openings[t.Region.Name()], regionOf[t.address] = g, g
+			region = t.Region.Name()
+		} else if !restricts {
+			continue
 		}
+		g := cmp.Or(openings[region], &groupModel{restricts: restricts})
+		g.targets = append(g.targets, t)
+		openings[region], regionOf[t.address] = g, g
 	}
 	for _, l := range want.balancer.Listeners {
 		pool := live(l).pool

@@ -61,7 +61,7 @@ func pickTargets(f *facts, families []corev1.IPFamily, found *findings) []target
 			}
 		}
 		if !usable {
-			local = append(local, keep(func(name string) bool { return strings.Contains("_"+name+"_", "_"+n.Name+"_") })...)
+			local = append(local, keep(func(name string) bool { return namedAfter(name, n.Name) })...)
 		}
 		if !usable && !kubenode.Uninitialized(n.Node) && !n.remoteFrom(f.region) {
 			skipped = append(skipped, n.Name)
@@ -88,10 +88,14 @@ func pickTargets(f *facts, families []corev1.IPFamily, found *findings) []target
 	return slices.CompactFunc(targets, func(a, b target) bool { return a.address == b.address })
 }
 
+// namedAfter knows both forms of a member's name: the Node's, and member_…_NODE_….
+func namedAfter(member, node string) bool { return strings.Contains("_"+member+"_", "_"+node+"_") }
+
 func hasRemoteMember(current map[netip.Addr]string, local, remote []target) bool {
 	return slices.ContainsFunc(remote, func(t target) bool {
-		_, member := current[t.address]
-		return member && !slices.ContainsFunc(local, func(l target) bool { return l.address == t.address })
+		name, member := current[t.address]
+		// Regions may share a range, so the address can also be that of a local Node which has left.
+		return member && (name == "" || namedAfter(name, t.name)) && !slices.ContainsFunc(local, func(l target) bool { return l.address == t.address })
 	})
 }
 

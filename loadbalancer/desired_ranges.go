@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/regionstack/regionstack/internal/kubenode"
 )
 
 // desiredRanges returns the source ranges of the balancer's families, or nil for everyone.
@@ -19,7 +21,8 @@ func desiredRanges(f *facts, targets []target, found *findings) []netip.Prefix {
 	}
 	unfiltered := slices.IndexFunc(targets, func(t target) bool {
 		p, ok := f.localPorts[t.address]
-		return t.Node != nil && t.standing != unresolved && (t.Region == nil || ok && !p.Filtered())
+		undecided := t.Node == nil || t.standing == unresolved && (t.outage != nil || kubenode.Uninitialized(t.Node))
+		return !undecided && (t.Region == nil || ok && !p.Filtered())
 	})
 	var why string
 	switch {

@@ -19,9 +19,7 @@ func (s *script) withdrawFloating(f *facts, want floatingModel) {
 	}
 	s.chain = "" // Later steps may open ports that are meant to be internal.
 	for _, ip := range want.spare {
-		if f.releases(ip) {
-			s.releaseFloating(ip)
-		} else {
+		if released := s.giveUpFloating(f, ip); !released {
 			s.detachFloating(ip)
 		}
 	}
@@ -71,9 +69,7 @@ func (s *script) attachFloating(f *facts, want floatingModel) {
 		})
 	}
 	for _, ip := range want.spare {
-		if f.releases(ip) {
-			s.releaseFloating(ip)
-		}
+		s.giveUpFloating(f, ip)
 	}
 	for i := first; i < len(s.steps); i++ {
 		s.steps[i].exposes = true
@@ -103,6 +99,22 @@ func (s *script) detachFloating(ip neutron.FloatingIP) {
 	}
 }
 
-func (s *script) releaseFloating(ip neutron.FloatingIP) {
+// giveUpFloating releases an address that is ours, unless it is to be kept.
+func (s *script) giveUpFloating(f *facts, ip neutron.FloatingIP) (released bool) {
+	if f.opts.keepFloatingIP || !f.allocatedFor(ip) {
+		s.keepFloating(f, ip)
+		return false
+	}
 	s.add(Delete, aFloatingIP, ip.Address.String(), func(ctx context.Context, c *clients) error { return c.network.DeleteFloatingIP(ctx, ip.ID) })
+	return true
+}
+
+// keepFloating takes our description off an address that is to be kept, or the
+// last sharer of the balancer, or a later Service of the same name, would release it.
+func (s *script) keepFloating(f *facts, ip neutron.FloatingIP) {
+	if f.opts.keepFloatingIP && f.allocatedFor(ip) {
+		s.add(Update, aFloatingIP, ip.Address.String()+": kept", func(ctx context.Context, c *clients) error {
+			return c.network.UpdateFloatingIP(ctx, ip.ID, neutron.FloatingIP{Description: f.id.keptDescription()})
+		})
+	}
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // diffGroup adds before it removes. With addOnly, some of what is wanted could
-// not be computed, so nothing is removed. A nil want is no group.
+// not be computed, so nothing is removed but rules that undo a restriction. A nil want is no group.
 func diffGroup(id identity, want *groupModel, have groupFacts, addOnly bool) []step {
 	s := script{chain: aGroup}
 	spare := have.groups
@@ -92,7 +92,7 @@ func (s *script) editGroup(g *neutron.Group, want *groupModel, have groupFacts, 
 	for _, rule := range rules {
 		// A group on a VIP needs its egress rules, and Nodes may have come to rely on those of an old one.
 		egress := rule.Direction == "egress"
-		if egress && !want.guardsVIP && len(have.ports[g.ID]) == 0 || !egress && !addOnly && !among(want.rules, rule) {
+		if egress && !want.guardsVIP && len(have.ports[g.ID]) == 0 || !egress && (!addOnly || want.restricts) && !among(want.rules, rule) {
 			s.add(Delete, aRule, rule.String(), func(ctx context.Context, c *clients) error { return c.network.DeleteRule(ctx, rule.ID) })
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/informers"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -49,13 +50,24 @@ func (lb *LoadBalancer) remember(note memo) {
 	}
 }
 
-func (lb *LoadBalancer) gone(svc *corev1.Service) bool {
+// liveUID returns the UID of the Service that has svc's name now, or "". Without informers, it is svc's.
+func (lb *LoadBalancer) liveUID(svc *corev1.Service) types.UID {
 	lister := lb.serviceLister.Load()
 	if lister == nil {
-		return false
+		return svc.UID
 	}
 	now, err := (*lister).Services(svc.Namespace).Get(svc.Name)
-	return err != nil || now.UID != svc.UID
+	if err != nil {
+		return ""
+	}
+	return now.UID
+}
+
+func (lb *LoadBalancer) gone(svc *corev1.Service) bool { return lb.liveUID(svc) != svc.UID }
+
+func (lb *LoadBalancer) succeeded(svc *corev1.Service) bool {
+	uid := lb.liveUID(svc)
+	return uid != "" && uid != svc.UID
 }
 
 // Run looks for drift until ctx ends: every resync-period, and when a Node's

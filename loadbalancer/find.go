@@ -173,7 +173,9 @@ func (s *search) fits(ctx context.Context, b *lbaas.Balancer) (ok bool, err erro
 		return false, nil
 	}
 	ok = verdict == ours
-	if verdict == unproven {
+	// A Service has one balancer in a region. Once that is known, a namesake that has its address or members is another's.
+	known := cmp.Or(s.entry.id, s.entry.named, s.balancerID)
+	if verdict == unproven && (named || known == "" || strings.EqualFold(known, b.ID)) {
 		ok, err = s.proves(ctx, *b)
 	}
 	if !ok && named {
@@ -190,7 +192,8 @@ func (s *search) proves(ctx context.Context, b lbaas.Balancer) (bool, error) {
 			return false, err
 		}
 		for _, address := range addressesOf(&b, floating) {
-			if inStatus(s.svc, address) {
+			// Another region may have the same private address.
+			if inStatus(s.svc, address) && (s.entry.published || address == s.entry.address) {
 				return true, nil
 			}
 		}

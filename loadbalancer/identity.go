@@ -13,7 +13,7 @@ import (
 )
 
 // The texts in this file are stored in clouds. They are OCCM's, but for the
-// mark, so that a cluster can come from it and go back; none can ever change.
+// mark and the description of a kept address, so that a cluster can come from it and go back; none can ever change.
 
 const (
 	userPrefix     = "kube_service_"
@@ -53,6 +53,10 @@ func (id identity) describedAs() string {
 }
 
 func (id identity) description() string { return cut(id.describedAs()+id.cluster, maxText) }
+
+func (id identity) keptDescription() string {
+	return cut("Kept by Kubernetes Service "+id.namespace+"/"+id.service, maxText)
+}
 
 func (id identity) groupName(uid string) string {
 	return cut("lb-sg-"+uid+"-"+id.namespace+"-"+id.service, maxText)

@@ -199,7 +199,8 @@ func (lb *LoadBalancer) GetLoadBalancer(ctx context.Context, clusterName string,
 }
 
 // EnsureLoadBalancerDeleted removes what the Service has in every region, and
-// then our annotations. It returns an error until all of it has gone.
+// then our annotations. It returns an error until all of it has gone, unless
+// someone has removed the finalizer and made a new Service of the name.
 func (lb *LoadBalancer) EnsureLoadBalancerDeleted(ctx context.Context, clusterName string, svc *corev1.Service) error {
 	ctx, svc, unlock, err := lb.begin(ctx, svc)
 	if err != nil {
@@ -214,6 +215,12 @@ func (lb *LoadBalancer) EnsureLoadBalancerDeleted(ctx context.Context, clusterNa
 	c := lb.newCall(deleting, clusterName, svc, note.nodes.given)
 	err = c.teardown(ctx)
 	c.count("delete", err)
+	if err != nil && !errors.Is(err, errPending) && lb.succeeded(svc) {
+		// The framework would not ensure the new Service until this one is cleaned up.
+		klog.FromContext(ctx).Error(err, "Abandoning what is left of a Service that lost its finalizer and was made again", "service", klog.KObj(svc))
+		lb.memory.forget(svc.UID)
+		return nil
+	}
 	if err != nil {
 		// Here the framework ignores a RetryError, and would pause for up to 5 minutes after each part.
 		if outcome(err) == metrics.Waiting {

@@ -98,7 +98,7 @@ func readOptions(svc *corev1.Service, in scope, found *findings) options {
 func (o *options) read(a annotation, asked map[string]string, in scope, found *findings) {
 	key := a.key + "." + in.region
 	text, ok := asked[key]
-	if !ok || a.is(wholeService) {
+	if !ok || a.is(wholeService) || text == "" && a.value.inherits {
 		key = a.key
 		if text, ok = asked[key]; ok && a.is(regionBound) && !in.home {
 			if text != "" {

@@ -295,3 +295,48 @@ func TestSharersLeaveAtOnce(t *testing.T) {
 		r.assertNothingLeft()
 	})
 }
+
+func TestAStrangerThatGetsOurAddressStaysAStranger(t *testing.T) {
+	const name = "kube_service_kubernetes_default_web"
+	t.Run("the floating IP is moved to it", func(t *testing.T) {
+		onRig(t, in("east"), func(r *rig) {
+			east := r.cloud.Region("east")
+			r.create(service("web"))
+			theirs, ip := east.AddLoadBalancer(openstacktest.LoadBalancer{Name: name}), east.FloatingIPs()[0]
+			east.DeleteFloatingIP(ip.ID)
+			ip.PortID = theirs.PortID
+			east.AddFloatingIP(ip)
+			r.remove("web")
+			assert.Equal(r.t, theirs, r.balancer("east"))
+			assert.Equal(r.t, []openstacktest.FloatingIP{ip}, east.FloatingIPs())
+		})
+	})
+	for _, region := range []string{"east", "west"} {
+		t.Run("the same private address in "+region, func(t *testing.T) {
+			onRig(t, in("east", "west"), func(r *rig) {
+				r.create(service("web", internalAnnotation+"=true"))
+				vip, there := r.balancer("east").VIP, r.cloud.Region(region)
+				subnet := there.AddSubnet("theirs", openstacktest.Subnet{Prefix: netip.PrefixFrom(vip, 16)})
+				theirs := there.AddLoadBalancer(openstacktest.LoadBalancer{Name: name, SubnetID: subnet.ID, VIP: vip})
+				r.edit("web", annotated("region=east,west"))
+				r.remove("web")
+				assert.Equal(r.t, theirs, r.balancer(region))
+			})
+		})
+	}
+}
+
+func TestASuccessorDoesNotWaitForADeadRegion(t *testing.T) {
+	inWorld(t, in("east", "west"), func(w *world) {
+		w.start()
+		w.create(service("web", "region=east,west"))
+		w.cloud.Region("west").Fail(openstacktest.Fault{Down: true})
+		w.DeleteService("web")
+		settle()
+		w.edit("web", func(svc *corev1.Service) { svc.Finalizers = nil })
+		require.Nil(w.t, w.Service("web"))
+		w.create(service("web"))
+		assert.Len(w.t, w.Addresses("web"), 1)
+		assert.Len(w.t, w.cloud.Region("east").LoadBalancers(), 1)
+	})
+}

@@ -2,9 +2,12 @@ package loadbalancer
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/regionstack/regionstack/config"
 )
 
 // groupWork is a site's part in the Service's security groups, which span regions.
@@ -61,10 +64,29 @@ func (s *site) decideGroups(ctx context.Context, f *facts, want *model) ([]step,
 	return nil, err
 }
 
+var errStillOpen = errors.New("the floating IP waits until the Service's security group no longer admits everyone")
+
+// holdBack splits off the steps that would expose Nodes whose group is yet to be narrowed.
+func (s *site) holdBack(steps []step) (now, later []step) {
+	own := s.group.openings[s.entry.region]
+	if own == nil || !own.restricts || !s.group.admitsEveryone() || s.mode == planning {
+		return steps, nil
+	}
+	// They come last.
+	if i := slices.IndexFunc(steps, func(st step) bool { return st.exposes }); i >= 0 {
+		return steps[:i], steps[i:]
+	}
+	return steps, nil
+}
+
 // reconcileGroups gives each region the one group that all balancers need of it.
-// It removes nothing while the needs of any are unknown.
+// While the needs of any are unknown, it removes only what undoes a restriction.
 func (c *call) reconcileGroups(ctx context.Context) {
 	addOnly := slices.ContainsFunc(c.sites, func(s *site) bool { return !s.group.allOpenings })
+	// A balancer that could not be read may need rules in any region.
+	unreadSender := slices.ContainsFunc(c.sites, func(s *site) bool {
+		return !s.group.allOpenings && s.group.openings == nil && s.opts.memberRegions == config.MembersAll
+	})
 	wants := map[string]*groupModel{}
 	for _, s := range c.sites {
 		for region, opening := range s.group.openings {
@@ -72,6 +94,7 @@ func (c *call) reconcileGroups(ctx context.Context) {
 				wants[region] = &groupModel{}
 			}
 			wants[region].targets = append(wants[region].targets, opening.targets...)
+			wants[region].restricts = wants[region].restricts || opening.restricts && !unreadSender
 			for _, rule := range opening.rules {
 				wants[region].admit(rule)
 			}

@@ -2,7 +2,6 @@ package loadbalancer
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/regionstack/regionstack/internal/lbaas"
 	"github.com/regionstack/regionstack/internal/neutron"
@@ -92,9 +91,7 @@ func (s *site) scriptRelease(ctx context.Context, f *facts, steps *script) error
 		}
 	}
 	for _, ip := range ff.attached {
-		if f.releases(ip) {
-			steps.releaseFloating(ip)
-		}
+		steps.giveUpFloating(f, ip)
 	}
 	if b == nil {
 		return nil
@@ -125,13 +122,7 @@ func (s *site) scriptDeletion(ctx context.Context, f *facts, steps *script) erro
 func (s *site) scriptLeaving(f *facts, steps *script) error {
 	b := f.have
 	for _, ip := range f.floating.attached {
-		// The last user releases what has our description, and would not know to keep it.
-		if f.opts.keepFloatingIP && f.allocatedFor(ip) {
-			kept := neutron.FloatingIP{Description: cut(fmt.Sprintf("Kept by Kubernetes Service %s/%s", s.id.namespace, s.id.service), maxText)}
-			steps.add(Update, aFloatingIP, ip.Address.String()+": kept", func(ctx context.Context, c *clients) error {
-				return c.network.UpdateFloatingIP(ctx, ip.ID, kept)
-			})
-		}
+		steps.keepFloating(f, ip)
 	}
 	for _, l := range f.listeners {
 		steps.deleteListener(l)

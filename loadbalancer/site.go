@@ -89,10 +89,13 @@ func (s *site) converge(ctx context.Context, forbidden error) error {
 	if groupErr != nil && f.guardsVIP {
 		return groupErr
 	}
-	steps := diff(f, want, guard)
+	steps, held := s.holdBack(diff(f, want, guard))
 	left, err := s.apply(ctx, want.balancer, steps)
 	if broken && err == nil && !slices.ContainsFunc(steps, step.locks) {
 		s.add(errBroken(b))
+	}
+	if len(held) > 0 {
+		left, err = append(left, held...), multierr.Combine(err, errStillOpen, errPending)
 	}
 	return multierr.Combine(s.fault, f.unresolved, groupErr, err, s.publish(ctx, f, want, left))
 }

@@ -24,7 +24,7 @@ var versionSegment = regexp.MustCompile(`/v(\d+)(\.\d+)?(/|$)`)
 // findEndpoint needs no discovery request, unlike gophercloud's own search.
 func (r *Region) findEndpoint(tok *token, want gophercloud.EndpointOpts) (*url.URL, error) {
 	kind, settings := want.Type, r.settings
-	override := overrideFor(settings, kind)
+	override := overrideFor(settings, kind, want.Version)
 	if override.URL != "" {
 		return parseEndpoint(kind, strings.NewReplacer("%(project_id)s", tok.project, "%(tenant_id)s", tok.project).Replace(override.URL))
 	}
@@ -58,11 +58,11 @@ func (r *Region) findEndpoint(tok *token, want gophercloud.EndpointOpts) (*url.U
 
 // overrideFor also looks under the type's aliases: clouds.yaml has block-storage
 // where catalogs and callers say volumev3.
-func overrideFor(settings *config.Region, kind string) config.Endpoint {
+func overrideFor(settings *config.Region, kind string, major int) config.Endpoint {
 	var known gophercloud.EndpointOpts
 	known.ApplyDefaults(kind)
 	for _, name := range append([]string{kind}, known.Types()...) {
-		if override, ok := settings.Endpoints[name]; ok {
+		if override, ok := settings.Endpoints[name]; ok && (name == kind || mayServe(override.URL, major)) {
 			return override
 		}
 	}
