@@ -80,7 +80,7 @@ func (lb *LoadBalancer) resolve(ctx context.Context, given *corev1.Node) node {
 		return node{Node: given, standing: unresolved} // The framework calls again when it has its ID.
 	}
 	at, err := lb.locate(ctx, given)
-	n := node{Node: given, Location: at}
+	n := node{Node: given, Location: at, standing: resolved}
 	switch {
 	case errors.Is(err, regions.ErrUnknownRegion):
 		n.standing = unserved
