@@ -33,6 +33,8 @@ type balancing struct {
 	web, guest, wide *service
 	// reserved is a floating IP in east that the user allocated.
 	reserved *floatingips.FloatingIP
+	// kept is the floating IP that wide left in west.
+	kept floatingips.FloatingIP
 }
 
 // A real balancer is slow to make, so this is one story, whose steps cannot run alone.
@@ -291,10 +293,12 @@ func (b *balancing) editRegions(t *testing.T) {
 		assert.Equal(t, inWest, wide.awaitBalancer(t, b.west, wide.plain(t, b.westNode)))
 		wide.awaitStatus(t, inWest.FloatingIP, inEast.FloatingIP)
 	})
-	step(t, "moved to east", func(t *testing.T) {
-		b.ccm.apply(t, wide, annotated("region", "east"))
+	step(t, "moved to east, keeping west's address", func(t *testing.T) {
+		all := b.west.floatingIPs(t, wide.name)
+		b.kept = all[slices.IndexFunc(all, func(ip floatingips.FloatingIP) bool { return ip.FloatingIP == inWest.FloatingIP })]
+		b.ccm.apply(t, wide, annotated("region", "east"), annotated("keep-floatingip.west", "true"))
 		wide.awaitStatus(t, inEast.FloatingIP)
-		awaitEqual(t, "the clean-up of west", nil, func() []string { return wide.leftovers(t, b.west) })
+		awaitEqual(t, "the clean-up of west", b.onlyKept(), func() []string { return wide.leftovers(t, b.west) })
 		assert.Equal(t, inEast.ID, wide.get(t).Annotations[lbPrefix+"load-balancer-id"])
 	})
 	step(t, "members in all regions", func(t *testing.T) {
@@ -303,12 +307,15 @@ func (b *balancing) editRegions(t *testing.T) {
 		wide.awaitOpening(t, b.east, opening{admitting(t, wide, eastPrefix), []string{b.eastNode}})
 		wide.awaitOpening(t, b.west, opening{admitting(t, wide, eastPrefix), []string{b.westNode}})
 	})
-	step(t, "and balancers too", func(t *testing.T) {
-		b.ccm.apply(t, wide, annotated("region", "east,west"))
-		inWest = wide.awaitBalancer(t, b.west, wide.plain(t, b.eastNode, b.westNode))
-		wide.awaitStatus(t, inEast.FloatingIP, inWest.FloatingIP)
+	step(t, "and balancers too, at the kept address", func(t *testing.T) {
+		b.ccm.apply(t, wide, annotated("region", "east,west"),
+			annotated("keep-floatingip.west", ""), annotated("load-balancer-ip.west", b.kept.FloatingIP))
+		assert.Equal(t, b.kept.FloatingIP, wide.awaitBalancer(t, b.west, wide.plain(t, b.eastNode, b.westNode)).FloatingIP)
+		wide.awaitStatus(t, inEast.FloatingIP, b.kept.FloatingIP)
 	})
 }
+
+func (b *balancing) onlyKept() []string { return []string{"floating IP " + b.kept.ID + " in west"} }
 
 // awaitMembers waits for every pool and security group to have these Nodes of east.
 func (b *balancing) awaitMembers(t *testing.T, inEast ...string) {
@@ -351,10 +358,11 @@ func (b *balancing) dropRegionThatIsDown(t *testing.T) {
 	})
 	step(t, "and cleaned once it is back", func(t *testing.T) {
 		awaitEqual(t, "placed-in", "east="+inEast.ID, func() string { return wide.get(t).Annotations[lbPrefix+"placed-in"] })
-		assert.Empty(t, wide.leftovers(t, b.west))
+		assert.Equal(t, b.onlyKept(), wide.leftovers(t, b.west), "an address that was kept once is never released")
+		require.NoError(t, floatingips.Delete(t.Context(), b.west.neutron, b.kept.ID).ExtractErr())
 	})
 	step(t, "delete in both regions, while west's balancer is being made", func(t *testing.T) {
-		wide.write(t, annotated("region", "east,west"))
+		wide.write(t, annotated("region", "east,west"), annotated("load-balancer-ip.west", ""))
 		awaitEqual(t, "a balancer with a port in west", true, func() bool {
 			for _, made := range wide.balancers(t, b.west) {
 				wide.vipPorts["west"] = made.VipPortID
