@@ -37,7 +37,8 @@ type facts struct {
 	setMemberSubnet neutron.Subnet
 	localPorts      map[netip.Addr]neutron.Port
 
-	// unresolved is a failure that kept a Node from being added.
+	// unresolved is an outage that hides a Node's server. It fails the call even if the Node
+	// is a member, since only a retry gives that its security group, or drops it as remote.
 	unresolved error
 }
 

@@ -51,16 +51,16 @@ func pickTargets(f *facts, families []corev1.IPFamily, found *findings) []target
 			_, member := current[t.address]
 			usable = usable || t.address.IsValid()
 			switch {
-			case !t.address.IsValid(), frozen && !member:
-			case n.standing == unresolved && !member:
-				f.unresolved = cmp.Or(f.unresolved, n.outage)
+			case !t.address.IsValid(), (frozen || n.standing == unresolved) && !member:
 			case n.remoteFrom(f.region):
 				remote = append(remote, t)
 			default:
 				local = append(local, t)
 			}
 		}
-		if !usable {
+		if usable {
+			f.unresolved = cmp.Or(f.unresolved, n.outage)
+		} else {
 			local = append(local, keep(func(name string) bool { return namedAfter(name, n.Name) })...)
 		}
 		if !usable && !kubenode.Uninitialized(n.Node) && !n.remoteFrom(f.region) {

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/http"
 	"net/netip"
+	"slices"
 	"testing"
 	"time"
 
@@ -76,9 +77,45 @@ func TestANovaOutageCostsNoSecurityGroup(t *testing.T) {
 		r.cloud.Region("east").Fail(openstacktest.Fault{Service: openstacktest.Compute, Status: http.StatusServiceUnavailable})
 		r.boot()
 		r.cloud.ResetRequests()
-		_ = r.sync("web")
+		require.ErrorContains(r.t, r.sync("web"), "a Node's server cannot be found")
 		assert.Empty(r.t, r.writes())
 	})
+}
+
+func TestWorkThatANovaOutageHeldUpFollowsItsEnd(t *testing.T) {
+	for name, tc := range map[string]struct {
+		regions []string
+		id      func(server string) string
+	}{
+		"an ID without a region": {[]string{"east", "west"}, func(server string) string { return "openstack:///" + server }},
+		"no ID, in one region":   {[]string{"east"}, func(string) string { return "" }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, in(tc.regions...), func(w *world) {
+				east := w.cloud.Region("east")
+				server := east.AddServer("old")
+				node := kubesim.Joined("old", tc.id(server.ID))
+				node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: server.Ports[0].FixedIPs[0].String()}}
+				w.AddNode(node)
+				groups := func() []string {
+					ports := east.Ports()
+					return ports[slices.IndexFunc(ports, func(p openstacktest.Port) bool { return p.ID == server.Ports[0].ID })].SecurityGroups
+				}
+				w.start()
+				w.create(service("web"))
+				before := groups()
+
+				end := east.Fail(openstacktest.Fault{Service: openstacktest.Compute, Down: true})
+				w.configure(func(c *config.LoadBalancer) { c.ManageSecurityGroups = true })
+				w.start()
+				require.Equal(t, before, groups())
+				assert.Contains(t, memberNames(w.balancer("east").Listeners[0]), "old")
+				end()
+				settle()
+				assert.Len(t, groups(), len(before)+1)
+			})
+		})
+	}
 }
 
 func TestNodesThatAreNoServersAreNotSoughtForEachService(t *testing.T) {

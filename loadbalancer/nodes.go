@@ -88,7 +88,7 @@ func (lb *LoadBalancer) resolve(ctx context.Context, given *corev1.Node) node {
 		n.standing = unresolved
 	}
 	if _, ok := errors.AsType[*regions.Error](err); ok {
-		n.outage = fmt.Errorf("a Node is not added yet: %s", err.Error())
+		n.outage = fmt.Errorf("a Node's server cannot be found for now: %s", err.Error())
 	}
 	return n
 }

@@ -318,7 +318,7 @@ func TestNodesOfNoKnownRegion(t *testing.T) {
 		joinBare("east", "new")
 		joinBare("west", "far")
 		r.boot()
-		require.ErrorContains(r.t, r.try("web"), "a Node is not added yet")
+		require.ErrorContains(r.t, r.try("web"), "a Node's server cannot be found")
 		assert.Equal(r.t, before, members())
 		undo()
 		pass(time.Minute)
