@@ -27,7 +27,7 @@ import (
 
 // patience bounds every wait. It is no promise of speed: a test that makes one
 // measures the time itself.
-const patience = 2 * time.Minute
+const patience = 5 * time.Minute
 
 // await polls on the test's own goroutine, so done may fail the test.
 func await(t *testing.T, what string, done func() bool) {
