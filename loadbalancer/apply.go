@@ -13,7 +13,8 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/regionstack/regionstack/internal/lbaas"
-	"github.com/regionstack/regionstack/internal/neutron"
+	"github.com/regionstack/regionstack/internal/lbaasclient"
+	"github.com/regionstack/regionstack/internal/neutronclient"
 	"github.com/regionstack/regionstack/internal/rest"
 )
 
@@ -31,8 +32,8 @@ const turn = 10 * time.Second
 
 // clients is what steps act through.
 type clients struct {
-	backend *lbaas.Backend
-	network neutron.Client
+	backend *lbaasclient.Backend
+	network neutronclient.Client
 }
 
 // apply takes steps on a balancer that is at rest, and returns those that it did not take.

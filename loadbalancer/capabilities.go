@@ -8,7 +8,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/regionstack/regionstack/config"
-	"github.com/regionstack/regionstack/internal/lbaas"
+	"github.com/regionstack/regionstack/internal/lbaasclient"
 	"github.com/regionstack/regionstack/regions"
 )
 
@@ -50,12 +50,12 @@ var (
 
 // capabilities is a backend with one of its providers.
 type capabilities struct {
-	*lbaas.Backend
+	*lbaasclient.Backend
 	provider string
 }
 
 // offered returns what a new balancer gets.
-func offered(backend *lbaas.Backend, settings config.LoadBalancer) capabilities {
+func offered(backend *lbaasclient.Backend, settings config.LoadBalancer) capabilities {
 	c := capabilities{Backend: backend}
 	if settings.Provider != nil {
 		c.provider = *settings.Provider

@@ -9,6 +9,7 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/regionstack/regionstack/internal/neutron"
+	"github.com/regionstack/regionstack/internal/neutronclient"
 	"github.com/regionstack/regionstack/internal/rest"
 )
 
@@ -77,7 +78,7 @@ func (s *script) attachFloating(f *facts, want floatingModel) {
 }
 
 // allocate tries the next subnet only if the last certainly gave nothing.
-func allocate(ctx context.Context, network neutron.Client, ip *neutron.FloatingIP, subnetIDs []string) (err error) {
+func allocate(ctx context.Context, network neutronclient.Client, ip *neutron.FloatingIP, subnetIDs []string) (err error) {
 	if len(subnetIDs) == 0 || ip.Address != (netip.Addr{}) {
 		subnetIDs = []string{""}
 	}

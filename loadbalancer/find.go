@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/regionstack/regionstack/internal/lbaas"
+	"github.com/regionstack/regionstack/internal/lbaasclient"
 	"github.com/regionstack/regionstack/internal/rest"
 	"github.com/regionstack/regionstack/regions"
 )
@@ -80,7 +81,7 @@ func (s *search) backends(ctx context.Context) (*lbaas.Balancer, error) {
 		order = append(order, !prefersNeutron)
 	}
 
-	var preferred *lbaas.Backend
+	var preferred *lbaasclient.Backend
 	var missing error
 	for _, useNeutron := range order {
 		backend, err := s.backendsOf.Open(ctx, s.region, useNeutron)

@@ -20,7 +20,7 @@ import (
 	"github.com/regionstack/regionstack/instances"
 	"github.com/regionstack/regionstack/internal/cache"
 	"github.com/regionstack/regionstack/internal/keylock"
-	"github.com/regionstack/regionstack/internal/lbaas"
+	"github.com/regionstack/regionstack/internal/lbaasclient"
 	"github.com/regionstack/regionstack/internal/metrics"
 	"github.com/regionstack/regionstack/internal/neutron"
 	"github.com/regionstack/regionstack/regions"
@@ -44,7 +44,7 @@ type LoadBalancer struct {
 	// locks are for Services, balancers and ports, and are taken in that order.
 	locks keylock.Set
 
-	backendsOf *lbaas.Directory
+	backendsOf *lbaasclient.Directory
 	subnets    *cache.Map[neutron.Subnet]
 	ports      *cache.Map[[]neutron.Port]
 	externals  *cache.Map[[]string]
@@ -80,7 +80,7 @@ func New(pool *regions.Pool, opts Options) *LoadBalancer {
 		instances:  opts.Instances,
 		changed:    make(chan struct{}, 1),
 		memory:     memory{memos: map[types.UID]memo{}},
-		backendsOf: lbaas.NewDirectory(),
+		backendsOf: lbaasclient.NewDirectory(),
 		subnets:    cache.New[neutron.Subnet](10 * time.Minute),
 		ports:      cache.New[[]neutron.Port](time.Minute),
 		externals:  cache.New[[]string](time.Minute),

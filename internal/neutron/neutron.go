@@ -1,25 +1,14 @@
-// Package neutron makes the Neutron calls that load balancers and routes need.
-// Every filtered list is checked against its filter, which a cloud may ignore.
+// Package neutron holds the resources of Neutron that load balancers and routes
+// use. It makes no request; package neutronclient does.
 package neutron
 
 import (
-	"context"
+	"fmt"
 	"net/netip"
-	"net/url"
 	"slices"
 
-	"github.com/gophercloud/gophercloud/v2"
-
-	"github.com/regionstack/regionstack/internal/keylock"
-	"github.com/regionstack/regionstack/internal/rest"
+	"github.com/regionstack/regionstack/internal/timestamp"
 )
-
-// Client is Neutron in one region.
-type Client struct {
-	*gophercloud.ServiceClient
-	// Locks keeps our own edits of one port or router apart. Only edits need it.
-	Locks *keylock.Set
-}
 
 // Network is a Neutron network.
 type Network struct {
@@ -38,37 +27,105 @@ type Subnet struct {
 	Tags      []string     `json:"tags"`
 }
 
-// Extensions returns the aliases of the extensions that are enabled.
-func (c Client) Extensions(ctx context.Context) (map[string]bool, error) {
-	all, err := rest.Find[struct{ Alias string }](ctx, c.ServiceClient, "extensions", nil, "extensions")
-	enabled := map[string]bool{}
-	for _, e := range all {
-		enabled[e.Alias] = true
+// Port is a Neutron port.
+type Port struct {
+	ID          string    `json:"id"`
+	DeviceID    string    `json:"device_id"`
+	DeviceOwner string    `json:"device_owner"`
+	MAC         string    `json:"mac_address"`
+	NetworkID   string    `json:"network_id"`
+	FixedIPs    []FixedIP `json:"fixed_ips"`
+	Tags        []string  `json:"tags"`
+	// Revision is nil in a cloud that keeps none, and Security in one that always filters.
+	Revision *int  `json:"revision_number"`
+	Security *bool `json:"port_security_enabled"`
+	PortLists
+}
+
+// PortLists are the fields of a port that can only be replaced as a whole.
+type PortLists struct {
+	SecurityGroups []string      `json:"security_groups,omitzero"`
+	AddressPairs   []AddressPair `json:"allowed_address_pairs,omitzero"`
+}
+
+// AddressPair lets a port send from an address or a prefix that is not its own.
+type AddressPair struct {
+	Address string `json:"ip_address"`
+	MAC     string `json:"mac_address,omitempty"`
+}
+
+// FixedIP is an address of a port.
+type FixedIP struct {
+	Address  netip.Addr `json:"ip_address"`
+	SubnetID string     `json:"subnet_id"`
+}
+
+// SubnetOf returns the subnet of one of the port's addresses, or "".
+func (p Port) SubnetOf(address netip.Addr) string {
+	if i := slices.IndexFunc(p.FixedIPs, func(ip FixedIP) bool { return ip.Address == address }); i >= 0 {
+		return p.FixedIPs[i].SubnetID
 	}
-	return enabled, err
+	return ""
 }
 
-// ExternalNetworks returns the networks that floating IPs can come from.
-func (c Client) ExternalNetworks(ctx context.Context) ([]Network, error) {
-	return where(ctx, c, "networks", url.Values{"router:external": {"true"}}, func(n Network) bool { return n.External })
+// Filtered reports whether security groups apply to the port.
+func (p Port) Filtered() bool { return p.Security == nil || *p.Security }
+
+// FloatingIP is a public address. A zero field is not sent.
+type FloatingIP struct {
+	ID          string        `json:"id,omitzero"`
+	Address     netip.Addr    `json:"floating_ip_address,omitzero"`
+	NetworkID   string        `json:"floating_network_id,omitzero"`
+	SubnetID    string        `json:"subnet_id,omitzero"`
+	PortID      string        `json:"port_id,omitzero"`
+	FixedIP     netip.Addr    `json:"fixed_ip_address,omitzero"`
+	Description string        `json:"description,omitzero"`
+	Created     timestamp.UTC `json:"created_at,omitzero"`
 }
 
-// Subnet returns one subnet.
-func (c Client) Subnet(ctx context.Context, id string) (Subnet, error) {
-	return rest.Get[Subnet](ctx, c.ServiceClient, "subnet", "subnets", id)
+// Group is a security group.
+type Group struct {
+	ID          string `json:"id,omitzero"`
+	Name        string `json:"name"`
+	Description string `json:"description"`
+	Rules       []Rule `json:"security_group_rules,omitzero"`
 }
 
-// SubnetsOf returns those subnets of a network that the project may see.
-func (c Client) SubnetsOf(ctx context.Context, networkID string) ([]Subnet, error) {
-	return where(ctx, c, "subnets", url.Values{"network_id": {networkID}}, func(s Subnet) bool { return s.NetworkID == networkID })
+// Rule is a rule of a security group. A zero field is not sent.
+type Rule struct {
+	ID            string       `json:"id,omitzero"`
+	GroupID       string       `json:"security_group_id"`
+	Direction     string       `json:"direction"`
+	EtherType     string       `json:"ethertype"`
+	Protocol      string       `json:"protocol,omitzero"`
+	PortMin       int          `json:"port_range_min,omitzero"`
+	PortMax       int          `json:"port_range_max,omitzero"`
+	Source        netip.Prefix `json:"remote_ip_prefix,omitzero"`
+	SourceGroupID string       `json:"remote_group_id,omitzero"`
 }
 
-// where returns a short list whose path is its key.
-func where[T any](ctx context.Context, c Client, key string, filters url.Values, fits func(T) bool) ([]T, error) {
-	all, err := rest.Find[T](ctx, c.ServiceClient, key, filters, key)
-	return keep(all, fits), err
+func (r Rule) String() string {
+	peer := "anywhere"
+	if r.SourceGroupID != "" {
+		peer = "group " + r.SourceGroupID
+	} else if r.Source.IsValid() {
+		peer = r.Source.String()
+	}
+	if r.Protocol == "" {
+		return fmt.Sprintf("%s %s, %s", r.Direction, r.EtherType, peer)
+	}
+	return fmt.Sprintf("%s %s %s/%d, %s", r.Direction, r.EtherType, r.Protocol, r.PortMin, peer)
 }
 
-func keep[T any](all []T, fits func(T) bool) []T {
-	return slices.DeleteFunc(all, func(t T) bool { return !fits(t) })
+// Router is a Neutron router.
+type Router struct {
+	Routes []Route `json:"routes"`
+	// Revision is nil in a cloud that keeps none.
+	Revision *int `json:"revision_number"`
+}
+
+// Route is an extra route. It is text, so that those of others are written back as they were read.
+type Route struct {
+	Destination string `json:"destination"`
+	NextHop     string `json:"nexthop"`
 }

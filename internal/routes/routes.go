@@ -26,6 +26,7 @@ import (
 	"github.com/regionstack/regionstack/internal/cache"
 	"github.com/regionstack/regionstack/internal/keylock"
 	"github.com/regionstack/regionstack/internal/neutron"
+	"github.com/regionstack/regionstack/internal/neutronclient"
 	"github.com/regionstack/regionstack/internal/rest"
 	"github.com/regionstack/regionstack/regions"
 )
@@ -128,7 +129,7 @@ func (v view) describe(routes []route, ports []neutron.Port) []*cloudprovider.Ro
 // session is what one call works with.
 type session struct {
 	view
-	network  neutron.Client
+	network  neutronclient.Client
 	routerID string
 }
 
@@ -141,7 +142,7 @@ func (r *Routes) open(ctx context.Context) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	network := neutron.Client{ServiceClient: client, Locks: &r.locks}
+	network := neutronclient.Client{ServiceClient: client, Locks: &r.locks}
 	t, err := r.topology.Get(ctx, r.routerID, func(ctx context.Context) (topology, error) { return readTopology(ctx, network, r.routerID) })
 	if err != nil {
 		return nil, err
@@ -158,7 +159,7 @@ func (r *Routes) open(ctx context.Context) (*session, error) {
 	return &session{v, network, r.routerID}, nil
 }
 
-func readTopology(ctx context.Context, network neutron.Client, routerID string) (topology, error) {
+func readTopology(ctx context.Context, network neutronclient.Client, routerID string) (topology, error) {
 	has, err := network.Extensions(ctx)
 	if err != nil {
 		return topology{}, err

@@ -1,4 +1,6 @@
-package lbaas
+// Package lbaasclient reads and writes the load balancers of Octavia and of
+// Neutron-LBaaS v2, which have the same resources under the same paths.
+package lbaasclient
 
 import (
 	"context"
@@ -12,17 +14,15 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/utils"
 
 	"github.com/regionstack/regionstack/internal/cache"
-	"github.com/regionstack/regionstack/internal/neutron"
+	"github.com/regionstack/regionstack/internal/lbaas"
+	"github.com/regionstack/regionstack/internal/neutronclient"
 	"github.com/regionstack/regionstack/internal/rest"
 	"github.com/regionstack/regionstack/regions"
 )
 
 // Backend is one load-balancing service of one region.
 type Backend struct {
-	// Neutron is true for Neutron-LBaaS, and false for Octavia.
-	Neutron bool
-	// Minor is the N of Octavia's newest API version, 2.N.
-	Minor int
+	lbaas.API
 
 	client  *gophercloud.ServiceClient
 	project string
@@ -30,19 +30,19 @@ type Backend struct {
 
 // Directory finds backends, and remembers for a while what they can do.
 type Directory struct {
-	minors *cache.Map[int]
-	lbaas  *cache.Map[bool]
+	minors   *cache.Map[int]
+	hasLBaaS *cache.Map[bool]
 }
 
 // NewDirectory returns an empty Directory.
 func NewDirectory() *Directory {
 	const ttl = 10 * time.Minute
-	return &Directory{minors: cache.New[int](ttl), lbaas: cache.New[bool](ttl)}
+	return &Directory{minors: cache.New[int](ttl), hasLBaaS: cache.New[bool](ttl)}
 }
 
 // Open returns a region's Neutron-LBaaS or its Octavia, or regions.ErrNoEndpoint.
 func (d *Directory) Open(ctx context.Context, r *regions.Region, useNeutron bool) (*Backend, error) {
-	b, service := &Backend{Neutron: useNeutron}, "load-balancer"
+	b, service := &Backend{API: lbaas.API{Neutron: useNeutron}}, "load-balancer"
 	if useNeutron {
 		service = "network"
 	}
@@ -57,8 +57,8 @@ func (d *Directory) Open(ctx context.Context, r *regions.Region, useNeutron bool
 		b.Minor, err = d.minors.Get(ctx, r.Name(), b.newestMinor)
 		return b, err
 	}
-	has, err := d.lbaas.Get(ctx, r.Name(), func(ctx context.Context) (bool, error) {
-		extensions, err := neutron.Client{ServiceClient: b.client}.Extensions(ctx)
+	has, err := d.hasLBaaS.Get(ctx, r.Name(), func(ctx context.Context) (bool, error) {
+		extensions, err := neutronclient.Client{ServiceClient: b.client}.Extensions(ctx)
 		return extensions["lbaasv2"], err
 	})
 	if err == nil && !has {
@@ -73,7 +73,7 @@ func (b *Backend) newestMinor(ctx context.Context) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	var document struct{ Versions []Ref }
+	var document struct{ Versions []lbaas.Ref }
 	if _, err := b.client.Get(ctx, root, &document, &gophercloud.RequestOpts{OkCodes: []int{200, 300}}); err != nil {
 		return 0, fmt.Errorf("reading Octavia's versions: %s", rest.Explain(err).Error()) // Its 404 is no answer.
 	}
@@ -87,11 +87,4 @@ func (b *Backend) newestMinor(ctx context.Context) (int, error) {
 		return 0, errors.New("the load-balancer endpoint lists no version 2.x: check that it is Octavia's")
 	}
 	return newest, nil
-}
-
-func (b *Backend) String() string {
-	if b.Neutron {
-		return "Neutron-LBaaS"
-	}
-	return fmt.Sprintf("Octavia 2.%d", b.Minor)
 }

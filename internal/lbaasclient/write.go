@@ -1,21 +1,22 @@
-package lbaas
+package lbaasclient
 
 import (
 	"context"
 	"net/url"
 
+	"github.com/regionstack/regionstack/internal/lbaas"
 	"github.com/regionstack/regionstack/internal/rest"
 )
 
 // Each write leaves the whole balancer pending. A create sets the ID of what it made.
 
 // Create makes a balancer with all the children that it has.
-func (b *Backend) Create(ctx context.Context, lb *Balancer) error {
+func (b *Backend) Create(ctx context.Context, lb *lbaas.Balancer) error {
 	return b.create(ctx, &lb.ID, "loadbalancer", lb, balancers)
 }
 
 // Relabel replaces a balancer's labels.
-func (b *Backend) Relabel(ctx context.Context, id string, labels Labels) error {
+func (b *Backend) Relabel(ctx context.Context, id string, labels lbaas.Labels) error {
 	return rest.Put(ctx, b.client, "loadbalancer", labels, root, balancers, id)
 }
 
@@ -29,13 +30,13 @@ func (b *Backend) Delete(ctx context.Context, id string, cascade bool) error {
 }
 
 // CreateListener makes a listener without its pool.
-func (b *Backend) CreateListener(ctx context.Context, balancerID string, l *Listener) error {
-	body := Listener{BalancerID: balancerID, Protocol: l.Protocol, Port: l.Port, ListenerSettings: l.ListenerSettings}
+func (b *Backend) CreateListener(ctx context.Context, balancerID string, l *lbaas.Listener) error {
+	body := lbaas.Listener{BalancerID: balancerID, Protocol: l.Protocol, Port: l.Port, ListenerSettings: l.ListenerSettings}
 	return b.create(ctx, &l.ID, "listener", body, listeners)
 }
 
 // UpdateListener changes the settings that are not zero.
-func (b *Backend) UpdateListener(ctx context.Context, id string, settings ListenerSettings) error {
+func (b *Backend) UpdateListener(ctx context.Context, id string, settings lbaas.ListenerSettings) error {
 	return rest.Put(ctx, b.client, "listener", settings, root, listeners, id)
 }
 
@@ -45,8 +46,8 @@ func (b *Backend) DeleteListener(ctx context.Context, id string) error {
 }
 
 // CreatePool makes a pool without members or monitor.
-func (b *Backend) CreatePool(ctx context.Context, listenerID string, p *Pool) error {
-	body := Pool{ListenerID: listenerID, Name: p.Name, Protocol: p.Protocol, Algorithm: p.Algorithm, Persistence: p.Persistence}
+func (b *Backend) CreatePool(ctx context.Context, listenerID string, p *lbaas.Pool) error {
+	body := lbaas.Pool{ListenerID: listenerID, Name: p.Name, Protocol: p.Protocol, Algorithm: p.Algorithm, Persistence: p.Persistence}
 	return b.create(ctx, &p.ID, "pool", body, pools)
 }
 
@@ -56,8 +57,8 @@ func (b *Backend) SetAlgorithm(ctx context.Context, id, algorithm string) error 
 }
 
 // SetPersistence changes a pool's persistence. Nil turns it off.
-func (b *Backend) SetPersistence(ctx context.Context, id string, to *Persistence) error {
-	return rest.Put(ctx, b.client, "pool", map[string]*Persistence{"session_persistence": to}, root, pools, id)
+func (b *Backend) SetPersistence(ctx context.Context, id string, to *lbaas.Persistence) error {
+	return rest.Put(ctx, b.client, "pool", map[string]*lbaas.Persistence{"session_persistence": to}, root, pools, id)
 }
 
 // DeletePool removes a pool with its members.
@@ -66,9 +67,9 @@ func (b *Backend) DeletePool(ctx context.Context, id string) error {
 }
 
 // SetMembers replaces all members of a pool. ovn needs the subnet even of those that stay.
-func (b *Backend) SetMembers(ctx context.Context, poolID string, all []Member) error {
+func (b *Backend) SetMembers(ctx context.Context, poolID string, all []lbaas.Member) error {
 	type entry struct {
-		Member
+		lbaas.Member
 		MonitorPort *int `json:"monitor_port"`
 	}
 	body := make([]entry, len(all))
@@ -80,7 +81,7 @@ func (b *Backend) SetMembers(ctx context.Context, poolID string, all []Member) e
 }
 
 // CreateMember adds one member.
-func (b *Backend) CreateMember(ctx context.Context, poolID string, m Member) error {
+func (b *Backend) CreateMember(ctx context.Context, poolID string, m lbaas.Member) error {
 	return b.create(ctx, &m.ID, "member", m, pools, poolID, members)
 }
 
@@ -95,14 +96,14 @@ func (b *Backend) DeleteMember(ctx context.Context, poolID, id string) error {
 }
 
 // CreateMonitor gives a pool its monitor.
-func (b *Backend) CreateMonitor(ctx context.Context, poolID string, m *Monitor) error {
+func (b *Backend) CreateMonitor(ctx context.Context, poolID string, m *lbaas.Monitor) error {
 	body := *m
 	body.PoolID = poolID
 	return b.create(ctx, &m.ID, "healthmonitor", body, monitors)
 }
 
 // UpdateMonitor changes a monitor.
-func (b *Backend) UpdateMonitor(ctx context.Context, id string, settings MonitorSettings) error {
+func (b *Backend) UpdateMonitor(ctx context.Context, id string, settings lbaas.MonitorSettings) error {
 	return rest.Put(ctx, b.client, "healthmonitor", settings, root, monitors, id)
 }
 
@@ -112,7 +113,7 @@ func (b *Backend) DeleteMonitor(ctx context.Context, id string) error {
 }
 
 func (b *Backend) create(ctx context.Context, id *string, key string, body any, path ...string) error {
-	made, err := rest.Post[Ref](ctx, b.client, key, body, append([]string{root}, path...)...)
+	made, err := rest.Post[lbaas.Ref](ctx, b.client, key, body, append([]string{root}, path...)...)
 	*id = made.ID
 	return err
 }

@@ -1,14 +1,15 @@
-// Package lbaas reads and writes the load balancers of Octavia and of
-// Neutron-LBaaS v2, which have the same resources under the same paths.
+// Package lbaas holds the resources of Octavia and of Neutron-LBaaS v2, which are
+// the same. It makes no request; package lbaasclient does.
 //
 // Its types serve both directions. A zero field is not sent.
 package lbaas
 
 import (
+	"fmt"
 	"net/netip"
 	"strings"
 
-	"github.com/regionstack/regionstack/internal/rest"
+	"github.com/regionstack/regionstack/internal/timestamp"
 )
 
 // Status is a provisioning status.
@@ -26,12 +27,12 @@ const (
 // Pending reports whether a change is under way.
 func (s Status) Pending() bool { return strings.HasPrefix(string(s), "PENDING_") }
 
-// Balancer is a load balancer. Backend.ReadListeners fills in its children.
+// Balancer is a load balancer. Its children are read separately.
 type Balancer struct {
 	ID string `json:"id,omitzero"`
 	Labels
-	Status  Status         `json:"provisioning_status,omitzero"`
-	Created rest.Timestamp `json:"created_at,omitzero"`
+	Status  Status        `json:"provisioning_status,omitzero"`
+	Created timestamp.UTC `json:"created_at,omitzero"`
 
 	Provider string `json:"provider,omitzero"`
 	FlavorID string `json:"flavor_id,omitzero"`
@@ -150,4 +151,19 @@ type MonitorSettings struct {
 	Timeout        int  `json:"timeout"`
 	MaxRetries     int  `json:"max_retries"`
 	MaxRetriesDown int  `json:"max_retries_down,omitzero"`
+}
+
+// API says which load-balancing service a region has, and in which version.
+type API struct {
+	// Neutron is true for Neutron-LBaaS, and false for Octavia.
+	Neutron bool
+	// Minor is the N of Octavia's newest API version, 2.N.
+	Minor int
+}
+
+func (a API) String() string {
+	if a.Neutron {
+		return "Neutron-LBaaS"
+	}
+	return fmt.Sprintf("Octavia 2.%d", a.Minor)
 }

@@ -1,15 +1,16 @@
-package neutron
+package neutronclient
 
 import (
 	"context"
 	"net/http"
 
+	"github.com/regionstack/regionstack/internal/neutron"
 	"github.com/regionstack/regionstack/internal/rest"
 )
 
 // EditPort replaces the lists that edit returns, unless someone else changed
 // the port since it was read; then it reads and edits again. A nil list stays.
-func (c Client) EditPort(ctx context.Context, id string, edit func(Port) PortLists) error {
+func (c Client) EditPort(ctx context.Context, id string, edit func(neutron.Port) neutron.PortLists) error {
 	return c.untilCurrent(ctx, id, func() error {
 		p, err := c.Port(ctx, id)
 		if err != nil {
@@ -21,13 +22,13 @@ func (c Client) EditPort(ctx context.Context, id string, edit func(Port) PortLis
 
 // EditRoutes replaces all routes with what edit returns, unless someone else
 // changed the router since it was read; then it reads and edits again.
-func (c Client) EditRoutes(ctx context.Context, routerID string, edit func([]Route) []Route) error {
+func (c Client) EditRoutes(ctx context.Context, routerID string, edit func([]neutron.Route) []neutron.Route) error {
 	return c.untilCurrent(ctx, routerID, func() error {
 		r, err := c.Router(ctx, routerID)
 		if err != nil {
 			return err
 		}
-		return rest.PutIf(ctx, c.ServiceClient, r.Revision, "router", routeList{append([]Route{}, edit(r.Routes)...)}, "routers", routerID)
+		return rest.PutIf(ctx, c.ServiceClient, r.Revision, "router", routeList{append([]neutron.Route{}, edit(r.Routes)...)}, "routers", routerID)
 	})
 }
 
