@@ -102,7 +102,7 @@ func (n *neutron) endpoint() *endpoint {
 			{http.MethodDelete, "/floatingips/*", n.floatingIPs.write(n.deleteFloatingIP)},
 			{http.MethodPost, "/security-groups", n.createGroup},
 			{http.MethodDelete, "/security-groups/*", n.groups.write(n.deleteGroup)},
-			{http.MethodPost, "/security-group-rules", n.createRule},
+			{http.MethodPost, "/security-group-rules", n.createRules},
 			{http.MethodDelete, "/security-group-rules/*", n.rules.write(n.deleteRule)},
 			{http.MethodGet, "/", n.listResources},
 			{http.MethodGet, "/extensions", n.listExtensions},

@@ -2,6 +2,8 @@ package openstacktest
 
 import (
 	"cmp"
+	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/netip"
 	"slices"
@@ -72,8 +74,8 @@ func protocolNumber(protocol string) string {
 func (n *neutron) addRule(g *securityGroup, id string, m ruleMatch) *groupRule {
 	rule := &groupRule{resource{id: n.idOr(id), projectID: g.projectID}, newStandard(0), m, g}
 	n.rules.add(rule)
-	g.rules = append(g.rules, rule)
-	slices.SortFunc(g.rules, func(a, b *groupRule) int { return strings.Compare(a.id, b.id) })
+	at, _ := slices.BinarySearchFunc(g.rules, rule, func(a, b *groupRule) int { return strings.Compare(a.id, b.id) })
+	g.rules = slices.Insert(g.rules, at, rule)
 	g.touch()
 	return rule
 }
@@ -84,7 +86,64 @@ func (n *neutron) removeRule(rule *groupRule) {
 	n.rules.remove(rule.id)
 }
 
-func (n *neutron) createRule(c *call) reply {
+// createRules serves a request for one rule, or for a list of them. A list is made whole, or not at all.
+func (n *neutron) createRules(c *call) reply {
+	var bulk struct {
+		Rules []json.RawMessage `json:"security_group_rules"`
+	}
+	if json.Unmarshal(c.body, &bulk) != nil || bulk.Rules == nil {
+		rule, refusal := n.parseRule(c)
+		if refusal.status != 0 {
+			return refusal
+		}
+		return n.addRules(c, []*groupRule{rule}, func(views []object) object { return object{n.rules.singular: views[0]} })
+	}
+	if len(bulk.Rules) == 0 {
+		return badNeutronBody("Resources required")
+	}
+	var rules []*groupRule
+	for _, fields := range bulk.Rules {
+		single := *c
+		single.body = fmt.Appendf(nil, "{%q:%s}", n.rules.singular, fields)
+		rule, refusal := n.parseRule(&single)
+		if refusal.status != 0 {
+			return refusal
+		}
+		rules = append(rules, rule)
+	}
+	return n.addRules(c, rules, func(views []object) object { return object{n.rules.plural: views} })
+}
+
+// addRules adds rules to their group, unless one of them is a duplicate. envelope makes the body of the reply.
+func (n *neutron) addRules(c *call, rules []*groupRule, envelope func([]object) object) reply {
+	g := rules[0].group
+	idByMatch := map[ruleMatch]string{}
+	for _, existing := range g.rules {
+		idByMatch[existing.key()] = existing.id
+	}
+	for _, rule := range rules {
+		id, duplicate := idByMatch[rule.key()]
+		switch {
+		case rule.group != g:
+			return neutronRefusal(http.StatusBadRequest, "SecurityGroupNotSingleGroupRules", "Only allowed to update rules for one security profile at a time")
+		case duplicate && id == "":
+			return neutronRefusal(http.StatusConflict, "DuplicateSecurityGroupRuleInPost", "Duplicate Security Group Rule in POST.")
+		case duplicate:
+			return neutronRefusal(http.StatusConflict, "SecurityGroupRuleExists", "Security group rule already exists. Rule id is %s.", id)
+		}
+		idByMatch[rule.key()] = ""
+	}
+	var views []object
+	for _, rule := range rules {
+		added := n.addRule(g, "", rule.ruleMatch)
+		added.description = rule.description
+		views = append(views, n.rules.view(c, added, nil))
+	}
+	return reply{http.StatusCreated, envelope(views)}
+}
+
+// parseRule returns the rule that a request asks for, which is in no group's list yet.
+func (n *neutron) parseRule(c *call) (*groupRule, reply) {
 	var groupID, direction, prefix, description string
 	ethertype, m := "IPv4", ruleMatch{portMin: anyPort, portMax: anyPort}
 	_, refusal := n.rules.read(c, object{
@@ -93,33 +152,25 @@ func (n *neutron) createRule(c *call) reply {
 		"remote_group_id": &m.remoteGroupID, "remote_address_group_id": nil, "description": &description,
 	}, "security_group_id", "direction")
 	if refusal.status != 0 {
-		return refusal
+		return nil, refusal
 	}
 	if refusal = m.parse(direction, ethertype, prefix); refusal.status != 0 {
-		return refusal
+		return nil, refusal
 	}
 	if kind, message := m.fault(); kind != "" {
-		return networkError(http.StatusBadRequest, kind, message)
+		return nil, networkError(http.StatusBadRequest, kind, message)
 	}
 	if _, found := n.groups.find(c, m.remoteGroupID); m.remoteGroupID != "" && !found {
-		return n.groups.notFound(m.remoteGroupID)
+		return nil, n.groups.notFound(m.remoteGroupID)
 	}
 	i, found := n.groups.find(c, groupID)
 	if !found {
-		return n.groups.notFound(groupID)
+		return nil, n.groups.notFound(groupID)
 	}
 	if m.portMin == 1 && m.portMax == 65535 {
 		m.portMin, m.portMax = anyPort, anyPort
 	}
-	g := n.groups.items[i]
-	for _, other := range g.rules {
-		if other.key() == m.key() {
-			return neutronRefusal(http.StatusConflict, "SecurityGroupRuleExists", "Security group rule already exists. Rule id is %s.", other.id)
-		}
-	}
-	rule := n.addRule(g, "", m)
-	rule.description = description
-	return n.rules.show(c, http.StatusCreated, rule)
+	return &groupRule{standard: standard{description: description}, ruleMatch: m, group: n.groups.items[i]}, reply{}
 }
 
 // parse fills in the fields that a request gives as text.

@@ -18,6 +18,7 @@ func (c *cloud) testNeutronWrites(t *testing.T) {
 	t.Run("refused floating IPs", c.testRefusedFloatingIPs)
 	t.Run("security groups", c.testSecurityGroups)
 	t.Run("rules", c.testRules)
+	t.Run("rules in bulk", c.testBulkRules)
 	t.Run("port updates", c.testPortUpdates)
 	t.Run("port tags", c.testPortTags)
 }

@@ -190,3 +190,19 @@ func (c *cloud) testPortTags(t *testing.T) {
 	assert.Equal(t, before+3, portRevision(t, c.network(t, http.MethodGet, path, nil).has("port/tags", []string{"b"})))
 	c.network(t, http.MethodDelete, "ports/"+unknownID+"/tags/a", nil).neutronError(404, "TagResourceNotFound")
 }
+
+func (c *cloud) testBulkRules(t *testing.T) {
+	group, other := c.newSecurityGroup(t, "bulk"), c.newSecurityGroup(t, "bulk-other")
+	rule := func(group string, port int) object {
+		return object{"security_group_id": group, "direction": "ingress", "protocol": "tcp", "port_range_min": port, "port_range_max": port}
+	}
+	post := func(rules ...object) *response {
+		return c.network(t, http.MethodPost, "security-group-rules", object{"security_group_rules": rules})
+	}
+	assert.Len(t, post(rule(group, 1), rule(group, 2)).is(201).list("security_group_rules"), 2)
+	post(rule(group, 3), rule(group, 2)).neutronError(409, "SecurityGroupRuleExists")
+	post(rule(group, 3), rule(group, 3)).neutronError(409, "DuplicateSecurityGroupRuleInPost")
+	post(rule(group, 3), rule(other, 3)).neutronError(400, "SecurityGroupNotSingleGroupRules")
+	rules := c.network(t, http.MethodGet, "security-groups/"+group, nil).list("security_group/security_group_rules")
+	assert.Len(t, rules, 4, "the two default rules, and nothing of a refused list")
+}

@@ -190,6 +190,7 @@ func (o *octavia) testPopulated() {
 	for query, count := range map[string]int{
 		"name=" + strings.ToUpper(name): 1, "name=" + name[:len(name)-1]: 0, "tags=b," + name: 1, "tags=" + name + "&tags=c": 0, "tags-any=nowhere," + name: 1,
 		"name=" + name + "&not-tags=b": 0, "name=" + name + "&project_id=" + o.projectID: 1, "vip_port_id=" + made.text("loadbalancer/vip_port_id"): 1,
+		"name=" + name + "&provisioning_status=ACTIVE": 1, "name=" + name + "&provisioning_status=PENDING_UPDATE": 0,
 	} {
 		assert.Len(o.t, o.read("loadbalancers?"+query).list("loadbalancers"), count, query)
 	}
