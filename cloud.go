@@ -79,7 +79,7 @@ func (c *Cloud) Metrics() prometheus.Collector {
 	return metrics.Set{c.requests, c.reloads, c.instances.Metrics(), c.balancers.Metrics()}
 }
 
-// Initialize takes a Kubernetes client, and looks for drift of load balancers until stop is closed.
+// Initialize takes a Kubernetes client, and runs the work queues of the load balancers until stop is closed.
 func (c *Cloud) Initialize(clients cloudprovider.ControllerClientBuilder, stop <-chan struct{}) {
 	if _, enabled := c.LoadBalancer(); enabled {
 		c.balancers.SetClient(clients.ClientOrDie("cloud-controller-manager"))

@@ -185,6 +185,7 @@ func (d *draft) loadBalancerKeys() []key {
 		{"max-shared-lb", atLeastOne.in(&lb.MaxShared), 0, "2", "Services that may use one balancer."},
 		{"cascade-delete", boolean.inOptional(&lb.CascadeDelete), 0, "true", "False deletes a balancer's parts one by one."},
 		{"provider-requires-serial-api-calls", boolean.in(&lb.SerialAPICalls), 0, "false", "Create a balancer's parts and members one by one."},
+		{"workers", integer.in(&lb.Workers), 0, "10", "Services whose balancers in the region are worked on at the same time."},
 		{"resync-period", duration.inOptional(&d.cluster.ResyncPeriod), clusterWide, "1h",
 			"How often balancers are checked for drift; 0 means never."},
 		{"node-security-group", obsolete("security groups are found without it"), 0, "", "Has no effect."},

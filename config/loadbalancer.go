@@ -64,6 +64,9 @@ type LoadBalancer struct {
 	CascadeDelete *bool
 	// SerialAPICalls creates a balancer's parts and members one by one.
 	SerialAPICalls bool
+	// Workers is the number of Services whose balancers in the region are worked
+	// on at the same time. Zero means 10.
+	Workers int
 }
 
 // Networks says where a balancer's address, members and floating IP are.

@@ -233,6 +233,7 @@ func (c checker) loadBalancer(lb LoadBalancer) {
 	notNegative(c, "monitor-max-retries", lb.MonitorMaxRetries)
 	notNegative(c, "monitor-max-retries-down", lb.MonitorMaxRetriesDown)
 	notNegative(c, "max-shared-lb", lb.MaxShared)
+	notNegative(c, "workers", lb.Workers)
 	oneOf(c, "member-regions", lb.MemberRegions, MembersLocal, MembersAll)
 	oneOf(c, "container-store", lb.ContainerStore, StoreBarbican, StoreExternal)
 	c.networks(lb.Networks)

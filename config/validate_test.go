@@ -76,6 +76,7 @@ func TestValidateRegion(t *testing.T) {
 		"zone-prefix":                                    func(r *region) { r.Instances.ZonePrefix = "-w" },
 		"address-sort-order: item 1":                     func(r *region) { r.Networking.AddressSortOrder = []netip.Prefix{{}} },
 		"max-shared-lb":                                  func(r *region) { r.LoadBalancer.MaxShared = -1 },
+		"workers":                                        func(r *region) { r.LoadBalancer.Workers = -1 },
 		"container-store":                                func(r *region) { r.LoadBalancer.ContainerStore = "vault" },
 		"have the CNI route pods":                        func(r *region) { r.Route.RouterID = "r" },
 		"a region with a slash": func(r *region) {

@@ -5,128 +5,52 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
+	"net/netip"
+	"slices"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/client-go/kubernetes"
-	servicehelpers "k8s.io/cloud-provider/service/helpers"
+	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/klog/v2"
+
+	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
+	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
+	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
+	"github.com/regionstack/regionstack/loadbalancer/internal/regional"
 )
 
-// All that we ask of Kubernetes is here. OCCM's role has no get on Services.
+// kubeAPI is all that we ask of Kubernetes. The listers are nil without SetInformers.
+type kubeAPI struct {
+	client        atomic.Pointer[kubernetes.Interface]
+	nodeLister    atomic.Pointer[corelisters.NodeLister]
+	serviceLister atomic.Pointer[corelisters.ServiceLister]
+}
 
-func (lb *LoadBalancer) kube() (kubernetes.Interface, error) {
-	if client := lb.client.Load(); client != nil && *client != nil {
+func (k *kubeAPI) requireClient() (kubernetes.Interface, error) {
+	if client := k.client.Load(); client != nil && *client != nil {
 		return *client, nil
 	}
 	return nil, errors.New("loadbalancer: there is no Kubernetes client: call SetClient first")
 }
 
-// servicePatch is a merge patch that fails if the Service was replaced by another of its name.
-type servicePatch struct {
-	Metadata struct {
-		UID types.UID `json:"uid,omitzero"`
-		// Annotations removes those that are nil.
-		Annotations map[string]*string `json:"annotations,omitzero"`
-	} `json:"metadata"`
-	Status *corev1.ServiceStatus `json:"status,omitzero"`
+// slimService returns a copy of a Service without its managed fields, which are large and of no use to us.
+func slimService(svc *corev1.Service) *corev1.Service {
+	slim := *svc
+	slim.ManagedFields = nil
+	return slim.DeepCopy()
 }
 
-func (lb *LoadBalancer) patch(ctx context.Context, svc *corev1.Service, p servicePatch, subresource ...string) error {
-	client, err := lb.kube()
-	if err != nil {
-		return err
-	}
-	p.Metadata.UID = svc.UID
-	data, err := json.Marshal(p)
-	if err == nil {
-		_, err = client.CoreV1().Services(svc.Namespace).Patch(ctx, svc.Name, types.MergePatchType, data, metav1.PatchOptions{}, subresource...)
-	}
-	return err
-}
-
-func (lb *LoadBalancer) annotate(ctx context.Context, svc *corev1.Service, changes map[string]*string) error {
-	var p servicePatch
-	p.Metadata.Annotations = changes
-	if err := lb.patch(ctx, svc, p); err != nil {
-		return fmt.Errorf("cannot annotate the Service: %w", err)
-	}
-	return nil
-}
-
-// save edits the placement and, in an Ensure, stores it if it differs or always says so.
-func (c *call) save(ctx context.Context, always bool, edit func()) error {
-	c.saving.Lock()
-	defer c.saving.Unlock()
-	if c.mode == updating || c.mode == deleting {
-		return nil
-	}
-	edit()
-	changes, want := map[string]*string{}, c.place.annotations()
-	for key := range placementKeys(c.saved) {
-		if _, stays := want[key]; !stays && len(want) > 0 {
-			changes[key] = nil
-		}
-	}
-	for key, text := range want {
-		if have, ok := c.saved[key]; !ok || have != text {
-			changes[key] = &text
-		}
-	}
-	c.unsaved = c.unsaved || len(changes) > 0
-	if c.mode == planning || len(changes) == 0 && !always {
-		return nil
-	}
-	if err := c.annotate(ctx, c.svc, changes); err != nil {
-		return err
-	}
-	c.saved = edited(c.saved, changes)
-	return nil
-}
-
-func edited(annotations map[string]string, changes map[string]*string) map[string]string {
-	result := map[string]string{}
-	maps.Copy(result, annotations)
-	for key, text := range changes {
-		delete(result, key)
-		if text != nil {
-			result[key] = *text
-		}
-	}
-	return result
-}
-
-// removals returns the changes that take our annotations off a Service.
-func removals(svc *corev1.Service) map[string]*string {
-	changes := map[string]*string{}
-	for key := range placementKeys(svc.Annotations) {
-		changes[key] = nil
-	}
-	if _, ok := svc.Annotations[keyResync]; ok {
-		changes[keyResync] = nil
-	}
-	return changes
-}
-
-// isGone reports whether a patch failed because its Service no longer exists.
-func isGone(err error) bool {
-	return apierrors.IsNotFound(err) || apierrors.IsConflict(err) || apierrors.IsInvalid(err)
-}
-
-// current returns the Service with its placement and status as they are now. The
-// framework's copy may be from before our last patch, and only then is Kubernetes asked.
-func (lb *LoadBalancer) current(ctx context.Context, svc *corev1.Service) (*corev1.Service, error) {
-	newest := lb.memory.recall(svc.UID).svc
-	if newest == nil || maps.Equal(placementKeys(newest.Annotations), placementKeys(svc.Annotations)) &&
-		servicehelpers.LoadBalancerStatusEqual(&newest.Status.LoadBalancer, &svc.Status.LoadBalancer) {
-		return svc, nil
-	}
-	client, err := lb.kube()
+// getService returns the Service as the API server has it now, or nil if it has
+// gone. It lists, because OCCM's role may not get Services.
+func (k *kubeAPI) getService(ctx context.Context, svc *corev1.Service) (*corev1.Service, error) {
+	client, err := k.requireClient()
 	if err != nil {
 		return nil, err
 	}
@@ -138,32 +62,126 @@ func (lb *LoadBalancer) current(ctx context.Context, svc *corev1.Service) (*core
 	}
 	for i := range list.Items {
 		if list.Items[i].UID == svc.UID {
-			newest = &list.Items[i]
+			return &list.Items[i], nil
 		}
 	}
-	svc = svc.DeepCopy()
-	outdated := removals(svc)
-	delete(outdated, keyResync)
-	svc.Annotations, svc.Status = edited(svc.Annotations, outdated), newest.Status
-	maps.Copy(svc.Annotations, placementKeys(newest.Annotations))
-	return svc, nil
+	return nil, nil
 }
 
-// report creates events directly: a broadcaster would need a goroutine of its own.
-func (lb *LoadBalancer) report(ctx context.Context, svc *corev1.Service, warnings []Warning) {
-	client, err := lb.kube()
-	for _, w := range warnings {
-		if now := metav1.Now(); client != nil {
-			_, err = client.CoreV1().Events(svc.Namespace).Create(ctx, &corev1.Event{
-				ObjectMeta:     metav1.ObjectMeta{Namespace: svc.Namespace, Name: svc.Name + "." + rand.String(16)},
-				InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Service", Namespace: svc.Namespace, Name: svc.Name, UID: svc.UID},
-				Source:         corev1.EventSource{Component: "cloud-provider-openstack"},
-				Type:           corev1.EventTypeWarning, Reason: w.Reason, Message: cut(w.Message, 1024),
-				FirstTimestamp: now, LastTimestamp: now, Count: 1,
-			}, metav1.CreateOptions{})
+// servicePatch is a merge patch. It has the UID, so it fails if another Service has taken the name.
+type servicePatch struct {
+	Metadata struct {
+		UID         types.UID         `json:"uid,omitzero"`
+		Annotations placement.Changes `json:"annotations,omitzero"`
+	} `json:"metadata"`
+	Status *corev1.ServiceStatus `json:"status,omitzero"`
+}
+
+func (k *kubeAPI) patch(ctx context.Context, svc *corev1.Service, p servicePatch, subresource ...string) error {
+	client, err := k.requireClient()
+	if err != nil {
+		return err
+	}
+	p.Metadata.UID = svc.UID
+	data, err := json.Marshal(p)
+	if err != nil {
+		return err
+	}
+	_, err = client.CoreV1().Services(svc.Namespace).Patch(ctx, svc.Name, types.MergePatchType, data, metav1.PatchOptions{}, subresource...)
+	return err
+}
+
+func (k *kubeAPI) annotate(ctx context.Context, svc *corev1.Service, changes placement.Changes) error {
+	var p servicePatch
+	p.Metadata.Annotations = changes
+	if err := k.patch(ctx, svc, p); err != nil {
+		return fmt.Errorf("cannot annotate the Service: %w", err)
+	}
+	return nil
+}
+
+func (k *kubeAPI) setStatus(ctx context.Context, svc *corev1.Service, status corev1.LoadBalancerStatus) error {
+	return k.patch(ctx, svc, servicePatch{Status: &corev1.ServiceStatus{LoadBalancer: status}}, "status")
+}
+
+// isGone reports whether a patch failed because its Service no longer exists. If
+// another Service has the name, the API server refuses to change its UID. The
+// status 422 alone does not show that, since an admission policy's denial has it too.
+func isGone(err error) bool {
+	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
+		return true
+	}
+	refusal, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || !apierrors.IsInvalid(err) || refusal.Status().Details == nil {
+		return false
+	}
+	return slices.ContainsFunc(refusal.Status().Details.Causes, func(cause metav1.StatusCause) bool { return cause.Field == "metadata.uid" })
+}
+
+// sendEvent creates a warning event directly, since a broadcaster would need a goroutine of its own.
+func (k *kubeAPI) sendEvent(ctx context.Context, svc *corev1.Service, w findings.Warning) {
+	client, err := k.requireClient()
+	if err == nil {
+		now := metav1.Now()
+		_, err = client.CoreV1().Events(svc.Namespace).Create(ctx, &corev1.Event{
+			ObjectMeta:     metav1.ObjectMeta{Namespace: svc.Namespace, Name: svc.Name + "." + rand.String(16)},
+			InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Service", Namespace: svc.Namespace, Name: svc.Name, UID: svc.UID},
+			Source:         corev1.EventSource{Component: "cloud-provider-openstack"},
+			Type:           corev1.EventTypeWarning, Reason: w.Reason, Message: planner.Truncate(w.Message, 1024),
+			FirstTimestamp: now, LastTimestamp: now, Count: 1,
+		}, metav1.CreateOptions{})
+	}
+	if err != nil {
+		klog.FromContext(ctx).Error(err, "Cannot create an event", "service", klog.KObj(svc), "reason", w.Reason, "message", w.Message)
+	}
+}
+
+// currentUID returns the UID of the Service that has svc's name now, or "". Without informers, it is svc's.
+func (k *kubeAPI) currentUID(svc *corev1.Service) types.UID {
+	lister := k.serviceLister.Load()
+	if lister == nil {
+		return svc.UID
+	}
+	now, err := (*lister).Services(svc.Namespace).Get(svc.Name)
+	if err != nil {
+		return ""
+	}
+	return now.UID
+}
+
+func (k *kubeAPI) hasGone(svc *corev1.Service) bool { return k.currentUID(svc) != svc.UID }
+
+// wasRecreated reports whether another Service has taken the name of this one.
+func (k *kubeAPI) wasRecreated(svc *corev1.Service) bool {
+	uid := k.currentUID(svc)
+	return uid != "" && uid != svc.UID
+}
+
+// refreshNodes returns the Nodes of a set as the informer has them now. It adds
+// and drops none, since the framework decides which Nodes are candidates.
+func (k *kubeAPI) refreshNodes(set *nodeSet) []*corev1.Node {
+	nodes := slices.Clone(set.sorted)
+	if lister := k.nodeLister.Load(); lister != nil {
+		for i, n := range nodes {
+			if now, err := (*lister).Get(n.Name); err == nil {
+				nodes[i] = now
+			}
 		}
-		if err != nil {
-			klog.FromContext(ctx).Error(err, "Cannot create an event", "service", klog.KObj(svc), "reason", w.Reason, "message", w.Message)
+	}
+	return nodes
+}
+
+// clusterAddresses returns a function that lists the addresses of the given Nodes, and of all that the informer knows.
+func (k *kubeAPI) clusterAddresses(given *nodeSet) func() []netip.Addr {
+	return func() (addresses []netip.Addr) {
+		nodes := given.sorted
+		if lister := k.nodeLister.Load(); lister != nil {
+			listed, _ := (*lister).List(labels.Everything()) // A lister reads memory, and does not fail.
+			nodes = slices.Concat(listed, nodes)
 		}
+		for _, n := range nodes {
+			addresses = append(addresses, regional.MemberAddresses(n)...)
+		}
+		return addresses
 	}
 }

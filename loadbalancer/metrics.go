@@ -2,33 +2,39 @@ package loadbalancer
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/multierr"
 
 	"github.com/regionstack/regionstack/internal/metrics"
+	"github.com/regionstack/regionstack/loadbalancer/internal/regional"
 )
 
 // Metrics returns the metrics of its reconciles, for the caller to register.
-func (lb *LoadBalancer) Metrics() prometheus.Collector { return lb.reconciles }
+func (lb *LoadBalancer) Metrics() prometheus.Collector { return lb.metrics }
 
-func (c *call) count(operation string, err error) {
+// count counts a call of the framework, as a whole and for each region.
+func (c *coordinator) count(operation string, outcome report) {
+	r := c.current
 	byRegion := map[string]metrics.Outcome{}
-	// Only the config's names become labels: placed-in may hold any text.
-	for _, s := range filter(c.sites, func(s *site) bool { return s.region != nil }) {
-		byRegion[s.region.Name()] = outcome(s.err)
-	}
-	c.reconciles.Observe(operation, time.Since(c.started), outcome(err), byRegion)
-}
-
-func outcome(err error) metrics.Outcome {
-	result := metrics.Success
-	for _, one := range multierr.Errors(err) {
-		result = metrics.Waiting
-		if !errors.Is(one, errPending) && !errors.Is(one, errNeedsEnsure) {
-			return metrics.Failure
+	for _, region := range r.activeRegions() {
+		// Only the config's names become labels, since placed-in can hold any text.
+		if r.regions[region].isConfigured {
+			byRegion[region] = outcomeOf(multierr.Append(r.errorIn(region), r.findingsErr()), !r.hasEnded(region))
 		}
 	}
-	return result
+	c.lb.metrics.Observe(operation, time.Since(c.callStarted), outcomeOf(outcome.err, outcome.waiting), byRegion)
+}
+
+func outcomeOf(err error, waiting bool) metrics.Outcome {
+	isFailure := func(one error) bool { return !errors.Is(one, regional.ErrNeedsEnsure) }
+	switch {
+	case slices.ContainsFunc(multierr.Errors(err), isFailure):
+		return metrics.Failure
+	case waiting || err != nil:
+		return metrics.Waiting
+	}
+	return metrics.Success
 }

@@ -4,10 +4,11 @@ import (
 	"context"
 	"errors"
 	"net/netip"
-	"slices"
 
 	"go.uber.org/multierr"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/regionstack/regionstack/loadbalancer/internal/regional"
 )
 
 // Plan is what EnsureLoadBalancer would do for a Service.
@@ -30,23 +31,52 @@ type RegionPlan struct {
 	Steps []Step `json:"steps,omitempty"`
 }
 
+// Warning is what becomes an event on a Service.
+type Warning struct {
+	// Reason is one of those in docs/loadbalancers.md, and Message is for people.
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+}
+
+var errCannotPlan = errors.New("the load balancer is in the middle of a change, so the steps cannot be told: try again")
+
 // Plan returns the steps that EnsureLoadBalancer would take, and writes nothing
 // to OpenStack or Kubernetes. It needs no client.
 //
 // The error is the one that EnsureLoadBalancer would return whatever became of
 // its writes; the Plan then holds what would be done in spite of it.
 func (lb *LoadBalancer) Plan(ctx context.Context, clusterName string, svc *corev1.Service, nodes []*corev1.Node) (Plan, error) {
-	c := lb.newCall(planning, clusterName, svc, nodes)
-	failures := multierr.Errors(c.reconcile(ctx))
-	for i, err := range failures {
-		if errors.Is(err, errPending) {
-			failures[i] = errors.New("the load balancer is in the middle of a change, so the steps cannot be told: try again")
-		}
-	}
+	r := lb.newReconcile(goal{cluster: clusterName, access: regional.DryRun}, slimService(svc), lb.nodeSets.intern(nodes))
+	lb.dryRun(ctx, r)
 
-	plan := Plan{Warnings: c.allWarnings()}
-	for _, s := range slices.SortedFunc(slices.Values(c.sites), func(a, b *site) int { return a.entry.compare(b.entry, c.place.home()) }) {
-		plan.Regions = append(plan.Regions, RegionPlan{Region: s.entry.region, BalancerID: s.balancerID, Addresses: s.addresses, Steps: s.planned})
+	var plan Plan
+	for _, w := range r.warnings() {
+		plan.Warnings = append(plan.Warnings, Warning(w))
 	}
-	return plan, multierr.Combine(failures...)
+	for _, region := range r.visitedRegions() {
+		part := RegionPlan{Region: region}
+		if result := r.regions[region].result; result != nil {
+			part.BalancerID = result.BalancerID
+			part.Addresses = result.Addresses
+			for _, step := range result.Planned {
+				part.Steps = append(part.Steps, Step{Action(step.Action), string(step.Op.Resource()), step.Detail})
+			}
+		}
+		plan.Regions = append(plan.Regions, part)
+	}
+	outcome := r.report()
+	if outcome.waiting {
+		return plan, multierr.Append(outcome.err, errCannotPlan)
+	}
+	return plan, outcome.err
+}
+
+// dryRun works through a reconcile that has DryRun access, in the caller's goroutine.
+// It uses a coordinator of its own, so the Service's real one is not disturbed.
+func (lb *LoadBalancer) dryRun(ctx context.Context, r *reconcile) {
+	c := lb.newCoordinator(r.svc.UID)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.current = r
+	c.work(ctx, waitPolicy{})
 }

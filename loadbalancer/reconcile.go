@@ -1,91 +1,269 @@
 package loadbalancer
 
 import (
-	"context"
-	"errors"
-	"fmt"
+	"maps"
+	"slices"
+	"time"
 
-	"go.uber.org/multierr"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/regionstack/regionstack/config"
+	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
+	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
+	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
+	"github.com/regionstack/regionstack/loadbalancer/internal/regional"
+	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
+	"github.com/regionstack/regionstack/regions"
 )
 
-var errUnwanted = errors.New("the Service asks for no balancer here")
-
-// reconcile brings every region in line: first those that the Service asks
-// for, then those that it is leaving, then the Nodes' security groups.
-func (c *call) reconcile(ctx context.Context) error {
-	if err := c.openSites(ctx); err != nil {
-		return err
-	}
-	c.locateNodes(ctx)
-	wanted := filter(c.sites, func(s *site) bool { return c.place.wanted(s.entry) })
-	others := filter(c.sites, func(s *site) bool { return !c.place.wanted(s.entry) })
-
-	jump := c.place.jump()
-	each(wanted, func(s *site) error { return s.converge(ctx, jump) })
-
-	stays := c.whyOthersStay(ctx, wanted)
-	each(others, func(s *site) error { return s.retire(ctx, stays, jump != nil) })
-
-	c.reconcileGroups(ctx)
-	return multierr.Combine(c.general.fault, c.errors(c.sites), c.forgetEmpty(ctx))
+// goal is what a reconcile is for.
+type goal struct {
+	cluster string
+	access  regional.Access
+	// deleting is true if all that the Service has is to go.
+	deleting bool
 }
 
-// retire empties a region that the Service does not ask for or, if stays says
-// why not, keeps what serves there current.
-func (s *site) retire(ctx context.Context, stays error, jumping bool) error {
-	if stays == nil || s.entry != s.place.home() && errors.Is(stays, errHomeValues) {
-		return s.abandonable(s.release(ctx))
-	}
-	if err := s.converge(ctx, errUnwanted); err != nil && !s.vacant {
-		return err
-	}
-	// A balancer that has vanished leaves an address, which is worth as much.
-	holds := !s.vacant || s.entry.served()
-	switch {
-	case s.mode == updating:
-	case holds && len(s.place.listed) > 0 && !jumping:
-		return stays
-	case !holds && s.general.fault == nil:
-		return s.tidy(ctx)
-	}
-	return nil
+// reconcile is the work for one version of a Service, in all its regions. It does
+// no I/O. It only keeps the regions' latest results, and decides from them:
+//
+//   - reconcile_tasks.go: which region needs a pass, and for what task
+//   - reconcile_order.go: what one region has to wait for in another
+//   - reconcile_report.go: what the framework and the user are told
+type reconcile struct {
+	pool    *regions.Pool
+	locator *regional.Locator
+
+	cluster  string
+	access   regional.Access
+	deleting bool
+	// svc has the annotations and the status that we have written. Passes read it without the lock, so it is replaced and never changed.
+	svc   *corev1.Service
+	nodes *nodeSet
+
+	annotations settings.Annotations
+	// boundToHome names the settings that keep the Service from leaving its home region.
+	boundToHome []string
+	// findings holds what is wrong with the Service in every region.
+	findings findings.Findings
+
+	place *placement.Placement
+	// wasPlaced is true if the Service had placed-in at the start.
+	wasPlaced bool
+	// saveErr is the error of the last attempt to store the placement.
+	saveErr error
+	// searchIn holds the regions that are searched for the Service's balancer, while its home is not known.
+	searchIn []string
+
+	regions map[string]*regionState
 }
 
-var errHomeValues = errors.New("the home region cannot be left")
+// regionState is one region's part of a reconcile.
+type regionState struct {
+	// isConfigured is false for a region that only placed-in knows. It has a failure as its result, and gets no pass.
+	isConfigured bool
+	// takesAllRegions is true if the Service has member-regions: all here.
+	takesAllRegions bool
 
-// whyOthersStay returns nil if the regions that the Service no longer lists may
-// go. Home has then moved to one that stays.
-func (c *call) whyOthersStay(ctx context.Context, wanted []*site) error {
-	serving := filter(wanted, func(s *site) bool { return s.serves })
-	if len(c.place.listed) == 0 || c.general.fault != nil || c.mode == updating || len(serving) == 0 {
-		return fmt.Errorf("its balancer stays until a region in %s has an address and members", keyRegion)
+	// result is that of the last pass, or nil. It stands until the next one ends.
+	result *regional.Result
+	// task and demand are what that pass was given.
+	task   regional.Task
+	demand planner.GroupDemand
+
+	isRunning bool
+	// nodesChanged is true if the result is for other Nodes than the present ones, in a way that matters here.
+	nodesChanged bool
+	// needsLook asks for a pass although no input has changed: to poll, to retry, or to look for drift.
+	needsLook bool
+	// failures counts the passes in a row that have ended in an error. retryAt is when the next one is due.
+	failures int
+	retryAt  time.Time
+	// changedAt is when a pass last made the balancer pending.
+	changedAt time.Time
+
+	// serves is true if the last pass that did not end in Waiting has ended in Serving.
+	serves bool
+	// balancerID is the last balancer that a pass has seen. It may have gone since.
+	balancerID string
+	// ingress is the region's part of the status.
+	ingress []corev1.LoadBalancerIngress
+}
+
+func (lb *LoadBalancer) newReconcile(g goal, svc *corev1.Service, nodes *nodeSet) *reconcile {
+	r := &reconcile{
+		pool: lb.pool, locator: lb.locator,
+		cluster: g.cluster, access: g.access, deleting: g.deleting,
+		svc: svc, nodes: nodes,
+		regions: map[string]*regionState{},
 	}
-	if c.place.wanted(c.place.home()) {
+	r.place = placement.Read(svc, lb.regionNames, &r.findings)
+	r.wasPlaced = r.place.HasHome()
+	r.annotations = settings.Parse(svc, lb.regionNames, &r.findings)
+	r.boundToHome = r.annotations.BoundToHome()
+	r.advance()
+	return r
+}
+
+// activeRegions returns the regions that the reconcile works in now, the home region first.
+func (r *reconcile) activeRegions() []string {
+	if !r.place.HasHome() {
+		return r.searchIn
+	}
+	return r.place.Regions()
+}
+
+// visitedRegions is activeRegions together with those that the Service has left during this reconcile.
+func (r *reconcile) visitedRegions() []string {
+	if !r.place.HasHome() {
 		return nil
 	}
-	if keys := homeValues(c.svc); len(keys) > 0 {
-		return fmt.Errorf("%w while %q hold there: remove them, since the other regions have their own", errHomeValues, keys)
-	}
-	return c.save(ctx, false, func() { c.place.moveHome(serving[0].entry) })
+	home := r.place.Home()
+	others := slices.DeleteFunc(slices.Sorted(maps.Keys(r.regions)), func(region string) bool { return region == home })
+	return append([]string{home}, others...)
 }
 
-// abandonable says how to give up a region whose clean-up fails.
-func (s *site) abandonable(err error) error {
-	if err == nil || errors.Is(err, errPending) {
-		return err
+// settingsIn returns the Service's settings in a region, and what is wrong with them.
+func (r *reconcile) settingsIn(region string) (settings.Settings, findings.Findings) {
+	scope := settings.Region{
+		Name:          region,
+		IsHome:        !r.place.HasHome() || region == r.place.Home(),
+		DefaultConfig: r.pool.Default().Config().LoadBalancer,
 	}
-	return fmt.Errorf("%w; if the region is gone for good, take it out of %s (name another if none is left), and what it holds is abandoned",
-		err, keyPlacedIn)
+	if configured, err := r.pool.Region(region); err == nil {
+		scope.Config = configured.Config().LoadBalancer
+	}
+	found := findings.Findings{Err: r.findings.Err}
+	s := r.annotations.For(scope, &found)
+	return s, found
 }
 
-// forgetEmpty takes the regions that hold nothing any more out of placed-in.
-func (c *call) forgetEmpty(ctx context.Context) error {
-	return c.save(ctx, false, func() {
-		for _, s := range filter(c.sites, (*site).empty) {
-			if s.entry == c.place.home() && len(c.place.listed) > 0 {
-				c.place.moveHome(c.place.entry(c.place.listed[0]))
-			}
-			c.place.remove(s.entry)
+// advance draws the conclusions from the results so far. It can be called at any time, and any number of times.
+func (r *reconcile) advance() {
+	if !r.place.HasHome() {
+		r.searchIn = r.place.FindHome(r.svc, r.searchResults())
+		if r.place.HasHome() {
+			clear(r.regions) // The results of the search are of no further use.
 		}
-	})
+	}
+	r.addRegionStates()
+	if !r.place.HasHome() {
+		return
+	}
+	if !r.deleting {
+		r.addRegionsWithMembers()
+	}
+	r.updateIngress()
+	if !r.deleting && r.access != regional.MembersOnly {
+		r.updatePlacement()
+	}
+}
+
+func (r *reconcile) searchResults() map[string]placement.SearchResult {
+	results := map[string]placement.SearchResult{}
+	for region, state := range r.regions {
+		if result := state.result; result != nil {
+			results[region] = placement.SearchResult{BalancerID: result.BalancerID, Neutron: result.Neutron, Failed: result.Err != nil}
+		}
+	}
+	return results
+}
+
+func (r *reconcile) addRegionStates() {
+	for _, region := range r.activeRegions() {
+		if r.regions[region] == nil {
+			r.regions[region] = r.newRegionState(region)
+		}
+	}
+}
+
+func (r *reconcile) newRegionState(region string) *regionState {
+	s, _ := r.settingsIn(region)
+	_, err := r.pool.Region(region)
+	state := &regionState{isConfigured: err == nil, takesAllRegions: s.MemberRegions == config.MembersAll}
+	if !state.isConfigured {
+		state.result = &regional.Result{State: regional.Failed, Err: errRegionNotConfigured}
+	}
+	if r.place.HasHome() {
+		state.ingress = r.place.CurrentIngress(r.svc, region, s)
+	}
+	return state
+}
+
+// addRegionsWithMembers brings in each region whose Nodes need the Service's security group, for a balancer elsewhere.
+func (r *reconcile) addRegionsWithMembers() {
+	for _, region := range r.place.Regions() {
+		for _, target := range slices.Sorted(maps.Keys(r.groupNeedsOf(region).Openings)) {
+			if !r.place.Has(target) {
+				r.place.Add(target, r.svc)
+				r.regions[target] = r.newRegionState(target)
+			}
+		}
+	}
+}
+
+// updateIngress gives each region its part of the status. A region without news keeps the part that it has.
+func (r *reconcile) updateIngress() {
+	for _, region := range r.place.Regions() {
+		state := r.regions[region]
+		result := state.result
+		switch {
+		case r.taskFor(region) == regional.Release:
+			// The address goes at once, even if the region is down. Only a dry run shows what is still there.
+			state.ingress = nil
+			if result != nil && state.task == regional.Release {
+				state.ingress = result.Ingress
+			}
+		case result == nil:
+		case result.State == regional.Absent:
+			state.ingress = nil
+		case r.mayPublish(region):
+			state.ingress = result.Ingress
+		}
+	}
+}
+
+// updatePlacement records the balancers that are published, and takes out the regions that the Service has left.
+func (r *reconcile) updatePlacement() {
+	for _, region := range r.place.Regions() {
+		switch state := r.regions[region]; {
+		case state.result == nil:
+		case state.result.Released:
+			r.place.ForgetBalancer(region)
+		case state.task != regional.Release && r.mayPublish(region):
+			r.place.RecordBalancer(region, state.result.Neutron, state.result.BalancerID, state.result.Addresses[0])
+		}
+	}
+	if r.findings.Err == nil {
+		r.place.LeaveHome(r.move())
+	}
+	for _, region := range r.place.Regions() {
+		if r.hasLeft(region) {
+			r.place.Remove(region)
+		}
+	}
+}
+
+// hasLeft reports whether a region holds nothing of the Service, and is to hold nothing.
+func (r *reconcile) hasLeft(region string) bool {
+	state := r.regions[region]
+	if r.place.Wants(region) || state.result == nil || state.isRunning {
+		return false
+	}
+	isEmpty := state.result.Released && state.result.Group.Gone
+	return isEmpty && len(r.groupDemandOn(region).Openings) == 0
+}
+
+// noteAnnotations applies a patch that has succeeded to our copy of the Service.
+func (r *reconcile) noteAnnotations(changes placement.Changes) {
+	svc := *r.svc
+	svc.Annotations = changes.Apply(svc.Annotations)
+	r.svc = &svc
+}
+
+// noteStatus puts a new status in our copy of the Service.
+func (r *reconcile) noteStatus(status corev1.LoadBalancerStatus) {
+	svc := *r.svc
+	svc.Status.LoadBalancer = *status.DeepCopy()
+	r.svc = &svc
 }

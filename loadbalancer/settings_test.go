@@ -2,6 +2,7 @@ package loadbalancer_test
 
 import (
 	"fmt"
+	"net/http"
 	"net/netip"
 	"os"
 	"regexp"
@@ -222,6 +223,15 @@ func settingStories() map[string]func(*scene) {
 			emptyPool(s)
 			settle()
 			assert.Equal(s.t, "east-1 east-2", s.members())
+		},
+		"LoadBalancer workers": func(s *scene) {
+			s.run("workers=2")
+			s.east.Fail(openstacktest.Fault{Service: openstacktest.LoadBalancing, Method: http.MethodPost, Delay: 50 * time.Second})
+			for i := range 5 {
+				s.AddService(service(fmt.Sprint("web-", i)))
+			}
+			pass(time.Minute)
+			assert.Len(s.t, s.east.LoadBalancers(), 2)
 		},
 		"LoadBalancer enabled": func(s *scene) {
 			s.run("enabled=false")

@@ -1,9 +1,6 @@
 package loadbalancer
 
-import (
-	"context"
-	"fmt"
-)
+import "fmt"
 
 // Step is one write to OpenStack.
 type Step struct {
@@ -28,52 +25,3 @@ const (
 	Detach Action = "detach"
 	Delete Action = "delete"
 )
-
-// Programs read these in a Step, so none can change.
-const (
-	aBalancer   = "load balancer"
-	aListener   = "listener"
-	aPool       = "pool"
-	aMember     = "member"
-	aMonitor    = "health monitor"
-	aFloatingIP = "floating IP"
-	aGroup      = "security group"
-	aRule       = "security group rule"
-	aPort       = "port"
-)
-
-// step is a Step that can be taken.
-type step struct {
-	Step
-	do func(context.Context, *clients) error
-	// chain names the steps that depend on each other. When one is refused the
-	// rest of its chain is skipped, and of an unnamed chain, everything.
-	chain string
-	// exposes marks a step that waits for all others, and is skipped if any failed.
-	exposes bool
-	// upkeep marks what may follow from a change of Nodes alone.
-	upkeep bool
-	// excuse, if set, is the reason of the event that is all that a refusal causes.
-	excuse string
-}
-
-// locks reports whether the step needs the balancer at rest, and leaves it pending.
-func (s step) locks() bool {
-	switch s.Resource {
-	case aBalancer, aListener, aPool, aMember, aMonitor:
-		return true
-	}
-	return false
-}
-
-// script collects steps.
-type script struct {
-	steps []step
-	chain string
-}
-
-// add returns the step, which is valid until the next add.
-func (s *script) add(action Action, resource, detail string, do func(context.Context, *clients) error) *step {
-	s.steps = append(s.steps, step{Step: Step{action, resource, detail}, do: do, chain: s.chain})
-	return &s.steps[len(s.steps)-1]
-}

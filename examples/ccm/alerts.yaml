@@ -23,6 +23,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A Service in {{ $labels.region }} keeps failing; see its events"
+      - alert: LoadBalancerStuck
+        # The metric counts a balancer only after it has been pending for 15 minutes.
+        expr: regionstack_loadbalancer_stuck_services > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A balancer in {{ $labels.region }} stays pending; the event LoadBalancerStuck names it"
       - alert: CloudConfigNotInUse
         expr: regionstack_config_not_in_use == 1
         for: 15m

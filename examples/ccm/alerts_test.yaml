@@ -8,6 +8,8 @@ tests:
       - {series: 'regionstack_requests_total{region="west", service="identity", outcome="unauthorized"}', values: "0+1x60"}
       - {series: 'regionstack_loadbalancer_reconciles_total{region="east", operation="ensure", outcome="waiting"}', values: "0+1x60"}
       - {series: 'regionstack_loadbalancer_reconciles_total{region="west", operation="ensure", outcome="error"}', values: "0+1x60"}
+      - {series: 'regionstack_loadbalancer_stuck_services{region="east"}', values: "0 1 1 0+0x60"}
+      - {series: 'regionstack_loadbalancer_stuck_services{region="west"}', values: "0 2+0x60"}
       - {series: 'regionstack_config_not_in_use{reason="error"}', values: "0+0x60"}
       - {series: 'regionstack_config_not_in_use{reason="restart"}', values: "1+0x60"}
     promql_expr_test:
@@ -17,4 +19,5 @@ tests:
           - {labels: '{alertname="OpenStackUnreachable", region="west"}', value: 1}
           - {labels: '{alertname="OpenStackLoginRefused", region="west"}', value: 1}
           - {labels: '{alertname="LoadBalancersFailing", region="west"}', value: 1}
+          - {labels: '{alertname="LoadBalancerStuck", region="west"}', value: 1}
           - {labels: '{alertname="CloudConfigNotInUse"}', value: 1}

@@ -20,6 +20,7 @@ const (
 	Active        Status = "ACTIVE"
 	Failed        Status = "ERROR"
 	PendingCreate Status = "PENDING_CREATE"
+	PendingUpdate Status = "PENDING_UPDATE"
 	PendingDelete Status = "PENDING_DELETE"
 	Deleted       Status = "DELETED"
 )
@@ -166,4 +167,54 @@ func (a API) String() string {
 		return "Neutron-LBaaS"
 	}
 	return fmt.Sprintf("Octavia 2.%d", a.Minor)
+}
+
+// The protocols of listeners, pools and monitors.
+const (
+	TCP     = "TCP"
+	UDP     = "UDP"
+	SCTP    = "SCTP"
+	HTTP    = "HTTP"
+	TLS     = "TERMINATED_HTTPS"
+	Proxy   = "PROXY"
+	ProxyV2 = "PROXYV2"
+)
+
+// ForwardedFor is the header in which an HTTP listener can pass on the client's address.
+const ForwardedFor = "X-Forwarded-For"
+
+// Transport returns TCP, UDP or SCTP for the protocol of a listener or a Service
+// port. Two listeners collide if they have the same port and the same transport.
+func Transport[T ~string](protocol T) string {
+	if protocol == UDP || protocol == SCTP {
+		return string(protocol)
+	}
+	return TCP
+}
+
+// PoolOrZero returns the listener's pool. It is zero if there is none, or if l is nil.
+func (l *Listener) PoolOrZero() Pool {
+	if l == nil || l.Pool == nil {
+		return Pool{}
+	}
+	return *l.Pool
+}
+
+// AddsForwardedFor reports whether the listener sets the header X-Forwarded-For.
+func (l *Listener) AddsForwardedFor() bool { return l.Headers[ForwardedFor] == "true" }
+
+// ProxyProtocol returns the version of PROXY that the pool speaks to its members, or "".
+func (p Pool) ProxyProtocol() string {
+	if p.Protocol == Proxy || p.Protocol == ProxyV2 {
+		return p.Protocol
+	}
+	return ""
+}
+
+// MonitorSettings returns those of the pool's monitor. They are zero if it has none.
+func (p Pool) MonitorSettings() MonitorSettings {
+	if p.Monitor == nil {
+		return MonitorSettings{}
+	}
+	return p.Monitor.MonitorSettings
 }

@@ -8,11 +8,11 @@ import (
 	"github.com/regionstack/regionstack/internal/rest"
 )
 
-// Each write leaves the whole balancer pending. A create sets the ID of what it made.
+// Each write leaves the whole balancer pending. A create returns the ID of what it made.
 
 // Create makes a balancer with all the children that it has.
-func (b *Backend) Create(ctx context.Context, lb *lbaas.Balancer) error {
-	return b.create(ctx, &lb.ID, "loadbalancer", lb, balancers)
+func (b *Backend) Create(ctx context.Context, lb lbaas.Balancer) (id string, err error) {
+	return b.create(ctx, "loadbalancer", lb, balancers)
 }
 
 // Relabel replaces a balancer's labels.
@@ -30,9 +30,9 @@ func (b *Backend) Delete(ctx context.Context, id string, cascade bool) error {
 }
 
 // CreateListener makes a listener without its pool.
-func (b *Backend) CreateListener(ctx context.Context, balancerID string, l *lbaas.Listener) error {
+func (b *Backend) CreateListener(ctx context.Context, balancerID string, l lbaas.Listener) (id string, err error) {
 	body := lbaas.Listener{BalancerID: balancerID, Protocol: l.Protocol, Port: l.Port, ListenerSettings: l.ListenerSettings}
-	return b.create(ctx, &l.ID, "listener", body, listeners)
+	return b.create(ctx, "listener", body, listeners)
 }
 
 // UpdateListener changes the settings that are not zero.
@@ -46,9 +46,9 @@ func (b *Backend) DeleteListener(ctx context.Context, id string) error {
 }
 
 // CreatePool makes a pool without members or monitor.
-func (b *Backend) CreatePool(ctx context.Context, listenerID string, p *lbaas.Pool) error {
+func (b *Backend) CreatePool(ctx context.Context, listenerID string, p lbaas.Pool) (id string, err error) {
 	body := lbaas.Pool{ListenerID: listenerID, Name: p.Name, Protocol: p.Protocol, Algorithm: p.Algorithm, Persistence: p.Persistence}
-	return b.create(ctx, &p.ID, "pool", body, pools)
+	return b.create(ctx, "pool", body, pools)
 }
 
 // SetAlgorithm changes a pool's algorithm.
@@ -81,8 +81,8 @@ func (b *Backend) SetMembers(ctx context.Context, poolID string, all []lbaas.Mem
 }
 
 // CreateMember adds one member.
-func (b *Backend) CreateMember(ctx context.Context, poolID string, m lbaas.Member) error {
-	return b.create(ctx, &m.ID, "member", m, pools, poolID, members)
+func (b *Backend) CreateMember(ctx context.Context, poolID string, m lbaas.Member) (id string, err error) {
+	return b.create(ctx, "member", m, pools, poolID, members)
 }
 
 // SetMonitorPort changes where a member is probed. Zero means at its own port.
@@ -96,10 +96,9 @@ func (b *Backend) DeleteMember(ctx context.Context, poolID, id string) error {
 }
 
 // CreateMonitor gives a pool its monitor.
-func (b *Backend) CreateMonitor(ctx context.Context, poolID string, m *lbaas.Monitor) error {
-	body := *m
-	body.PoolID = poolID
-	return b.create(ctx, &m.ID, "healthmonitor", body, monitors)
+func (b *Backend) CreateMonitor(ctx context.Context, poolID string, m lbaas.Monitor) (id string, err error) {
+	m.PoolID = poolID
+	return b.create(ctx, "healthmonitor", m, monitors)
 }
 
 // UpdateMonitor changes a monitor.
@@ -112,10 +111,9 @@ func (b *Backend) DeleteMonitor(ctx context.Context, id string) error {
 	return rest.Delete(ctx, b.client, nil, root, monitors, id)
 }
 
-func (b *Backend) create(ctx context.Context, id *string, key string, body any, path ...string) error {
+func (b *Backend) create(ctx context.Context, key string, body any, path ...string) (id string, err error) {
 	made, err := rest.Post[lbaas.Ref](ctx, b.client, key, body, append([]string{root}, path...)...)
-	*id = made.ID
-	return err
+	return made.ID, err
 }
 
 func portOrNull(port int) *int {

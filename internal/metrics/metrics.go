@@ -91,12 +91,17 @@ const (
 type Reconciles struct {
 	Set
 	total *prometheus.CounterVec
+	stuck *prometheus.GaugeVec
 	calls legacy
 }
 
 // NewReconciles returns counters at zero.
-func NewReconciles() *Reconciles {
+func NewReconciles(regions []string) *Reconciles {
 	m := &Reconciles{}
+	m.stuck = m.gauge("regionstack_loadbalancer_stuck_services", "Services whose balancer in a region has been pending for over 15 minutes.", "region")
+	for _, region := range regions {
+		m.stuck.WithLabelValues(region).Set(0)
+	}
 	m.total = m.counter("regionstack_loadbalancer_reconciles_total", "Reconciles of a Service in a region.", "region", "operation", "outcome")
 	buckets := append(append([]float64{0.01, 0.05, 0.1, 0.5, 1}, prometheus.LinearBuckets(2.5, 2.5, 12)...), 50, 75, 100, 1000)
 	m.calls = legacy{
@@ -113,6 +118,11 @@ func (m *Reconciles) Observe(operation string, took time.Duration, whole Outcome
 	for region, outcome := range regions {
 		m.total.WithLabelValues(region, operation, string(outcome)).Inc()
 	}
+}
+
+// AddStuck changes the number of Services whose balancer in a region is stuck.
+func (m *Reconciles) AddStuck(region string, delta int) {
+	m.stuck.WithLabelValues(region).Add(float64(delta))
 }
 
 // Reloads follows the config file.

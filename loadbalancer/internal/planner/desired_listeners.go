@@ -1,0 +1,220 @@
+package planner
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/regionstack/regionstack/internal/lbaas"
+	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
+	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
+)
+
+// portKey is a port number with its transport, such as "80/TCP". No two listeners of a balancer have the same.
+func portKey(number int, protocol string) string {
+	return fmt.Sprintf("%d/%s", number, lbaas.Transport(protocol))
+}
+
+func keyOf(l *lbaas.Listener) string { return portKey(l.Port, l.Protocol) }
+
+func byPortKey(listeners []*lbaas.Listener) map[string]*lbaas.Listener {
+	byKey := make(map[string]*lbaas.Listener, len(listeners))
+	for _, l := range listeners {
+		byKey[keyOf(l)] = l
+	}
+	return byKey
+}
+
+// servicePort is a port of the Service, with what the balancer has for it.
+type servicePort struct {
+	spec corev1.ServicePort
+	// index is its place in the Service's list, which goes into the names of new children.
+	index int
+	// listener is the Service's own on this port, or nil.
+	listener *lbaas.Listener
+	// takenByOther is true if a listener that is not the Service's has the port.
+	takenByOther bool
+	// model is the listener whose values stand in for malformed settings: the
+	// port's own, or else another of the Service's. It is nil if there is none.
+	model *lbaas.Listener
+	// settings are the Service's, with those values filled in.
+	settings settings.Settings
+}
+
+func matchPorts(o *Observed) []servicePort {
+	own := byPortKey(o.Listeners)
+	all := own
+	if o.Balancer != nil {
+		all = byPortKey(o.Balancer.Listeners)
+	}
+	// A TCP listener is the best model, since only that shows TLS, PROXY and X-Forwarded-For.
+	var sibling *lbaas.Listener
+	if len(o.Listeners) > 0 {
+		firstTCP := slices.IndexFunc(o.Listeners, func(l *lbaas.Listener) bool { return lbaas.Transport(l.Protocol) == lbaas.TCP })
+		sibling = o.Listeners[max(0, firstTCP)]
+	}
+
+	ports := make([]servicePort, len(o.Service.Spec.Ports))
+	for i, spec := range o.Service.Spec.Ports {
+		key := portKey(int(spec.Port), string(spec.Protocol))
+		port := servicePort{spec: spec, index: i, listener: own[key], model: cmp.Or(own[key], sibling), settings: o.Settings}
+		port.takenByOther = own[key] == nil && all[key] != nil
+		if port.model != nil {
+			port.settings = o.Settings.KeepingMalformed(port.model)
+		}
+		ports[i] = port
+	}
+	return ports
+}
+
+// protocols returns those of the port's listener and pool, and the features that they need.
+func (p servicePort) protocols() (listener, pool string, needs []Feature) {
+	switch lbaas.Transport(p.spec.Protocol) {
+	case lbaas.UDP:
+		return lbaas.UDP, lbaas.UDP, []Feature{UDPPorts}
+	case lbaas.SCTP:
+		return lbaas.SCTP, lbaas.SCTP, []Feature{SCTPPorts}
+	}
+	listener = lbaas.TCP
+	if p.settings.ForwardedFor {
+		listener = lbaas.HTTP
+		needs = append(needs, HTTPListeners)
+	}
+	if p.settings.TLSRef != "" {
+		listener = lbaas.TLS
+		needs = append(needs, TLSListeners)
+	}
+	switch {
+	case p.settings.Proxy == lbaas.Proxy:
+		return listener, lbaas.Proxy, append(needs, ProxyV1)
+	case p.settings.Proxy == lbaas.ProxyV2:
+		return listener, lbaas.ProxyV2, append(needs, ProxyV2)
+	case listener != lbaas.TCP:
+		return listener, lbaas.HTTP, needs
+	}
+	return listener, lbaas.TCP, needs
+}
+
+func checkPort(o *Observed, port servicePort, found *findings.Findings) {
+	_, _, needs := port.protocols()
+	for _, feature := range needs {
+		found.Add(o.Caps.Require(feature))
+	}
+	if port.takenByOther {
+		found.Fail("port %s of load balancer %s is taken by a listener that is not this Service's: choose another port or balancer",
+			portKey(int(port.spec.Port), string(port.spec.Protocol)), o.Balancer.ID)
+	}
+	// While the ranges are malformed, a new port copies those of another listener. Without one, it would be open to all.
+	canCopyRanges := port.model != nil && o.Caps.Has(AllowedCIDRs)
+	if port.listener == nil && o.Settings.IsMalformed(settings.KeySourceRanges) && !canCopyRanges {
+		o.Settings.CheckAccessSettings(found)
+	}
+}
+
+func desiredListeners(o *Observed, d *Desired, ports []servicePort) (all []*lbaas.Listener) {
+	if d.Findings.Err != nil {
+		return frozenListeners(o, d, ports)
+	}
+	for _, port := range ports {
+		protocol, poolProtocol, _ := port.protocols()
+		if port.listener != nil && port.listener.Protocol != protocol {
+			port.listener = nil // A protocol cannot change, so the listener is replaced.
+		}
+		all = append(all, desiredListener(o, d, port, protocol, poolProtocol))
+	}
+	return all
+}
+
+// frozenListeners keeps exactly the listeners and pools that exist, with their protocols.
+func frozenListeners(o *Observed, d *Desired, ports []servicePort) (all []*lbaas.Listener) {
+	hasPort := map[string]bool{}
+	for _, port := range ports {
+		have := port.listener
+		if have == nil {
+			continue
+		}
+		if protocol, _, _ := port.protocols(); protocol != have.Protocol {
+			port.settings.TLSRef = have.TLSRef
+			port.settings.ForwardedFor = have.AddsForwardedFor()
+		}
+		hasPort[have.ID] = true
+		all = append(all, desiredListener(o, d, port, have.Protocol, have.PoolOrZero().Protocol))
+	}
+	for _, have := range o.Listeners {
+		if !hasPort[have.ID] {
+			all = append(all, have)
+		}
+	}
+	return all
+}
+
+// desiredListener returns a listener without a pool if poolProtocol is empty.
+func desiredListener(o *Observed, d *Desired, port servicePort, protocol, poolProtocol string) *lbaas.Listener {
+	l := &lbaas.Listener{Protocol: protocol, Port: int(port.spec.Port)}
+	var have lbaas.ListenerSettings
+	if port.listener != nil {
+		l.ID = port.listener.ID
+		have = port.listener.ListenerSettings
+	}
+	ranges := d.Ranges
+	if d.KeepsRanges && port.model != nil {
+		ranges = port.model.AllowedCIDRs
+	}
+	l.ListenerSettings = desiredListenerSettings(o, port.settings, protocol, have)
+	l.AllowedCIDRs = desiredAllowedCIDRs(o, ranges, have.AllowedCIDRs)
+	if l.ID == "" {
+		l.Name = o.Identity.childName("listener", port.index)
+	}
+	if poolProtocol != "" {
+		l.Pool = desiredPool(o, d, port, poolProtocol)
+	}
+	return l
+}
+
+// desiredListenerSettings leaves a field zero if the backend lacks it, or if it is to stay as it is.
+func desiredListenerSettings(o *Observed, s settings.Settings, protocol string, have lbaas.ListenerSettings) lbaas.ListenerSettings {
+	want := lbaas.ListenerSettings{ConnectionLimit: new(s.ConnectionLimit)}
+	if o.Caps.Has(Tags) {
+		want.Tags = replaceTags(have.Tags, o.Identity.isOwnName, o.Identity.Name())
+	}
+	if o.Caps.Has(Timeouts) {
+		want.TimeoutClientData = new(s.TimeoutClientData)
+		want.TimeoutMemberData = new(s.TimeoutMemberData)
+		want.TimeoutMemberConnect = new(s.TimeoutMemberConnect)
+		want.TimeoutTCPInspect = new(s.TimeoutTCPInspect)
+	}
+	if protocol == lbaas.TLS {
+		want.TLSRef = s.TLSRef
+	}
+	speaksHTTP := protocol == lbaas.TLS || protocol == lbaas.HTTP
+	if speaksHTTP && o.Caps.Has(HTTPListeners) {
+		want.Headers = map[string]string{}
+		maps.Copy(want.Headers, have.Headers)
+		delete(want.Headers, lbaas.ForwardedFor)
+		if s.ForwardedFor {
+			want.Headers[lbaas.ForwardedFor] = "true"
+		}
+	}
+	return want
+}
+
+// desiredAllowedCIDRs returns nil if the listener's ranges cannot be set, or need not be.
+func desiredAllowedCIDRs(o *Observed, ranges, have []netip.Prefix) []netip.Prefix {
+	hasForeignFamily := slices.ContainsFunc(ranges, func(p netip.Prefix) bool { return !o.hasVIPIn(FamilyOf(p.Addr())) })
+	switch {
+	case !o.Caps.Has(AllowedCIDRs), hasForeignFamily:
+		return nil
+	case !o.isDualStack():
+		return o.rangesOrEveryone(ranges)
+	case len(ranges) > 0 && o.Caps.Has(DualStackRanges):
+		return o.rangesOrEveryone(ranges)
+	case len(ranges) == 0 && len(have) > 0:
+		// Octavia 2.26 fails on any range of a dual-stack balancer, so an empty list stands for everyone.
+		return []netip.Prefix{}
+	}
+	return nil
+}

@@ -1,0 +1,254 @@
+package planner
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/regionstack/regionstack/config"
+	"github.com/regionstack/regionstack/internal/lbaas"
+	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
+	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
+)
+
+// Target is an address that every pool of the Service sends to.
+type Target struct {
+	// Node is nil for an existing member that is kept although no Node has its address.
+	Node    *Node
+	Name    string
+	Address netip.Addr
+}
+
+// IsIn reports whether the target's server is known to be in a region.
+func (t Target) IsIn(region string) bool { return t.Node != nil && t.Node.IsIn(region) }
+
+func (t Target) isRemoteFrom(region string) bool { return t.Node != nil && t.Node.isRemoteFrom(region) }
+
+// isUndecided reports whether the target is a member only because we cannot tell that it should not be.
+func (t Target) isUndecided() bool {
+	return t.Node == nil || t.Node.Location == Unknown || t.Node.Outage != nil
+}
+
+// MemberChoice says which Nodes are members.
+type MemberChoice struct {
+	// Targets are sorted by address.
+	Targets []Target
+	// UsesAllNodes is true if Nodes of other regions, or Nodes that have only just
+	// registered, can change the choice. Otherwise only the region's own Nodes can.
+	UsesAllNodes bool
+	// Outage is a failure that hides the server of a selected Node. The reconcile must
+	// be retried even if that Node is a member, since only then can it get its
+	// security group, or be dropped as remote.
+	Outage error
+}
+
+// currentMembers holds the names of the members of all the Service's pools, by address.
+type currentMembers map[netip.Addr]string
+
+func membersOf(listeners []*lbaas.Listener) currentMembers {
+	current := currentMembers{}
+	for _, l := range listeners {
+		for _, m := range l.PoolOrZero().Members {
+			current[m.Address] = m.Name
+		}
+	}
+	return current
+}
+
+// keep returns targets for the members whose names fit.
+func (c currentMembers) keep(fits func(memberName string) bool) (kept []Target) {
+	for address, name := range c {
+		if fits(name) {
+			kept = append(kept, Target{Name: name, Address: address})
+		}
+	}
+	return kept
+}
+
+// candidates are the selected Nodes, sorted by what can be done with them.
+type candidates struct {
+	local, remote []Target
+	// withoutAddress holds the Nodes that have no address in any family of the balancer.
+	withoutAddress []*Node
+	outage         error
+}
+
+// chooseMembers leaves as it is whatever cannot be decided.
+func chooseMembers(o *Observed, families []corev1.IPFamily, found *findings.Findings) MemberChoice {
+	current := membersOf(o.Listeners)
+	c := selectCandidates(o, families, current)
+	local := append(c.local, keepMembersOf(c.withoutAddress, current)...)
+	warnOfNodesWithoutAddress(c.withoutAddress, o.Region, families[0], found)
+
+	policy := o.Settings.MemberRegions
+	if o.Settings.IsMalformed(settings.KeyMemberRegions) && len(current) > 0 {
+		policy = "" // As when it is unset, the members that exist decide.
+	}
+	takesRemote := policy == config.MembersAll || (policy == "" && hasRemoteMember(current, local, c.remote))
+
+	targets := local
+	switch {
+	case takesRemote:
+		targets = append(targets, c.remote...)
+	case len(local) == 0 && len(c.remote) > 0:
+		targets = current.keep(func(string) bool { return true })
+		found.Warn(findings.MembersSkipped, "no Node is in this region, so the members stay as they are: add one, or set %s to all", settings.KeyMemberRegions)
+	}
+	// The sort is stable, so a local Node wins an address that a Node of another region has too.
+	slices.SortStableFunc(targets, func(a, b Target) int { return a.Address.Compare(b.Address) })
+	targets = slices.CompactFunc(targets, func(a, b Target) bool { return a.Address == b.Address })
+	return MemberChoice{
+		Targets:      targets,
+		UsesAllNodes: takesRemote || len(local) == 0 || slices.ContainsFunc(targets, Target.isUndecided),
+		Outage:       c.outage,
+	}
+}
+
+func selectCandidates(o *Observed, families []corev1.IPFamily, current currentMembers) (c candidates) {
+	// With a malformed selector, the Nodes that are members stay so, and no other joins.
+	selectorIsUnusable := o.Settings.IsMalformed(settings.KeyNodeSelector) && len(o.Listeners) > 0
+	for i := range o.Nodes {
+		n := &o.Nodes[i]
+		if !selectorIsUnusable && !o.Settings.NodeSelector.Matches(n.Labels) {
+			continue
+		}
+		mayJoin := !selectorIsUnusable && n.Location != Unknown
+		hasAddress := false
+		for _, family := range families {
+			t := Target{n, n.Name, n.Address(family)}
+			if !t.Address.IsValid() {
+				continue
+			}
+			hasAddress = true
+			if _, isMember := current[t.Address]; !isMember && !mayJoin {
+				continue
+			}
+			if n.isRemoteFrom(o.Region) {
+				c.remote = append(c.remote, t)
+			} else {
+				c.local = append(c.local, t)
+			}
+		}
+		if hasAddress {
+			c.outage = cmp.Or(c.outage, n.Outage)
+		} else {
+			c.withoutAddress = append(c.withoutAddress, n)
+		}
+	}
+	return c
+}
+
+// keepMembersOf keeps the members that are named after these Nodes. A Node can be without its addresses for a moment.
+func keepMembersOf(nodes []*Node, current currentMembers) []Target {
+	isNode := map[string]bool{}
+	for _, n := range nodes {
+		isNode[n.Name] = true
+	}
+	if len(isNode) == 0 {
+		return nil
+	}
+	return current.keep(func(memberName string) bool {
+		return slices.ContainsFunc(nameParts(memberName), func(part string) bool { return isNode[part] })
+	})
+}
+
+// nameParts splits a member's name. That is either the Node's name, or member_…_NODE_…, so one part is the Node's name.
+func nameParts(memberName string) []string { return strings.Split(memberName, "_") }
+
+func warnOfNodesWithoutAddress(nodes []*Node, region string, family corev1.IPFamily, found *findings.Findings) {
+	var names []string
+	for _, n := range nodes {
+		if !n.Uninitialized && !n.isRemoteFrom(region) {
+			names = append(names, n.Name)
+		}
+	}
+	if len(names) > 0 {
+		found.Warn(findings.MembersSkipped, "%d Nodes have no %s address, and are not added: %q", len(names), family, names[:min(len(names), 5)])
+	}
+}
+
+// hasRemoteMember reports whether a Node of another region is a member already.
+func hasRemoteMember(current currentMembers, local, remote []Target) bool {
+	isLocal := make(map[netip.Addr]bool, len(local))
+	for _, t := range local {
+		isLocal[t.Address] = true
+	}
+	return slices.ContainsFunc(remote, func(t Target) bool {
+		name, isMember := current[t.Address]
+		// Regions may use the same range. The member can then be a local Node at that address, even one that has left.
+		return isMember && !isLocal[t.Address] && mayBeNamedAfter(name, t.Name)
+	})
+}
+
+func mayBeNamedAfter(memberName, nodeName string) bool {
+	return memberName == "" || slices.Contains(nameParts(memberName), nodeName)
+}
+
+// desiredMembers returns the members of one pool. Those that exist keep their ID, name and subnet.
+func desiredMembers(o *Observed, targets []Target, nodePort, monitorPort int, have []lbaas.Member) []lbaas.Member {
+	if nodePort == 0 {
+		return nil
+	}
+	existing := make(map[netip.AddrPort]lbaas.Member, len(have))
+	for _, m := range have {
+		existing[m.Key()] = m
+	}
+	members := make([]lbaas.Member, len(targets))
+	for i, t := range targets {
+		m := lbaas.Member{Name: t.Name, Address: t.Address, Port: nodePort}
+		if old, exists := existing[m.Key()]; exists {
+			m = old
+		} else {
+			m.SubnetID = subnetOfNewMember(o, t.Address)
+			if o.Settings.Config.SerialAPICalls && t.Node != nil {
+				m.Name = Truncate(fmt.Sprintf("member_%s_%s_%d", t.Name, t.Address, nodePort), maxText)
+			}
+		}
+		m.MonitorPort = monitorPort
+		members[i] = m
+	}
+	return members
+}
+
+// subnetOfNewMember is the one that the user set, else the Node's own, else the balancer's.
+func subnetOfNewMember(o *Observed, address netip.Addr) string {
+	if set := o.MemberSubnet; set.CIDR.IsValid() && FamilyOf(set.CIDR.Addr()) == FamilyOf(address) {
+		return set.ID
+	}
+	return cmp.Or(o.Ports[address].SubnetOf(address), o.VIPSubnets[FamilyOf(address)])
+}
+
+// memberChanges is how one pool's members differ from those that it should have.
+type memberChanges struct {
+	added, removed []lbaas.Member
+	// reprobed holds the members that stay, and whose monitor port changes.
+	reprobed []lbaas.Member
+}
+
+func (c memberChanges) count() int { return len(c.added) + len(c.removed) + len(c.reprobed) }
+
+func compareMembers(want, have []lbaas.Member) (c memberChanges) {
+	unwanted := make(map[string]lbaas.Member, len(have))
+	for _, m := range have {
+		unwanted[m.ID] = m
+	}
+	for _, m := range want {
+		old, exists := unwanted[m.ID]
+		delete(unwanted, m.ID)
+		if !exists {
+			c.added = append(c.added, m)
+		} else if m.MonitorPort != old.MonitorPort {
+			c.reprobed = append(c.reprobed, m)
+		}
+	}
+	for _, m := range have {
+		if _, isUnwanted := unwanted[m.ID]; isUnwanted {
+			c.removed = append(c.removed, m)
+		}
+	}
+	return c
+}

@@ -1,0 +1,159 @@
+package planner
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/utils/ptr"
+
+	"github.com/regionstack/regionstack/internal/lbaas"
+)
+
+// Plan holds the steps for one region, in five phases that run in this order. So
+// nothing is exposed before it is restricted, and a Node has the security group
+// from before it joins the pools until it has left them.
+type Plan struct {
+	// Prepare creates the balancer or marks it as ours, and takes its public address away if that is to go.
+	Prepare []Step
+	// OpenGroup adds rules and ports to the Nodes' security group, and removes rules that undo a restriction.
+	OpenGroup []Step
+	// Balancer changes the balancer's listeners, pools, members and monitors.
+	Balancer []Step
+	// CloseGroup removes the rules, ports and groups that are no longer needed.
+	CloseGroup []Step
+	// Expose gives the balancer its floating IP.
+	Expose []Step
+}
+
+// BalancerSteps returns a plan with all phases but those of the Nodes' group. It is
+// empty if nothing differs. guard is the group for the balancer's own port, or nil.
+func BalancerSteps(o *Observed, d *Desired, guard *DesiredGroup) Plan {
+	if d.Balancer == nil {
+		return Plan{}
+	}
+	var prepare stepList
+	inOneCall := o.Balancer == nil && o.Caps.Has(WholeTree) && !o.Settings.Config.SerialAPICalls
+	if o.Balancer == nil {
+		b := *d.Balancer
+		if !inOneCall {
+			b.Listeners = nil
+		}
+		prepare.add(Create, b.Name, CreateBalancer{b})
+	} else {
+		prepare.relabel(o.Balancer, d.Balancer.Labels)
+	}
+	if d.Floating.Use == nil {
+		prepare.withdrawFloatingIPs(o, d.Floating.Spare)
+	}
+
+	var children stepList
+	if guard != nil {
+		open, remove := GroupSteps(o.Identity, guard, o.Group)
+		children.steps = slices.Concat(open, remove)
+	}
+	if !inOneCall {
+		children.syncListeners(o, d.Balancer)
+	}
+	return Plan{Prepare: prepare.steps, Balancer: children.steps, Expose: exposeSteps(o, d.Floating)}
+}
+
+func (l *stepList) relabel(have *lbaas.Balancer, want lbaas.Labels) {
+	tagsDiffer := want.Tags != nil && !sameTags(want.Tags, have.Tags)
+	if want.Name != have.Name || want.Description != have.Description || tagsDiffer {
+		l.add(Update, have.ID+": ownership mark", RelabelBalancer{have.ID, want})
+	}
+}
+
+func (l *stepList) syncListeners(o *Observed, b *lbaas.Balancer) {
+	unwanted := byPortKey(o.Listeners)
+	for _, want := range mostOutdatedFirst(b.Listeners, unwanted) {
+		have := unwanted[keyOf(want)]
+		delete(unwanted, keyOf(want))
+		if isFrozenAsItIs := want == have; !isFrozenAsItIs {
+			l.syncListener(o, b.ID, want, have)
+		}
+	}
+	for _, port := range slices.Sorted(maps.Keys(unwanted)) {
+		l.chain = port
+		l.deleteListener(unwanted[port])
+	}
+	if o.Balancer != nil {
+		for _, p := range o.Identity.loosePools(o.Balancer) {
+			l.chain = p.ID
+			l.deletePool(p.Name, p)
+		}
+	}
+}
+
+// mostOutdatedFirst sorts listeners by how many members their pools must change.
+// A balancer takes one change at a time. If Nodes change faster than that, a
+// fixed order would serve the first pools again and again, and never the last.
+func mostOutdatedFirst(want []*lbaas.Listener, have map[string]*lbaas.Listener) []*lbaas.Listener {
+	changes := make(map[*lbaas.Listener]int, len(want))
+	for _, l := range want {
+		if pool := l.PoolOrZero(); pool.ID != "" {
+			changes[l] = compareMembers(pool.Members, have[keyOf(l)].PoolOrZero().Members).count()
+		}
+	}
+	return slices.SortedStableFunc(slices.Values(want), func(a, b *lbaas.Listener) int { return cmp.Compare(changes[b], changes[a]) })
+}
+
+// syncListener brings one port in line. have is the listener on that port, or nil.
+func (l *stepList) syncListener(o *Observed, balancerID string, want, have *lbaas.Listener) {
+	port := keyOf(want)
+	if want.ID == "" {
+		l.chain = port
+		if have != nil {
+			l.deleteListener(have)
+		}
+		listenerID := l.create(port, CreateListener{balancerID, *want})
+		l.syncPool(o, port, listenerID, want.Pool, nil)
+		return
+	}
+	if changed := changedSettings(o, want.ListenerSettings, have.ListenerSettings); len(changed) > 0 {
+		l.chain = "listener " + port // A chain of its own, so that a refused setting does not hold up the members.
+		l.add(Update, port+": "+strings.Join(changed, ", "), UpdateListener{want.ID, want.ListenerSettings})
+	}
+	l.chain = port
+	l.syncPool(o, port, want.ID, want.Pool, have.Pool)
+}
+
+// changedSettings names what differs. A zero field of want asks for no change.
+func changedSettings(o *Observed, want, have lbaas.ListenerSettings) (changed []string) {
+	differs := func(want, have *int) bool { return want != nil && *want != ptr.Deref(have, -1) }
+	clientTimeoutsDiffer := differs(want.TimeoutClientData, have.TimeoutClientData) || differs(want.TimeoutTCPInspect, have.TimeoutTCPInspect)
+	memberTimeoutsDiffer := differs(want.TimeoutMemberData, have.TimeoutMemberData) || differs(want.TimeoutMemberConnect, have.TimeoutMemberConnect)
+	for _, setting := range []struct {
+		name    string
+		differs bool
+	}{
+		{"certificate", want.TLSRef != "" && want.TLSRef != have.TLSRef},
+		{"connection limit", differs(want.ConnectionLimit, have.ConnectionLimit)},
+		{"headers", want.Headers != nil && !maps.Equal(want.Headers, have.Headers)},
+		{"source ranges", want.AllowedCIDRs != nil && !slices.Equal(o.rangesOrEveryone(want.AllowedCIDRs), o.rangesOrEveryone(have.AllowedCIDRs))},
+		{"tags", want.Tags != nil && !sameTags(want.Tags, have.Tags)},
+		{"timeouts", clientTimeoutsDiffer || memberTimeoutsDiffer},
+	} {
+		if setting.differs {
+			changed = append(changed, setting.name)
+		}
+	}
+	return changed
+}
+
+// deleteListener deletes the pool first. Once its listener has gone, little shows whose a pool is.
+func (l *stepList) deleteListener(listener *lbaas.Listener) {
+	if listener.Pool != nil {
+		l.deletePool(keyOf(listener), listener.Pool)
+	}
+	l.add(Delete, keyOf(listener), DeleteListener{listener.ID})
+}
+
+func (l *stepList) deletePool(detail string, p *lbaas.Pool) {
+	if p.MonitorID != "" {
+		l.add(Delete, detail, DeleteMonitor{p.MonitorID})
+	}
+	l.add(Delete, detail, DeletePool{p.ID})
+}

@@ -1,0 +1,106 @@
+package planner
+
+import (
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
+)
+
+// Node is a Kubernetes Node, and what is known of its server.
+type Node struct {
+	Name   string
+	Labels map[string]string
+	// Addresses are those at which it can be a member, the best first.
+	Addresses []netip.Addr
+	// Uninitialized is true until the node controller has initialised it.
+	Uninitialized bool
+
+	Location Location
+	// Region and ServerID are set if Location is InConfiguredRegion.
+	Region, ServerID string
+	// Outage is the failure of OpenStack that hides its server, if there is one.
+	Outage error
+}
+
+// Location says how much is known of where a Node is.
+type Location int
+
+// The locations of a Node.
+const (
+	// NoServer is for a Node that is no server of ours, such as bare metal. It counts as local in every region.
+	NoServer Location = iota
+	// InConfiguredRegion is for a Node whose server is in Node.Region.
+	InConfiguredRegion
+	// InOtherRegion is for a Node in a region that the config lacks.
+	InOtherRegion
+	// Unknown is for a Node that may be anywhere. It neither joins a pool nor leaves one.
+	Unknown
+)
+
+// IsIn reports whether the Node's server is known to be in a region.
+func (n *Node) IsIn(region string) bool {
+	return n.Location == InConfiguredRegion && n.Region == region
+}
+
+// isRemoteFrom reports whether the Node's server is known to be in another region.
+func (n *Node) isRemoteFrom(region string) bool {
+	return n.Location == InOtherRegion || (n.Location == InConfiguredRegion && n.Region != region)
+}
+
+// Address returns the address at which the Node is a member in a family. It is invalid if there is none.
+func (n *Node) Address(family corev1.IPFamily) netip.Addr {
+	if i := slices.IndexFunc(n.Addresses, func(a netip.Addr) bool { return FamilyOf(a) == family }); i >= 0 {
+		return n.Addresses[i]
+	}
+	return netip.Addr{}
+}
+
+// FamilyOf returns the family of an address.
+func FamilyOf(a netip.Addr) corev1.IPFamily {
+	if a.Is4() {
+		return corev1.IPv4Protocol
+	}
+	return corev1.IPv6Protocol
+}
+
+// FamiliesOf returns the address families of a Service, the primary one first.
+func FamiliesOf(svc *corev1.Service) []corev1.IPFamily {
+	if len(svc.Spec.IPFamilies) == 0 {
+		return []corev1.IPFamily{corev1.IPv4Protocol}
+	}
+	return svc.Spec.IPFamilies
+}
+
+// NodeChange is a Node before and after a change. Before is nil for a Node that has joined, and After for one that has left.
+type NodeChange struct{ Before, After *Node }
+
+// Affects reports whether the change can alter a Service's members or security
+// groups in a region. usesAllNodes is Desired.UsesAllNodes of its last reconcile there.
+func (c NodeChange) Affects(region string, s settings.Settings, usesAllNodes bool) bool {
+	isCandidate := func(n *Node) bool {
+		if n == nil || !(s.NodeSelector.Matches(n.Labels) || s.IsMalformed(settings.KeyNodeSelector)) {
+			return false
+		}
+		hasJustRegistered := n.Uninitialized && n.Location == Unknown
+		return usesAllNodes || (!n.isRemoteFrom(region) && !hasJustRegistered)
+	}
+	if isCandidate(c.Before) && isCandidate(c.After) {
+		return c.Before.asMember() != c.After.asMember()
+	}
+	return isCandidate(c.Before) || isCandidate(c.After)
+}
+
+// memberTraits is all of a selected Node that members and security groups depend on.
+type memberTraits struct {
+	ipv4, ipv6       netip.Addr
+	uninitialized    bool
+	location         Location
+	region, serverID string
+}
+
+func (n *Node) asMember() memberTraits {
+	return memberTraits{n.Address(corev1.IPv4Protocol), n.Address(corev1.IPv6Protocol), n.Uninitialized, n.Location, n.Region, n.ServerID}
+}

@@ -1,0 +1,93 @@
+package planner
+
+import (
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/regionstack/regionstack/internal/lbaas"
+	"github.com/regionstack/regionstack/internal/neutron"
+	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
+	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
+)
+
+// Observed is all that the planner decides by, for one Service in one region.
+type Observed struct {
+	Service  *corev1.Service
+	Identity Identity
+	Region   string
+	Settings settings.Settings
+	Caps     Capabilities
+	// Nodes are sorted by name, so that no choice depends on the order in which they came.
+	Nodes []Node
+	// Findings holds what was found wrong while reading the annotations and the cloud.
+	Findings findings.Findings
+
+	// Balancer is nil if there is none. NewVIP then has the fields that place a new one's addresses.
+	Balancer *lbaas.Balancer
+	NewVIP   lbaas.Balancer
+	// Listeners are the Service's own on the balancer, with their pools, members and monitors.
+	Listeners []*lbaas.Listener
+	// VIPSubnets has the subnet of the balancer's address in each of its families.
+	VIPSubnets map[corev1.IPFamily]string
+	Floating   ObservedFloating
+	Group      ObservedGroup
+
+	// MemberSubnet is the one that member-subnet-id names, and Ports holds the ports
+	// of the region's Nodes by address. Both are read only if members are to be
+	// added, or if security groups are managed.
+	MemberSubnet neutron.Subnet
+	Ports        map[netip.Addr]neutron.Port
+}
+
+// VIPSubnetsOf returns Observed.VIPSubnets for a balancer, which may be nil.
+func VIPSubnetsOf(b *lbaas.Balancer) map[corev1.IPFamily]string {
+	subnets := map[corev1.IPFamily]string{}
+	if b != nil {
+		for _, vip := range slices.Backward(b.VIPs()) { // The main address wins.
+			subnets[FamilyOf(vip.Address)] = vip.SubnetID
+		}
+	}
+	return subnets
+}
+
+func (o *Observed) hasVIPIn(family corev1.IPFamily) bool {
+	_, ok := o.VIPSubnets[family]
+	return ok
+}
+
+func (o *Observed) isDualStack() bool { return len(o.VIPSubnets) > 1 }
+
+// isSoleUser is true for a balancer that is yet to be made.
+func (o *Observed) isSoleUser() bool { return o.Balancer == nil || o.Identity.isSoleUser(o.Balancer) }
+
+// isJoining reports whether the Service is not on a balancer yet: it needs a new one, or asks to share one.
+func (o *Observed) isJoining() bool { return o.Balancer == nil || !o.Identity.uses(o.Balancer) }
+
+// NeedsMemberDetails reports whether the planner needs the members' subnets and
+// monitor ports, which cost one more request for each pool.
+func (o *Observed) NeedsMemberDetails() bool {
+	return o.Settings.Config.ManageSecurityGroups || o.Caps.isOVN() || o.Service.Spec.HealthCheckNodePort != 0
+}
+
+// GroupGuardsVIP reports whether the Service's security group is on the balancer's own port, and not on the Nodes'.
+func (o *Observed) GroupGuardsVIP() bool {
+	if o.Settings.Config.ManageSecurityGroups && o.Caps.API.Neutron {
+		return true
+	}
+	return o.Balancer != nil && o.Group.isOn(o.Balancer.PortID)
+}
+
+// AddressesOf returns the addresses of some floating IPs, and then those of a balancer, which may be nil.
+func AddressesOf(b *lbaas.Balancer, floating []neutron.FloatingIP) (all []netip.Addr) {
+	for _, ip := range floating {
+		all = append(all, ip.Address)
+	}
+	if b != nil {
+		for _, vip := range b.VIPs() {
+			all = append(all, vip.Address)
+		}
+	}
+	return all
+}

@@ -1,0 +1,81 @@
+package planner
+
+import "fmt"
+
+// Step is one write to OpenStack.
+type Step struct {
+	Op     Op
+	Action Action
+	// Detail says which resource it is, and what changes. It is for people.
+	Detail string
+
+	// Creates is set if later steps need the ID of what this step creates. It is the
+	// placeholder that they have in the place of that ID.
+	Creates string
+	// Chain names the steps that depend on each other. If OpenStack refuses one, the
+	// rest of its chain is skipped. If it refuses a step without a chain, all the rest is.
+	Chain string
+	// FollowsNodes marks a step that a change of Nodes alone can cause. UpdateLoadBalancer takes no others.
+	FollowsNodes bool
+	// WarnOnRefusal, if set, is the reason of a warning. A refusal then gives that warning instead of an error.
+	WarnOnRefusal string
+}
+
+func (s Step) String() string { return fmt.Sprintf("%s %s %s", s.Action, s.Op.Resource(), s.Detail) }
+
+// ChangesBalancer reports whether the step goes to Octavia or Neutron-LBaaS. Those
+// take a write only while the balancer is not pending, and each write makes it pending.
+func (s Step) ChangesBalancer() bool {
+	switch s.Op.Resource() {
+	case Balancer, Listener, Pool, Member, Monitor:
+		return true
+	}
+	return false
+}
+
+// Action is what a Step does. Programs read the values in a Plan, so none can change.
+type Action string
+
+// The actions.
+const (
+	Create Action = "create"
+	Update Action = "update"
+	Detach Action = "detach"
+	Delete Action = "delete"
+)
+
+// Resource is the kind of thing that a Step writes. Programs read the values in a Plan, so none can change.
+type Resource string
+
+// The kinds of resources.
+const (
+	Balancer   Resource = "load balancer"
+	Listener   Resource = "listener"
+	Pool       Resource = "pool"
+	Member     Resource = "member"
+	Monitor    Resource = "health monitor"
+	FloatingIP Resource = "floating IP"
+	Group      Resource = "security group"
+	Rule       Resource = "security group rule"
+	Port       Resource = "port"
+)
+
+// stepList collects steps.
+type stepList struct {
+	steps []Step
+	// chain is given to the steps that are added.
+	chain string
+}
+
+// add returns the new step, so that the caller can set more fields before the next add.
+func (l *stepList) add(action Action, detail string, op Op) *Step {
+	l.steps = append(l.steps, Step{Op: op, Action: action, Detail: detail, Chain: l.chain})
+	return &l.steps[len(l.steps)-1]
+}
+
+// create adds a step that creates something, and returns the placeholder for its ID.
+func (l *stepList) create(detail string, op Op) (placeholder string) {
+	placeholder = fmt.Sprintf("new %s %s", op.Resource(), detail)
+	l.add(Create, detail, op).Creates = placeholder
+	return placeholder
+}

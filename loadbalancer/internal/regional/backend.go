@@ -1,0 +1,90 @@
+package regional
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+
+	"k8s.io/utils/ptr"
+
+	"github.com/regionstack/regionstack/internal/lbaas"
+	"github.com/regionstack/regionstack/internal/neutron"
+	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
+	"github.com/regionstack/regionstack/regions"
+)
+
+// A pass reads through these two interfaces, so it cannot write. Only the live Executor holds whole clients.
+type (
+	balancerReader interface {
+		Get(ctx context.Context, id string) (*lbaas.Balancer, error)
+		Named(ctx context.Context, name string) ([]*lbaas.Balancer, error)
+		NamedLike(ctx context.Context, suffix string) ([]*lbaas.Balancer, error)
+		Tagged(ctx context.Context, tag string) ([]*lbaas.Balancer, error)
+		InStatus(ctx context.Context, status lbaas.Status) ([]*lbaas.Balancer, error)
+		ReadListeners(ctx context.Context, b *lbaas.Balancer) error
+		ReadPools(ctx context.Context, b *lbaas.Balancer, of []*lbaas.Listener, inFull bool) error
+	}
+	networkReader interface {
+		ExternalNetworks(ctx context.Context) ([]neutron.Network, error)
+		Subnet(ctx context.Context, id string) (neutron.Subnet, error)
+		SubnetsOf(ctx context.Context, networkID string) ([]neutron.Subnet, error)
+		Port(ctx context.Context, id string) (neutron.Port, error)
+		PortsOf(ctx context.Context, serverIDs []string) ([]neutron.Port, error)
+		PortsIn(ctx context.Context, groupID string) ([]neutron.Port, error)
+		FloatingIPsOn(ctx context.Context, portID string) ([]neutron.FloatingIP, error)
+		FloatingIPAt(ctx context.Context, address netip.Addr) (*neutron.FloatingIP, error)
+		Group(ctx context.Context, id string) (neutron.Group, error)
+		GroupsNamed(ctx context.Context, names ...string) ([]neutron.Group, error)
+		RulesAdmitting(ctx context.Context, groupID string) ([]neutron.Rule, error)
+	}
+)
+
+// backend is the region's Octavia or its Neutron-LBaaS.
+type backend struct {
+	api  lbaas.API
+	read balancerReader
+}
+
+func (r *Reconciler) openBackend(ctx context.Context, neutron bool) (backend, error) {
+	client, err := r.backends.Open(ctx, r.region, neutron)
+	if err != nil {
+		return backend{}, err
+	}
+	return backend{client.API, client}, nil
+}
+
+// prefersNeutron reports whether the region's new balancers go to Neutron-LBaaS.
+func (r *Reconciler) prefersNeutron(ctx context.Context) (bool, error) {
+	if ptr.Deref(r.region.Config().LoadBalancer.UseOctavia, true) {
+		return false, nil
+	}
+	_, err := r.openBackend(ctx, true)
+	if errors.Is(err, regions.ErrNoEndpoint) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// Capabilities returns those of the region's new balancers.
+func (r *Reconciler) Capabilities(ctx context.Context) (planner.Capabilities, error) {
+	neutron, err := r.prefersNeutron(ctx)
+	if err != nil {
+		return planner.Capabilities{}, err
+	}
+	b, err := r.openBackend(ctx, neutron)
+	return planner.CapabilitiesOf(b.api, r.region.Config().LoadBalancer, nil), err
+}
+
+// BalancersInStatus returns the IDs of the project's balancers that have a status. It takes one list.
+func (r *Reconciler) BalancersInStatus(ctx context.Context, neutron bool, status lbaas.Status) (map[string]bool, error) {
+	b, err := r.openBackend(ctx, neutron)
+	if err != nil {
+		return nil, err
+	}
+	balancers, err := b.read.InStatus(ctx, status)
+	ids := make(map[string]bool, len(balancers))
+	for _, balancer := range balancers {
+		ids[balancer.ID] = true
+	}
+	return ids, err
+}

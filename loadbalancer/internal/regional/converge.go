@@ -1,0 +1,176 @@
+package regional
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"go.uber.org/multierr"
+
+	"github.com/regionstack/regionstack/internal/lbaas"
+	"github.com/regionstack/regionstack/internal/neutron"
+	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
+	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
+	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
+	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
+)
+
+var errDisabled = errors.New("enabled is false in the region's [LoadBalancer] section: turn it on, or name another region in " + settings.KeyRegion)
+
+// converge is the pass for the tasks Converge and Keep.
+func (r *Reconciler) converge(ctx context.Context, req Request) Result {
+	if result, resumed := r.resume(ctx, req); resumed {
+		return result
+	}
+	p, err := r.find(ctx, req)
+	if err != nil {
+		return Result{State: Failed, Err: err, Warnings: req.Findings.Warnings}
+	}
+
+	var w *Work
+	switch b := p.balancer; {
+	case b == nil:
+		w, err = p.planWithoutBalancer(ctx)
+	case b.Status.Pending():
+		w, err = p.planWhilePending(ctx)
+	case b.Status == lbaas.Active, p.mayRepairByChanging():
+		w, err = p.planBalancer(ctx)
+	default:
+		return p.replaceBroken(ctx)
+	}
+	if err != nil {
+		return p.failed(err)
+	}
+	return r.carryOut(ctx, req, w)
+}
+
+func (p *pass) failed(err error) Result {
+	result := Result{State: Failed, Err: err, Warnings: p.findings.Warnings}
+	if p.balancer != nil {
+		result.BalancerID = p.balancer.ID
+	}
+	return result
+}
+
+// wasPublished reports whether clients may know the balancer, at its own address or at one of these floating IPs.
+func (p *pass) wasPublished(floating []neutron.FloatingIP) bool {
+	if p.balancer == nil {
+		return false
+	}
+	if p.req.Entry.ServedID == p.balancer.ID || p.req.Entry.InheritsStatus {
+		return true
+	}
+	for _, address := range planner.AddressesOf(p.balancer, floating) {
+		if placement.InStatus(p.req.Service, address) {
+			return true
+		}
+	}
+	return false
+}
+
+// mayRepairByChanging is for a balancer in ERROR. Neutron-LBaaS still takes changes then, and one that succeeds ends the ERROR.
+func (p *pass) mayRepairByChanging() bool { return p.backend.api.Neutron && p.wasPublished(nil) }
+
+// planWithoutBalancer plans a new balancer, unless the request or an error forbids that.
+func (p *pass) planWithoutBalancer(ctx context.Context) (*Work, error) {
+	switch {
+	case p.req.Task == Keep:
+		return p.planAbsence(ctx, p.req.ReleaseIfAbsent, nil)
+	case p.req.CreateBlocked != nil:
+		return p.planAbsence(ctx, false, p.req.CreateBlocked)
+	case p.backend.read == nil:
+		return p.planAbsence(ctx, false, errDisabled)
+	case p.findings.Err != nil:
+		return nil, p.findings.Err
+	}
+	return p.planBalancer(ctx)
+}
+
+// planWhilePending waits for a change that is under way. Only the security group
+// can be worked on meanwhile, if balancers in other regions need it.
+func (p *pass) planWhilePending(ctx context.Context) (*Work, error) {
+	if p.balancer.Status == lbaas.PendingDelete {
+		p.findings.Warn(findings.CannotChange, "load balancer %s is being deleted, and nothing is done until it has gone", p.balancer.ID)
+	}
+	w := p.newWait()
+	w.result.Warnings = p.findings.Warnings
+	if len(p.req.GroupDemand.Openings) > 0 {
+		o := p.newObserved()
+		if err := p.readGroup(ctx, o); err != nil {
+			return nil, err
+		}
+		p.planGroup(ctx, o, w, planner.GroupNeeds{})
+	}
+	return w, nil
+}
+
+// planBalancer observes the region, and plans the steps for the balancer and its security group.
+func (p *pass) planBalancer(ctx context.Context) (*Work, error) {
+	o := p.newObserved()
+	if err := p.readGroup(ctx, o); err != nil {
+		return nil, err
+	}
+	if err := p.observe(ctx, o); err != nil {
+		return nil, multierr.Append(p.findings.Err, err)
+	}
+	d, err := p.decide(ctx, o)
+	if err != nil {
+		return nil, multierr.Append(p.findings.Err, err)
+	}
+	guard, err := p.desiredGuard(ctx, o, d)
+	if err != nil {
+		return nil, err
+	}
+	plan := planner.BalancerSteps(o, d, guard)
+	isBroken := p.balancer != nil && p.balancer.Status != lbaas.Active
+	if isBroken && !slices.ContainsFunc(slices.Concat(plan.Prepare, plan.Balancer), planner.Step.ChangesBalancer) {
+		d.Findings.Add(planner.BrokenError(p.balancer))
+	}
+
+	w := p.newWork(plan)
+	w.result.Err = multierr.Append(d.Findings.Err, d.Members.Outage)
+	w.result.Warnings = d.Findings.Warnings
+	w.result.WasPublished = p.wasPublished(o.Floating.Attached)
+	w.result.UsesAllNodes = d.Members.UsesAllNodes
+	w.result.HasLocalMembers = slices.ContainsFunc(d.Members.Targets, func(t planner.Target) bool { return t.IsIn(o.Region) })
+	w.publication = planner.PublicationOf(o, d, w.result.WasPublished)
+	if d.Balancer != nil {
+		w.proxyProtocol = d.ProxyProtocol()
+	}
+	p.planGroup(ctx, o, w, p.ownGroupNeeds(ctx, o, d, w))
+	return w, nil
+}
+
+// replaceBroken deletes a balancer in ERROR that has never served. A later pass then creates a new one.
+func (p *pass) replaceBroken(ctx context.Context) Result {
+	o := p.newObserved()
+	if err := p.readAttachedFloatingIPs(ctx, o); err != nil {
+		return p.failed(err)
+	}
+	if err := p.readListeners(ctx, o); err != nil {
+		return p.failed(err)
+	}
+	steps, err := planner.ReplacementSteps(o, p.wasPublished(nil))
+	if err != nil {
+		return p.failed(err)
+	}
+	w := p.newWork(planner.Plan{Prepare: steps})
+	w.needsNewPlan = true
+	result := p.reconciler.carryOut(ctx, p.req, w)
+	if result.Err != nil {
+		return p.failed(result.Err)
+	}
+
+	replaced := fmt.Errorf("load balancer %s %w", p.balancer.ID, ErrReplaced)
+	if result.State != Waiting || p.req.ReplacedBefore {
+		// If a cloud fails every create, the next attempt must wait for the back-off.
+		failure := p.failed(replaced)
+		failure.Planned = result.Planned
+		return failure
+	}
+	// The first replacement does not wait for it. The outage that broke the balancer has often made it five minutes long.
+	result.Err = replaced
+	result.Wait.Long = true
+	return result
+}

@@ -1,0 +1,90 @@
+package regional
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"net/netip"
+	"slices"
+
+	"github.com/regionstack/regionstack/internal/neutron"
+	"github.com/regionstack/regionstack/internal/rest"
+	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
+)
+
+// readGroup reads the Service's security group, and its ports.
+func (p *pass) readGroup(ctx context.Context, o *planner.Observed) error {
+	names := o.Identity.GroupNames()
+	groups, err := p.network.GroupsNamed(ctx, names...)
+	neutronLacksGroups := rest.Status(err) == http.StatusNotFound
+	if neutronLacksGroups && !o.Settings.Config.ManageSecurityGroups {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	slices.SortStableFunc(groups, func(a, b neutron.Group) int { return slices.Index(names, a.Name) - slices.Index(names, b.Name) })
+	o.Group = planner.ObservedGroup{Groups: groups, Ports: map[string][]neutron.Port{}}
+	for _, g := range groups {
+		if o.Group.Ports[g.ID], err = p.network.PortsIn(ctx, g.ID); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// sourceCIDRs returns the prefixes of the subnets from which the balancer reaches its members, by the subnet's ID.
+func (p *pass) sourceCIDRs(ctx context.Context, o *planner.Observed, d *planner.Desired) (map[string]netip.Prefix, error) {
+	cidrs := map[string]netip.Prefix{}
+	for _, l := range d.Balancer.Listeners {
+		for _, m := range l.PoolOrZero().Members {
+			id := o.SourceSubnet(m)
+			if _, isKnown := cidrs[id]; isKnown || id == "" {
+				continue
+			}
+			subnet, err := p.subnet(ctx, id)
+			if err != nil {
+				return nil, err
+			}
+			cidrs[id] = subnet.CIDR
+		}
+	}
+	return cidrs, nil
+}
+
+// nodeGroups returns the IDs of those groups of the Nodes that are to admit the
+// group on the balancer's port. Each member needs one such group. It also reads Group.Admitting.
+func (p *pass) nodeGroups(ctx context.Context, o *planner.Observed, d *planner.Desired) ([]string, error) {
+	if len(o.Group.Groups) > 0 {
+		var err error
+		if o.Group.Admitting, err = p.network.RulesAdmitting(ctx, o.Group.Groups[0].ID); err != nil {
+			return nil, err
+		}
+	}
+	chosen := map[string]bool{}
+	for _, rule := range o.Group.Admitting {
+		chosen[rule.GroupID] = true
+	}
+	ofAService := map[string]bool{}
+	for _, t := range d.Members.Targets {
+		groupIDs := o.Ports[t.Address].SecurityGroups
+		if slices.ContainsFunc(groupIDs, func(id string) bool { return chosen[id] }) {
+			continue
+		}
+		for _, id := range slices.Sorted(slices.Values(groupIDs)) {
+			if ofAService[id] {
+				continue
+			}
+			group, err := p.network.Group(ctx, id)
+			if err != nil {
+				return nil, err
+			}
+			if !planner.IsServiceGroup(group.Name) {
+				chosen[id] = true
+				break
+			}
+			ofAService[id] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(chosen)), nil
+}

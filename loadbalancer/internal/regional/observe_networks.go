@@ -1,0 +1,221 @@
+package regional
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/regionstack/regionstack/internal/lbaas"
+	"github.com/regionstack/regionstack/internal/neutron"
+	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
+	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
+	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
+)
+
+// chooseVIP decides where a new balancer's addresses go. It fills in NewVIP and VIPSubnets.
+func (p *pass) chooseVIP(ctx context.Context, o *planner.Observed) error {
+	families := planner.FamiliesOf(o.Service)
+	main, err := p.chooseMainSubnet(ctx, o, families[0])
+	if err != nil {
+		return err
+	}
+	mainFamily := families[0]
+	if main.CIDR.IsValid() {
+		mainFamily = familyOf(main)
+	}
+	o.VIPSubnets[mainFamily] = main.ID
+
+	canBeDualStack := o.Caps.Has(planner.DualStack) && !o.RangesPreventDualStack() && o.NewVIP.PortID == ""
+	if len(families) > 1 && canBeDualStack {
+		subnets, err := p.network.SubnetsOf(ctx, main.NetworkID)
+		if err != nil {
+			return err
+		}
+		if i := slices.IndexFunc(subnets, func(s neutron.Subnet) bool { return familyOf(s) != mainFamily }); i >= 0 {
+			o.NewVIP.SubnetID = main.ID
+			o.NewVIP.AdditionalVIPs = []lbaas.VIP{{SubnetID: subnets[i].ID}}
+			o.VIPSubnets[familyOf(subnets[i])] = subnets[i].ID
+		}
+	}
+	if asked := o.Settings.Address; o.Settings.AddressIsVIP() {
+		if planner.FamilyOf(asked) != mainFamily && len(o.NewVIP.AdditionalVIPs) > 0 {
+			o.NewVIP.AdditionalVIPs[0].Address = asked
+		} else {
+			o.NewVIP.Address = asked
+		}
+	}
+	return nil
+}
+
+func familyOf(s neutron.Subnet) corev1.IPFamily { return planner.FamilyOf(s.CIDR.Addr()) }
+
+// chooseMainSubnet puts the port, subnet or network of the main address in NewVIP, and returns its subnet.
+func (p *pass) chooseMainSubnet(ctx context.Context, o *planner.Observed, family corev1.IPFamily) (neutron.Subnet, error) {
+	if o.Settings.PortID != "" {
+		return p.usePort(ctx, o, family)
+	}
+	if err := o.Settings.Require(settings.KeySubnet, settings.KeyNetwork); err != nil {
+		return neutron.Subnet{}, err
+	}
+	networks := o.Settings.Networks
+	if networks.SubnetID == "" && networks.NetworkID == "" {
+		var err error
+		if networks.SubnetID, err = p.subnetOfNodes(ctx, o, family); err != nil {
+			return neutron.Subnet{}, err
+		}
+	}
+	if networks.SubnetID != "" {
+		subnet, err := p.subnet(ctx, networks.SubnetID)
+		if err != nil {
+			return neutron.Subnet{}, fmt.Errorf("subnet-id: %w", err)
+		}
+		isOverridden := networks.NetworkWins && subnet.NetworkID != networks.NetworkID
+		if !isOverridden {
+			o.NewVIP.SubnetID = subnet.ID
+			return subnet, nil
+		}
+	}
+	return p.useNetwork(ctx, o, networks.NetworkID, family)
+}
+
+// useNetwork lets Octavia pick among the network's IPv4 subnets. The subnet that
+// it returns is then only a guess, which has no ID if the project sees none.
+func (p *pass) useNetwork(ctx context.Context, o *planner.Observed, networkID string, family corev1.IPFamily) (neutron.Subnet, error) {
+	subnets, err := p.network.SubnetsOf(ctx, networkID)
+	if err != nil {
+		return neutron.Subnet{}, err
+	}
+	guess := neutron.Subnet{NetworkID: networkID}
+	if i := slices.IndexFunc(subnets, func(s neutron.Subnet) bool { return familyOf(s) == family }); i >= 0 {
+		guess = subnets[i]
+	}
+	backendNeedsSubnet := family == corev1.IPv6Protocol || p.backend.api.Neutron
+	if backendNeedsSubnet && guess.ID != "" {
+		o.NewVIP.SubnetID = guess.ID
+	} else {
+		o.NewVIP.NetworkID = networkID
+	}
+	return guess, nil
+}
+
+func (p *pass) usePort(ctx context.Context, o *planner.Observed, family corev1.IPFamily) (neutron.Subnet, error) {
+	if err := o.Caps.Require(planner.VIPPort); err != nil {
+		return neutron.Subnet{}, err
+	}
+	port, err := p.network.Port(ctx, o.Settings.PortID)
+	if err != nil {
+		return neutron.Subnet{}, fmt.Errorf("%s: %w", settings.KeyPort, err)
+	}
+	i := slices.IndexFunc(port.FixedIPs, func(ip neutron.FixedIP) bool { return planner.FamilyOf(ip.Address) == family })
+	if i < 0 {
+		return neutron.Subnet{}, fmt.Errorf("%s: port %s has no %s address: give it one, or choose another", settings.KeyPort, port.ID, family)
+	}
+	o.NewVIP.PortID = o.Settings.PortID
+	if len(port.FixedIPs) > 1 {
+		o.NewVIP.SubnetID = port.FixedIPs[i].SubnetID
+	}
+	return p.subnet(ctx, port.FixedIPs[i].SubnetID)
+}
+
+// subnetOfNodes returns the ID of the subnet that the region's selected Nodes are in.
+func (p *pass) subnetOfNodes(ctx context.Context, o *planner.Observed, family corev1.IPFamily) (string, error) {
+	var servers []planner.ServerAddress
+	for _, n := range o.Nodes {
+		address := n.Address(family)
+		if address.IsValid() && n.IsIn(o.Region) && o.Settings.NodeSelector.Matches(n.Labels) {
+			servers = append(servers, planner.ServerAddress{ServerID: n.ServerID, Address: address})
+		}
+	}
+	ports, err := p.portsOf(ctx, servers, o.Group)
+	if err != nil {
+		return "", err
+	}
+	var ids []string
+	for _, server := range servers {
+		if id := ports[server.Address].SubnetOf(server.Address); id != "" && !slices.Contains(ids, id) {
+			ids = append(ids, id)
+		}
+	}
+	if len(ids) == 0 {
+		return "", fmt.Errorf("no Node with an %s address is in this region to show the balancer's subnet: add one, or set subnet-id", family)
+	}
+	return p.pickDetected("subnet-id", ids)
+}
+
+// pickDetected chooses a value for a key that is not set. There must be exactly
+// one candidate, except in the default region, where clusters rely on getting the first.
+func (p *pass) pickDetected(key string, ids []string) (string, error) {
+	if len(ids) > 1 && !p.reconciler.isDefault {
+		return "", fmt.Errorf("%s could be any of %q: set it for this region", key, ids)
+	}
+	return ids[0], nil
+}
+
+// chooseFloatingNetwork says where a new floating IP is allocated. It leaves the network empty if the region has none.
+func (p *pass) chooseFloatingNetwork(ctx context.Context, o *planner.Observed) error {
+	if err := o.Settings.Require(settings.KeyFloatingNetwork, settings.KeyFloatingSubnet); err != nil {
+		return err
+	}
+	networks := o.Settings.Networks
+	floating := &o.Floating
+	floating.NetworkID = networks.FloatingNetworkID
+	if floating.NetworkID == "" {
+		ids, err := p.reconciler.externalNetworks.Get(ctx, "", p.listExternalNetworks)
+		if err != nil {
+			o.Findings.Warn(findings.NetworkSearchFailed, "cannot list the external networks: %v", err)
+		}
+		if len(ids) == 0 {
+			return err
+		}
+		if floating.NetworkID, err = p.pickDetected("floating-network-id", ids); err != nil {
+			return err
+		}
+	}
+
+	if networks.FloatingSubnetID != "" {
+		floating.SubnetIDs = []string{networks.FloatingSubnetID}
+		return nil
+	}
+	if !networks.SelectsFloatingSubnets() {
+		return nil
+	}
+	subnets, err := p.network.SubnetsOf(ctx, floating.NetworkID)
+	if err != nil {
+		return err
+	}
+	for _, subnet := range subnets {
+		if subnet.CIDR.Addr().Is4() && networks.FitsFloatingSubnet(subnet) {
+			floating.SubnetIDs = append(floating.SubnetIDs, subnet.ID)
+		}
+	}
+	if len(floating.SubnetIDs) == 0 {
+		return fmt.Errorf("no IPv4 subnet of network %s that the project can see fits floating-subnet and floating-subnet-tags: "+
+			"correct them, or use floating-subnet-id", floating.NetworkID)
+	}
+	return nil
+}
+
+// listExternalNetworks returns the IDs of those that may have an IPv4 subnet.
+func (p *pass) listExternalNetworks(ctx context.Context) (ids []string, err error) {
+	networks, err := p.network.ExternalNetworks(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, n := range networks {
+		visible, err := p.network.SubnetsOf(ctx, n.ID)
+		if err != nil {
+			return nil, err
+		}
+		hasHiddenSubnet := len(visible) < len(n.Subnets)
+		if hasHiddenSubnet || slices.ContainsFunc(visible, func(s neutron.Subnet) bool { return s.CIDR.Addr().Is4() }) {
+			ids = append(ids, n.ID)
+		}
+	}
+	return ids, nil
+}
+
+func (p *pass) subnet(ctx context.Context, id string) (neutron.Subnet, error) {
+	return p.reconciler.subnets.Get(ctx, id, func(ctx context.Context) (neutron.Subnet, error) { return p.network.Subnet(ctx, id) })
+}

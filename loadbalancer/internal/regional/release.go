@@ -1,0 +1,115 @@
+package regional
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"strings"
+
+	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
+	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
+	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
+)
+
+// release is the pass for the task Release. No annotation can hold that up, so
+// the request's findings are ignored. The region counts as released only after a
+// search that finds nothing, so twins of the balancer go too.
+func (r *Reconciler) release(ctx context.Context, req Request) Result {
+	result, resumed := r.resume(ctx, req)
+	hasJustLeft := resumed && result.State == NotServing && result.Err == nil
+	if hasJustLeft || !resumed {
+		result = r.findAndRelease(ctx, req, result.BalancerID)
+	}
+	if result.Err != nil {
+		result.Err = ExplainHowToAbandon(result.Err)
+	}
+	return result
+}
+
+// ExplainHowToAbandon adds the remedy to the error of a region that a Service cannot leave.
+func ExplainHowToAbandon(err error) error {
+	return fmt.Errorf("%w; if the region is gone for good, take it out of %s (name another if none is left), and what it holds is abandoned",
+		err, settings.KeyPlacedIn)
+}
+
+// findAndRelease plans and starts a release. justLeftID is a balancer whose release has just taken its last step.
+func (r *Reconciler) findAndRelease(ctx context.Context, req Request, justLeftID string) Result {
+	p, err := r.find(ctx, req)
+	if err != nil {
+		return Result{State: Failed, Err: err}
+	}
+	var w *Work
+	switch b := p.balancer; {
+	case b == nil:
+		w, err = p.planAbsence(ctx, true, nil)
+	case b.Status.Pending():
+		w = p.newWait()
+	case b.ID == justLeftID:
+		err = errStillAttached(b.ID)
+	default:
+		w, err = p.planRelease(ctx)
+	}
+	if err != nil {
+		failure := p.failed(err)
+		failure.Warnings = nil
+		return failure
+	}
+	return r.carryOut(ctx, req, w)
+}
+
+func errStillAttached(balancerID string) error {
+	return fmt.Errorf("load balancer %s still has the Service's name or tags after they were removed: remove them by hand", balancerID)
+}
+
+func (p *pass) planRelease(ctx context.Context) (*Work, error) {
+	o := p.newObserved()
+	if err := p.readFloatingIPs(ctx, o); err != nil {
+		return nil, err
+	}
+	if err := p.readListeners(ctx, o); err != nil {
+		return nil, err
+	}
+	steps, err := planner.ReleaseSteps(o, strings.EqualFold(p.balancer.ID, p.req.Entry.AnnotatedID))
+	if err != nil {
+		return nil, err
+	}
+	if len(steps) == 0 {
+		return nil, errStillAttached(p.balancer.ID)
+	}
+	w := p.newWork(planner.Plan{Balancer: steps})
+	if p.req.Access == DryRun { // GetLoadBalancer and Plan show the addresses of what would be deleted.
+		var floating netip.Addr
+		if ip := o.Floating.Current(); ip != nil {
+			floating = ip.Address
+		}
+		w.result.Addresses = planner.AddressesToPublish(planner.FamiliesOf(o.Service), floating, planner.AddressesOf(p.balancer, nil))
+		w.result.Ingress = placement.Ingress(o.Settings, w.result.Addresses)
+	}
+	return w, nil
+}
+
+// planAbsence is for a region that has no balancer, and is to get none. It plans
+// the security group and, if releases is true, gives up a floating IP that a
+// deleted balancer has left behind. reason becomes the error of the result.
+func (p *pass) planAbsence(ctx context.Context, releases bool, reason error) (*Work, error) {
+	o := p.newObserved()
+	if err := p.readGroup(ctx, o); err != nil {
+		return nil, err
+	}
+	var plan planner.Plan
+	if releases {
+		err := p.readFloatingIPs(ctx, o)
+		if err == nil {
+			plan.Balancer, err = planner.ReleaseSteps(o, false)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	w := p.newWork(plan)
+	w.isAbsent = true
+	w.result.Released = releases
+	w.result.Err = reason
+	p.planGroupOnNodes(ctx, o, w, planner.NoGroupNeeds())
+	return w, nil
+}

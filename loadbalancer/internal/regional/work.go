@@ -1,0 +1,276 @@
+package regional
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"go.uber.org/multierr"
+
+	"github.com/regionstack/regionstack/internal/lbaas"
+	"github.com/regionstack/regionstack/internal/rest"
+	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
+	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
+)
+
+// planLife is how long a plan is followed before the region is observed again.
+const planLife = 2 * time.Minute
+
+// Work is a plan that is being carried out. A balancer takes one write at a time,
+// so that can take many passes. Each goes on from where the last has stopped,
+// at the cost of one read, where a new plan would cost about seven.
+type Work struct {
+	// These are the phases of planner.Plan.
+	prepare, openGroup, balancer, closeGroup, expose phase
+
+	// The fields of this block are set while planning.
+
+	plannedAt time.Time
+	// tagsOfOthers are those that the balancer had. If they change, a Service has joined or left it.
+	tagsOfOthers []string
+	// isAbsent is true if the region has no balancer, and is to get none.
+	isAbsent bool
+	// hasGroupPlan is true if openGroup and closeGroup are all that the group on the Nodes needs.
+	hasGroupPlan bool
+	// needsGroupOnNodes is true if the balancer cannot reach its members before openGroup is done.
+	needsGroupOnNodes bool
+	// lacksOwnGroup is true if the balancer needs a group that could not be planned.
+	lacksOwnGroup bool
+	// exposureNeedsGroup is true if the group admits everyone until openGroup is done.
+	exposureNeedsGroup bool
+	publication        planner.Publication
+	// proxyProtocol is what the pools speak. The status depends on it.
+	proxyProtocol string
+
+	// The rest changes as steps are taken.
+
+	// result holds what is known so far. Released and Group.Gone say what will be true once the steps are done.
+	result Result
+	// pending is the balancer's status while it is pending, and else empty.
+	pending lbaas.Status
+	// startedChange is true if a write of the present pass has made it so.
+	startedChange bool
+	// needsNewPlan is true if the region must be observed again once the balancer is no longer pending.
+	needsNewPlan bool
+	// isRecorded is true once Request.RecordRegion has succeeded.
+	isRecorded bool
+	created    created
+}
+
+// phase is a list of steps, sorted by what has become of them. Those that were taken are dropped.
+type phase struct {
+	remaining []planner.Step
+	// skipped holds those that failed, and those that depend on one that failed.
+	skipped []planner.Step
+	// planned holds those of a dry run.
+	planned []planner.Step
+}
+
+func (p *phase) hasEnded() bool  { return len(p.remaining) == 0 }
+func (p *phase) hasFailed() bool { return len(p.skipped) > 0 }
+func (p *phase) isDone() bool    { return p.hasEnded() && !p.hasFailed() && len(p.planned) == 0 }
+
+func (p *phase) skipAll() {
+	p.skipped = append(p.skipped, p.remaining...)
+	p.remaining = nil
+}
+
+// owesFloatingIPStep reports whether a step for a floating IP has not been taken.
+func (p *phase) owesFloatingIPStep() bool {
+	return planner.TouchFloatingIP(p.remaining) || planner.TouchFloatingIP(p.skipped) || planner.TouchFloatingIP(p.planned)
+}
+
+func (p *pass) newWork(plan planner.Plan) *Work {
+	w := &Work{plannedAt: time.Now()}
+	w.prepare.remaining = plan.Prepare
+	w.balancer.remaining = plan.Balancer
+	w.expose.remaining = plan.Expose
+	w.result.Neutron = p.backend.api.Neutron
+	if p.balancer != nil {
+		w.result.BalancerID = p.balancer.ID
+		w.tagsOfOthers = p.req.Identity.TagsOfOthers(p.balancer)
+	}
+	return w
+}
+
+// newWait returns work that only waits for a pending balancer.
+func (p *pass) newWait() *Work {
+	w := p.newWork(planner.Plan{})
+	w.pending = p.balancer.Status
+	w.needsNewPlan = true
+	return w
+}
+
+func (w *Work) fail(err error) { w.result.Err = multierr.Append(w.result.Err, err) }
+
+func (w *Work) phases() []*phase {
+	return []*phase{&w.prepare, &w.openGroup, &w.balancer, &w.closeGroup, &w.expose}
+}
+
+func (w *Work) hasRemainingSteps() bool {
+	return slices.ContainsFunc(w.phases(), func(p *phase) bool { return !p.hasEnded() })
+}
+
+// resume goes on with the request's Work. It returns false if there is none, or if a new plan is needed.
+func (r *Reconciler) resume(ctx context.Context, req Request) (_ Result, resumed bool) {
+	w := req.Resume
+	if w == nil {
+		return Result{}, false
+	}
+	if w.result.BalancerID != "" {
+		b, err := r.getBalancer(ctx, w.result.Neutron, w.result.BalancerID)
+		switch {
+		case errors.Is(err, rest.ErrNotFound):
+			return Result{}, false
+		case err != nil:
+			return Result{State: Failed, Err: err}, true
+		case b.Status.Pending():
+			w.pending = b.Status
+			return r.carryOut(ctx, req, w), true
+		case w.needsNewPlan, !slices.Equal(w.tagsOfOthers, req.Identity.TagsOfOthers(b)):
+			return Result{}, false
+		case w.pending != "" && b.Status != lbaas.Active: // Our last write has broken it.
+			return Result{State: Failed, Err: planner.BrokenError(b), BalancerID: b.ID}, true
+		}
+		w.pending = ""
+	}
+	hasExpired := w.hasRemainingSteps() && time.Since(w.plannedAt) > planLife
+	if hasExpired || w.needsNewPlan {
+		return Result{}, false
+	}
+	return r.carryOut(ctx, req, w), true
+}
+
+func (r *Reconciler) getBalancer(ctx context.Context, neutron bool, id string) (*lbaas.Balancer, error) {
+	b, err := r.openBackend(ctx, neutron)
+	if err != nil {
+		return nil, err
+	}
+	return b.read.Get(ctx, id)
+}
+
+// carryOut takes all the steps that can be taken now.
+func (r *Reconciler) carryOut(ctx context.Context, req Request, w *Work) Result {
+	if err := w.recordRegion(ctx, req); err != nil {
+		w.fail(err)
+		for _, p := range w.phases() {
+			p.skipAll()
+		}
+	}
+	executor := r.newExecutor(req, w)
+	w.startedChange = false
+	for _, p := range w.phases() {
+		if w.mustSkip(p) {
+			p.skipAll()
+		}
+		// The floating IP also waits until the last change of the balancer has taken effect.
+		if p == &w.expose && w.pending != "" {
+			break
+		}
+		if w.run(ctx, executor, p); !p.hasEnded() {
+			break
+		}
+	}
+	return w.outcome(req)
+}
+
+// mustSkip reports whether a phase depends on an earlier one that has failed.
+func (w *Work) mustSkip(p *phase) bool {
+	balancerHasFailed := w.prepare.hasFailed() || w.balancer.hasFailed() || w.needsNewPlan
+	switch p {
+	case &w.openGroup:
+		// A Service that turns internal may drop its source ranges too. Its public address must go before the group admits more.
+		return planner.TouchFloatingIP(w.prepare.skipped)
+	case &w.balancer:
+		return w.prepare.hasFailed() || w.needsNewPlan
+	case &w.closeGroup:
+		return balancerHasFailed || w.openGroup.hasFailed()
+	case &w.expose:
+		return balancerHasFailed || (w.exposureNeedsGroup && w.openGroup.hasFailed())
+	}
+	return false
+}
+
+// recordRegion has the region put in placed-in before the first write, so that a later deletion looks here.
+func (w *Work) recordRegion(ctx context.Context, req Request) error {
+	if req.Access != Live || w.isRecorded || !w.hasRemainingSteps() {
+		return nil
+	}
+	creates := slices.ContainsFunc(w.phases(), func(p *phase) bool {
+		return slices.ContainsFunc(p.remaining, func(s planner.Step) bool { return s.Action == planner.Create })
+	})
+	err := req.RecordRegion(ctx, w.result.Neutron, creates)
+	w.isRecorded = err == nil
+	return err
+}
+
+// run gives the remaining steps of a phase to the executor, and notes what became of them.
+func (w *Work) run(ctx context.Context, executor Executor, p *phase) {
+	if p.hasEnded() {
+		return
+	}
+	progress, err := executor.Run(ctx, p.remaining)
+	w.fail(err)
+	w.result.Warnings = slices.Concat(w.result.Warnings, progress.Warnings)
+	p.remaining = progress.Remaining
+	p.skipped = append(p.skipped, progress.Skipped...)
+	p.planned = append(p.planned, progress.Planned...)
+	if progress.Pending != "" {
+		w.pending = progress.Pending
+		w.startedChange = progress.StartedChange
+	}
+	if progress.NewBalancerID != "" {
+		w.result.BalancerID = progress.NewBalancerID
+	}
+	if progress.PlanIsOutdated {
+		w.needsNewPlan = true
+		p.skipAll()
+	}
+}
+
+// outcome returns the result of the work so far.
+func (w *Work) outcome(req Request) Result {
+	result := w.result
+	for _, p := range w.phases() {
+		result.Planned = append(result.Planned, p.planned...)
+	}
+	result.Released = result.Released && w.balancer.isDone()
+	result.Group.InPlace = w.hasGroupPlan && w.openGroup.isDone()
+	result.Group.Gone = result.Group.Gone && w.closeGroup.isDone()
+
+	hasAllParts := w.prepare.isDone() && w.balancer.isDone() && w.expose.isDone()
+	groupIsReady := !w.lacksOwnGroup && (result.Group.InPlace || !w.needsGroupOnNodes)
+	addresses, serves := w.publication.Addresses(planner.FamiliesOf(req.Service), planner.PlanState{
+		Complete:          hasAllParts && groupIsReady && w.pending == "",
+		FloatingIPPending: w.prepare.owesFloatingIPStep() || w.expose.owesFloatingIPStep(),
+		Allocated:         w.created.floatingIP,
+	})
+	if addresses != nil {
+		s := req.Settings
+		s.Proxy = w.proxyProtocol
+		result.Addresses = addresses
+		result.Ingress = placement.Ingress(s, addresses)
+	}
+
+	switch {
+	case w.pending != "" || w.hasRemainingSteps():
+		result.State = Waiting
+		result.Resume = w
+		result.Wait = Wait{
+			Status:        w.pending,
+			StartedChange: w.startedChange,
+			Long:          w.pending == lbaas.PendingCreate || (w.pending == lbaas.PendingDelete && req.Task != Release),
+			AllWritten:    !w.hasRemainingSteps() && !w.needsNewPlan && req.Task != Release,
+		}
+		// Until its members have changed, the balancer may still need what other regions are about to remove.
+		result.GroupNeeds.Complete = result.GroupNeeds.Complete && w.balancer.hasEnded()
+	case w.isAbsent:
+		result.State = Absent
+	case serves:
+		result.State = Serving
+	default:
+		result.State = NotServing
+	}
+	return result
+}

@@ -1,0 +1,170 @@
+package settings
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/regionstack/regionstack/config"
+	"github.com/regionstack/regionstack/internal/lbaas"
+	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
+)
+
+// Annotations are those of one Service, with their keys checked.
+type Annotations struct {
+	svc *corev1.Service
+	// values has the annotations, and the two fields of the spec that replace one.
+	values      map[string]string
+	regionNames []string
+	typos       []typo
+}
+
+// Parse checks the keys of a Service's annotations, and adds what is wrong with them to found.
+func Parse(svc *corev1.Service, regionNames []string, found *findings.Findings) Annotations {
+	values := map[string]string{}
+	maps.Copy(values, svc.Annotations)
+	if svc.Spec.LoadBalancerIP != "" {
+		values[KeyIP] = svc.Spec.LoadBalancerIP
+	}
+	if len(svc.Spec.LoadBalancerSourceRanges) > 0 {
+		values[KeySourceRanges] = strings.Join(svc.Spec.LoadBalancerSourceRanges, ",")
+	}
+	return Annotations{svc: svc, values: values, regionNames: regionNames, typos: findTypos(svc.Annotations, regionNames, found)}
+}
+
+// BoundToHome names the settings that hold only in the Service's home region.
+// While there is one, the Service cannot leave that region.
+func (a Annotations) BoundToHome() (names []string) {
+	for _, declared := range table(&Settings{}) {
+		if declared.is(regionBound) && a.values[declared.key] != "" {
+			names = append(names, Display(declared.key))
+		}
+	}
+	return names
+}
+
+// Region is a region as one Service sees it.
+type Region struct {
+	Name string
+	// IsHome is true for the Service's home region.
+	IsHome bool
+	// Config is the region's own section, and DefaultConfig that of the default region.
+	Config, DefaultConfig config.LoadBalancer
+}
+
+// For returns the Service's settings in one region, and adds what is wrong with them to found.
+func (a Annotations) For(region Region, found *findings.Findings) Settings {
+	s := fromConfig(region.Config, found)
+	for _, declared := range table(&s) {
+		s.readAnnotation(declared, a.values, region, found)
+	}
+	if s.ForwardedFor && s.Proxy != "" {
+		s.malformed[KeyForwardedFor] = true
+		s.malformed[KeyProxy] = true
+		found.Fail("%s and %s exclude each other: remove one", KeyForwardedFor, KeyProxy)
+	}
+
+	section := fmt.Sprintf("[LoadBalancer %q]", region.Name)
+	s.noteIfMissing(KeyFlavor, section, region.Config.FlavorID, region.DefaultConfig.FlavorID)
+	s.noteIfMissing(KeyZone, section, region.Config.AvailabilityZone, region.DefaultConfig.AvailabilityZone)
+	s.noteIfMissing(KeyTLS, section, region.Config.DefaultTLSContainerRef, region.DefaultConfig.DefaultTLSContainerRef)
+	if err := s.Require(KeyTLS); err != nil {
+		s.malformed[KeyTLS] = true
+		found.Add(err)
+	}
+	s.Networks = s.mergeNetworks(region, found)
+
+	s.markTypos(a.typos, a.svc.Annotations, region.Name)
+	if region.Config.Internal { // No annotation can override this key.
+		s.Internal = true
+		delete(s.malformed, KeyInternal)
+	}
+	if s.malformed[KeyKeepFloatingIP] { // A released address cannot be had back.
+		s.KeepFloatingIP = true
+	}
+	if s.malformed[KeyHostname] {
+		otherRegions := slices.DeleteFunc(slices.Clone(a.regionNames), func(name string) bool { return name == region.Name })
+		s.Hostname = publishedHostname(a.svc, otherRegions, s.HostnameSuffix())
+	}
+	return s
+}
+
+// fromConfig returns the settings of a Service that has no annotations.
+func fromConfig(c config.LoadBalancer, found *findings.Findings) Settings {
+	s := Settings{
+		Config:               c,
+		MemberRegions:        c.MemberRegions,
+		FlavorID:             ptr.Deref(c.FlavorID, ""),
+		Zone:                 ptr.Deref(c.AvailabilityZone, ""),
+		Method:               c.Method,
+		ConnectionLimit:      -1,
+		TimeoutClientData:    50000,
+		TimeoutMemberData:    50000,
+		TimeoutMemberConnect: 5000,
+		TLSRef:               ptr.Deref(c.DefaultTLSContainerRef, ""),
+		Monitor:              c.CreateMonitor,
+		Probe: lbaas.MonitorSettings{
+			Enabled:        true,
+			Delay:          cmp.Or(int(c.MonitorDelay/time.Second), 5),
+			Timeout:        cmp.Or(int(c.MonitorTimeout/time.Second), 3),
+			MaxRetries:     cmp.Or(c.MonitorMaxRetries, 1),
+			MaxRetriesDown: cmp.Or(c.MonitorMaxRetriesDown, 3),
+		},
+		set:       map[string]bool{},
+		malformed: map[string]bool{},
+		missing:   map[string]error{},
+	}
+	if selector := labelSelector(&s.NodeSelector); !selector.set(c.NodeSelector) {
+		s.malformed[KeyNodeSelector] = true
+		found.Fail("[LoadBalancer] node-selector is %q: it must be %s", c.NodeSelector, selector.allowed)
+	}
+	return s
+}
+
+// readAnnotation reads the form with the region's suffix if there is one, and else the plain form.
+func (s *Settings) readAnnotation(a annotation, values map[string]string, region Region, found *findings.Findings) {
+	key := a.key + "." + region.Name
+	text, present := values[key]
+	inherits := text == "" && a.value.emptyInherits
+	if !present || inherits || a.is(wholeService) {
+		key = a.key
+		if text, present = values[key]; !present {
+			return
+		}
+		if a.is(regionBound) && !region.IsHome {
+			if text != "" {
+				s.malformed[a.key] = true
+				found.Fail("%s holds only in the Service's home region: set %s.%s too, empty if need be", Display(key), key, region.Name)
+			}
+			return
+		}
+	}
+
+	switch {
+	case a.value.set(text):
+		s.set[a.key] = true
+	case text == "": // If the type has no empty value, empty text means unset.
+	default:
+		s.malformed[a.key] = true
+		reason := findings.AnnotationInvalid
+		if a.key == KeyMethod {
+			reason = findings.MethodUnknown
+		}
+		found.Warn(reason, "%s is %q, and is ignored: it must be %s", Display(key), text, a.value.allowed)
+	}
+}
+
+// noteIfMissing prepares the error of Require, if the default region has a value
+// for a config key and neither this region nor an annotation has.
+func (s *Settings) noteIfMissing(key, section string, own, ofDefaultRegion *string) {
+	if own == nil && ptr.Deref(ofDefaultRegion, "") != "" && !s.set[key] {
+		s.missing[key] = fmt.Errorf("%s is set for the default region only: set it in %s too, empty if need be", path.Base(key), section)
+	}
+}

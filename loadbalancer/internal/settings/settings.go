@@ -1,0 +1,116 @@
+// Package settings turns a Service's annotations and the config into typed
+// settings for one region. It does no I/O.
+//
+// Reading never fails. A value that cannot be used is reported as a finding and
+// marked as malformed, and the planner then leaves that setting as it is.
+package settings
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+
+	"github.com/regionstack/regionstack/config"
+	"github.com/regionstack/regionstack/internal/lbaas"
+	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
+)
+
+// Settings is what a Service asks of one region: the config, overridden by the
+// Service's annotations. The table in table.go describes each field.
+type Settings struct {
+	// Config is the region's [LoadBalancer] section, for the keys that have no annotation.
+	Config config.LoadBalancer
+
+	MemberRegions config.MemberRegions
+	NodeSelector  Selector
+
+	Internal       bool
+	SourceRanges   []netip.Prefix
+	Address        netip.Addr
+	KeepFloatingIP bool
+	Hostname       string
+
+	Networks Networks
+	PortID   string
+	FlavorID string
+	Zone     string
+
+	Method               string
+	ConnectionLimit      int
+	TimeoutClientData    int
+	TimeoutMemberData    int
+	TimeoutMemberConnect int
+	TimeoutTCPInspect    int
+	// Proxy is the protocol of a pool that speaks PROXY, or empty.
+	Proxy        string
+	ForwardedFor bool
+	TLSRef       string
+
+	// Monitor is nil if neither an annotation nor the config says whether pools get one.
+	Monitor *bool
+	Probe   lbaas.MonitorSettings
+
+	// class and annotatedNetworks are what the annotations say. Networks is made from them.
+	class             string
+	annotatedNetworks config.Networks
+
+	// set and malformed hold keys of annotations.
+	set, malformed map[string]bool
+	// missing holds an error for each setting that the config gives to the default
+	// region and not to this one. The map's keys are those of the annotations.
+	missing map[string]error
+}
+
+// IsSet reports whether an annotation gives the setting a value.
+func (s Settings) IsSet(key string) bool { return s.set[key] }
+
+// IsMalformed reports whether the user gave the setting a value that cannot be used.
+func (s Settings) IsMalformed(key string) bool { return s.malformed[key] }
+
+// WithMalformed returns a copy in which a setting is malformed. It is for values that the cloud refutes.
+func (s Settings) WithMalformed(key string) Settings {
+	s.malformed = maps.Clone(s.malformed)
+	s.malformed[key] = true
+	return s
+}
+
+// Require returns an error if the config gives one of these settings to the
+// default region only. Such a value names something that exists only there, so
+// this region can neither inherit it nor do without it.
+func (s Settings) Require(keys ...string) error {
+	for _, key := range keys {
+		if err := s.missing[key]; err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// KeepingMalformed returns a copy in which each malformed setting has the value that the listener has now.
+func (s Settings) KeepingMalformed(l *lbaas.Listener) Settings {
+	if len(s.malformed) == 0 {
+		return s
+	}
+	for _, a := range table(&s) {
+		if s.malformed[a.key] && a.copyFrom != nil {
+			a.copyFrom(l)
+		}
+	}
+	return s
+}
+
+// CheckAccessSettings adds an error for each malformed setting that decides who
+// can reach a balancer, or at which address. Call it before anything new is exposed.
+func (s Settings) CheckAccessSettings(found *findings.Findings) {
+	for _, a := range table(&s) {
+		if s.malformed[a.key] && a.is(guardsAccess) {
+			found.Fail("%s decides how the balancer is reached, so none is made until it is %s", Display(a.key), a.value.allowed)
+		}
+	}
+}
+
+// HostnameSuffix returns the domain under which an address is published as a name.
+func (s Settings) HostnameSuffix() string { return cmp.Or(s.Config.IngressHostnameSuffix, "nip.io") }
+
+// AddressIsVIP reports whether Address asks for the balancer's own address, and not for a floating IP.
+func (s Settings) AddressIsVIP() bool { return s.Address.IsValid() && (s.Internal || s.Address.Is6()) }

@@ -1,0 +1,113 @@
+package loadbalancer
+
+import (
+	"slices"
+
+	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
+	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
+	"github.com/regionstack/regionstack/loadbalancer/internal/regional"
+)
+
+// Regions work independently, with three exceptions:
+//
+//   - A new balancer is published only once its security groups are in place, also those in other regions.
+//   - A region is left only once another serves.
+//   - A region's security group must admit the Service's balancers of all regions.
+
+// mayPublish reports whether a region's result has addresses that may go into the status.
+func (r *reconcile) mayPublish(region string) bool {
+	result := r.regions[region].result
+	if result == nil || result.Addresses == nil {
+		return false
+	}
+	if result.WasPublished || r.place.Entry(region).ServedID == result.BalancerID {
+		return true
+	}
+	for target, opening := range result.GroupNeeds.Openings {
+		state := r.regions[target]
+		hasTried := state != nil && slices.ContainsFunc(state.demand.Openings, opening.Equal)
+		if !hasTried {
+			return false
+		}
+		// A region that is down must not keep a balancer from serving through its own region's Nodes.
+		canDoWithout := state.result.Err != nil && result.HasLocalMembers
+		if !state.result.Group.InPlace && !canDoWithout {
+			return false
+		}
+	}
+	return true
+}
+
+// servingRegions returns the wanted regions that are published and lead to members.
+func (r *reconcile) servingRegions() []string {
+	return slices.DeleteFunc(r.place.Regions(), func(region string) bool {
+		state := r.regions[region]
+		isPublished := r.place.Entry(region).ServedID != "" || r.mayPublish(region)
+		return !r.place.Wants(region) || !state.serves || !isPublished
+	})
+}
+
+func (r *reconcile) move() placement.Move {
+	return placement.Move{Serving: r.servingRegions(), BoundToHome: r.boundToHome}
+}
+
+// mayLeaveAnyRegion is false if the Service must stay in all its regions, whatever serves.
+func (r *reconcile) mayLeaveAnyRegion() bool {
+	return r.place.ListsRegions() && r.findings.Err == nil && r.access != regional.MembersOnly
+}
+
+// mayLeave reports whether the Service may give up its balancer in a region that it does not want.
+func (r *reconcile) mayLeave(region string) bool {
+	// The home region moves before it is left, and that must be stored first.
+	return r.mayLeaveAnyRegion() && r.saveErr == nil && r.place.CheckLeaving(region, r.move()) == nil
+}
+
+// awaitsWantedRegions reports whether the pass in a region that is being left has
+// to wait, because a pass in a wanted region is about to decide its task.
+func (r *reconcile) awaitsWantedRegions(region string) bool {
+	if r.deleting || !r.place.HasHome() || r.place.Wants(region) {
+		return false
+	}
+	if result := r.regions[region].result; result != nil && result.Released {
+		return false // There is nothing to lose here.
+	}
+	if r.mayLeave(region) {
+		return !slices.ContainsFunc(r.servingRegions(), r.isSeenServing)
+	}
+	hasNoResultYet := func(wanted string) bool { return r.place.Wants(wanted) && r.regions[wanted].result == nil }
+	return r.mayLeaveAnyRegion() && len(r.servingRegions()) == 0 && slices.ContainsFunc(r.place.Regions(), hasNoResultYet)
+}
+
+// isSeenServing reports whether a region's result says Serving, and no newer one is on its way.
+func (r *reconcile) isSeenServing(region string) bool {
+	state := r.regions[region]
+	newResultIsComing := state.isRunning || state.needsLook || state.nodesChanged
+	return state.result.State == regional.Serving && !newResultIsComing
+}
+
+// groupNeedsOf returns what the balancer in a region needs of the security groups in other regions.
+func (r *reconcile) groupNeedsOf(region string) planner.GroupNeeds {
+	state := r.regions[region]
+	switch {
+	case r.taskFor(region) == regional.Release:
+		return planner.NoGroupNeeds()
+	case state.result == nil:
+		return planner.GroupNeeds{}
+	}
+	needs := state.result.GroupNeeds
+	needs.Complete = needs.Complete && !state.nodesChanged
+	return needs
+}
+
+// groupDemandOn returns what the balancers in all other regions need of the security group in this one.
+func (r *reconcile) groupDemandOn(region string) (demand planner.GroupDemand) {
+	if !r.place.HasHome() {
+		return demand
+	}
+	for _, other := range r.place.Regions() {
+		if other != region {
+			demand = demand.Plus(r.groupNeedsOf(other), region, r.regions[other].takesAllRegions)
+		}
+	}
+	return demand
+}

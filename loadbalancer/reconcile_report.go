@@ -1,0 +1,142 @@
+package loadbalancer
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"go.uber.org/multierr"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
+	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
+	"github.com/regionstack/regionstack/loadbalancer/internal/regional"
+	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
+	"github.com/regionstack/regionstack/regions"
+)
+
+var errRegionNotConfigured = regional.ExplainHowToAbandon(errors.New(settings.KeyPlacedIn + " names a region that the config lacks: restore it there"))
+
+// report is how a reconcile stands. It can be waiting in one region, and have failed in another.
+type report struct {
+	status corev1.LoadBalancerStatus
+	// waiting is true while the work in some region has not ended.
+	waiting bool
+	err     error
+}
+
+// summary is as much of a report as decides whether the framework must be told again.
+type summary struct{ waiting, failed bool }
+
+func (o report) summary() summary { return summary{o.waiting, o.err != nil} }
+
+func (o report) succeeded() bool { return !o.waiting && o.err == nil }
+
+// plainError is for the calls after which the framework takes no notice of a RetryError.
+func (o report) plainError() error {
+	if o.waiting {
+		return multierr.Append(o.err, errWaiting)
+	}
+	return o.err
+}
+
+func (r *reconcile) report() report {
+	var outcome report
+	var parts [][]corev1.LoadBalancerIngress
+	for _, region := range r.activeRegions() {
+		parts = append(parts, r.regions[region].ingress)
+		outcome.waiting = outcome.waiting || !r.hasEnded(region)
+		outcome.err = multierr.Append(outcome.err, r.errorIn(region))
+	}
+	outcome.status = placement.Status(parts...)
+
+	switch {
+	case !r.place.HasHome() && outcome.waiting:
+		outcome.err = nil // Another region may yet have the balancer.
+	case !r.place.HasHome():
+		outcome.err = fmt.Errorf("the Service may have a balancer already, and not every region could be searched (set %s to its region to end the search): %w",
+			settings.KeyPlacedIn, outcome.err)
+	default:
+		outcome.err = multierr.Combine(r.findingsErr(), outcome.err, r.saveErr)
+	}
+	return outcome
+}
+
+// findingsErr returns what is wrong with the Service in all regions, if that counts for this reconcile.
+func (r *reconcile) findingsErr() error {
+	if r.deleting {
+		return nil // No annotation can hold up a deletion.
+	}
+	return r.findings.Err
+}
+
+// errorIn returns a region's errors, each with the region's name. It leaves out what is wrong in all regions.
+func (r *reconcile) errorIn(region string) (all error) {
+	result := r.regions[region].result
+	if result == nil || r.hasNewTask(region) || r.cannotHoldAnything(region) {
+		return nil
+	}
+	err := result.Err
+	if err == nil {
+		err = r.whyNotLeft(region)
+	}
+	for _, one := range multierr.Errors(err) {
+		if errors.Is(r.findings.Err, one) {
+			continue
+		}
+		if _, isNamed := errors.AsType[*regions.Error](one); !isNamed {
+			one = &regions.Error{Region: region, Err: one}
+		}
+		all = multierr.Append(all, one)
+	}
+	return all
+}
+
+// cannotHoldAnything reports whether a deletion can ignore that a region is down.
+// We write to no region before placed-in has it.
+func (r *reconcile) cannotHoldAnything(region string) bool {
+	if !r.deleting || !r.wasPlaced {
+		return false
+	}
+	return !r.place.Entry(region).Stored && r.regions[region].balancerID == ""
+}
+
+// whyNotLeft returns an error if the Service keeps a balancer or an address in a region that the user has taken off the list.
+func (r *reconcile) whyNotLeft(region string) error {
+	if r.taskFor(region) != regional.Keep || !r.place.ListsRegions() || r.access == regional.MembersOnly {
+		return nil
+	}
+	holdsSomething := r.regions[region].result.State != regional.Absent || r.place.Entry(region).HasServed()
+	isAboutToBeLeft := slices.ContainsFunc(r.place.Regions(), func(other string) bool { return r.place.Wants(other) && !r.hasEnded(other) })
+	hasErrorOfItsOwn := r.place.CheckTwoStepMove() != nil // The wanted regions report that.
+	if !holdsSomething || isAboutToBeLeft || hasErrorOfItsOwn {
+		return nil
+	}
+	return r.place.CheckLeaving(region, r.move())
+}
+
+// warnings returns what is to become events.
+func (r *reconcile) warnings() []findings.Warning {
+	if r.deleting {
+		return nil
+	}
+	all := findings.Findings{Warnings: r.findings.Warnings}
+	for _, region := range r.activeRegions() {
+		result := r.regions[region].result
+		if result == nil {
+			continue
+		}
+		for _, w := range result.Warnings {
+			all.Warn(w.Reason, "%s", r.inRegion(region, w.Message))
+		}
+	}
+	return all.Warnings
+}
+
+// inRegion puts the region's name before a message, if the config has several.
+func (r *reconcile) inRegion(region, message string) string {
+	if len(r.pool.All()) == 1 {
+		return message
+	}
+	return fmt.Sprintf("region %q: %s", region, message)
+}
