@@ -18,122 +18,161 @@ import (
 
 // This file alone decides that a server is gone.
 
-// miss is a region's answer that is not the server.
+// miss is the result of asking a region that did not return the server.
 type miss struct {
 	region *regions.Region
 	// failure is nil if Nova said that there is no such server.
 	failure error
 	// project is that of the region's login, or empty if it has never logged in.
 	project string
-	// keystone and keystoneRegion say where the region is, whatever we call it.
+	// keystone and keystoneRegion identify the region, whatever the config calls it.
 	keystone, keystoneRegion string
 }
 
 func newMiss(r *regions.Region, err error) miss {
 	settings := r.Config()
-	m := miss{region: r, keystone: keystoneOf(settings.Auth.URL), keystoneRegion: settings.KeystoneRegion}
+	m := miss{region: r, keystone: normalizeAuthURL(settings.Auth.URL), keystoneRegion: settings.KeystoneRegion}
 	if !errors.Is(err, regions.ErrNotFound) {
-		m.failure = named(r, err)
+		m.failure = withRegion(r, err)
 	}
-	// A context that has ended gets what is known, and starts no login.
-	ended, end := context.WithCancel(context.Background())
-	end()
-	project, _ := r.ProjectID(ended)
+	project, _ := r.ProjectID(withoutRequests(context.Background()))
 	m.project = labelValue(project)
 	return m
 }
 
-// keystoneOf is the same for the usual spellings of one auth-url.
-func keystoneOf(authURL string) string {
+// notFound reports whether Nova itself said that there is no such server.
+func (m miss) notFound() bool { return m.failure == nil }
+
+// sameKeystoneRegion reports whether two misses come from one Nova, perhaps through different logins.
+func (m miss) sameKeystoneRegion(other miss) bool {
+	return m.keystone == other.keystone && m.keystoneRegion == other.keystoneRegion
+}
+
+// normalizeAuthURL returns the same string for the usual spellings of one auth-url.
+func normalizeAuthURL(authURL string) string {
 	return strings.TrimSuffix(strings.TrimRight(strings.ToLower(authURL), "/"), "/v3")
 }
 
-// judge returns InstanceNotFound if the misses prove that the server of a Node
-// with a provider ID is gone, and else why they do not.
-func judge(c claim, misses []miss, partialView bool) error {
-	if err := doubt(c, misses); err != nil {
-		return fmt.Errorf("cannot tell whether server %s exists: %w", c.server, err)
+// checkAbsence is for a Node with a provider ID. It returns InstanceNotFound if
+// the misses prove that the server is gone, and otherwise why they do not.
+func checkAbsence(ref nodeRef, misses []miss, partialView bool) error {
+	if err := reasonToDoubt(ref, misses); err != nil {
+		return fmt.Errorf("cannot tell whether server %s exists: %w", ref.serverID, err)
 	}
-	if partialView && !slices.ContainsFunc(misses, func(m miss) bool { return m.failure == nil && owns(c, m) }) {
+	isOurs := slices.ContainsFunc(misses, func(m miss) bool { return m.notFound() && certainlyBelongsTo(ref, m) })
+	if partialView && !isOurs {
 		return fmt.Errorf("server %s is not here, but with partial-view it may be another controller's: "+
 			"delete the Node by hand if it is gone, or set its %s label to our name for its region",
-			c.server, corev1.LabelTopologyRegion)
+			ref.serverID, corev1.LabelTopologyRegion)
 	}
-	return fmt.Errorf("server %s: %w", c.server, cloudprovider.InstanceNotFound)
+	return fmt.Errorf("server %s: %w", ref.serverID, cloudprovider.InstanceNotFound)
 }
 
-// owns reports whether the Node is certainly this controller's.
-func owns(c claim, m miss) bool {
-	fits := c.id.Region() != "" || slices.Contains(c.labelled, m.region)
-	return c.names(m.region) || fits && c.project != "" && c.project == m.project
+// certainlyBelongsTo reports whether the Node is in the region of m, and not in
+// another installation that has a Keystone region of the same name.
+func certainlyBelongsTo(ref nodeRef, m miss) bool {
+	regionFits := ref.id.Region() != "" || slices.Contains(ref.labelled, m.region)
+	projectFits := ref.project != "" && ref.project == m.project
+	return ref.usesConfigName(m.region) || (regionFits && projectFits)
 }
 
-// judgeUnregistered is judge for a Node without a provider ID, whose name no
-// region knows. That proves little, so the Node must also look abandoned.
-func judgeUnregistered(node *corev1.Node, c claim, misses []miss, partialView bool, grace time.Duration, now time.Time) error {
+// checkUnregisteredAbsence is checkAbsence for a Node without a provider ID,
+// whose name no region knows. A server may have any name, so that proves
+// little, and the Node must also look abandoned.
+func checkUnregisteredAbsence(node *corev1.Node, ref nodeRef, misses []miss, partialView bool, grace time.Duration) error {
 	const remedy = "no server has its name or system UUID: start its kubelet with --provider-id, " +
 		"or label it " + LabelUnmanaged + "=true if it is no OpenStack server"
-	ready, since := readiness(node)
-	if partialView || grace == 0 || !kubenode.Uninitialized(node) || ready || since.IsZero() || now.Sub(since) < grace {
+	if partialView || !looksAbandoned(node, grace) {
 		return errors.New(remedy)
 	}
-	if err := doubt(c, misses); err != nil {
+	if err := reasonToDoubt(ref, misses); err != nil {
 		return fmt.Errorf("%s: %w", remedy, err)
 	}
 	return fmt.Errorf("it never registered, and no server has its name or system UUID: %w", cloudprovider.InstanceNotFound)
 }
 
-// doubt returns the reason to think that the server may exist after all, or nil.
-func doubt(c claim, misses []miss) error {
-	if failures := blocking(c, misses); len(failures) > 0 {
+// looksAbandoned reports whether a Node was never initialised, and has been not
+// Ready for the grace period. With a grace of zero, no Node looks abandoned.
+func looksAbandoned(node *corev1.Node, grace time.Duration) bool {
+	if grace == 0 || !kubenode.Uninitialized(node) {
+		return false
+	}
+	ready, since := readiness(node)
+	return !ready && !since.IsZero() && time.Since(since) >= grace
+}
+
+// reasonToDoubt returns why the server may exist in spite of the misses, or nil.
+func reasonToDoubt(ref nodeRef, misses []miss) error {
+	if failures := relevantFailures(ref, misses); len(failures) > 0 {
 		return multierr.Combine(failures...)
 	}
-	// Even if the ID names a region of ours: installations share Keystone regions.
-	if c.unserved {
-		return unservedLabel(c)
+	// An unknown label counts even if the provider ID names one of our regions.
+	// The ID may hold a Keystone region, which another installation can have too.
+	if ref.labelUnknown {
+		return unknownLabelError(ref)
 	}
-	if c.project != "" && !deniedByProject(c, misses) {
+	if ref.project != "" && !notFoundInOwnProject(ref, misses) {
 		return fmt.Errorf("its %s label is %s, and no login of its region is for that project: "+
-			"restore the login, or remove the label if the server is gone", LabelProjectID, c.project)
+			"restore the login, or remove the label if the server is gone", LabelProjectID, ref.project)
 	}
 	return nil
 }
 
-// deniedByProject reports whether the Node's project said no where it counts.
-// A project spans the regions of its Keystone, and its no in one of them says
-// nothing of another whose login is wrong.
-func deniedByProject(c claim, misses []miss) bool {
-	labelled := slices.DeleteFunc(slices.Clone(misses), func(m miss) bool { return !slices.Contains(c.labelled, m.region) })
+// notFoundInOwnProject reports whether a login to the Node's project got a 404
+// in every region of that project's Keystone that could hold the server.
+//
+// One such 404 is not enough, because a project spans all regions of its
+// Keystone. If east logs in to the wrong project, a 404 from west's correct
+// login says nothing about a server in east.
+func notFoundInOwnProject(ref nodeRef, misses []miss) bool {
+	labelled := slices.DeleteFunc(slices.Clone(misses), func(m miss) bool { return !slices.Contains(ref.labelled, m.region) })
 	if len(labelled) > 0 {
 		misses = labelled
 	}
-	denied := func(where miss) bool {
-		return slices.ContainsFunc(misses, func(m miss) bool {
-			return m.failure == nil && m.project == c.project && m.keystone == where.keystone && m.keystoneRegion == where.keystoneRegion
-		})
+	own := slices.IndexFunc(misses, func(m miss) bool { return m.project == ref.project })
+	if own < 0 {
+		return false
 	}
-	own := slices.IndexFunc(misses, func(m miss) bool { return m.project == c.project })
-	return own >= 0 && !slices.ContainsFunc(misses, func(m miss) bool { return m.keystone == misses[own].keystone && !denied(m) })
+	for _, asked := range misses {
+		confirmed := slices.ContainsFunc(misses, func(m miss) bool {
+			return m.notFound() && m.project == ref.project && m.sameKeystoneRegion(asked)
+		})
+		if asked.keystone == misses[own].keystone && !confirmed {
+			return false
+		}
+	}
+	return true
 }
 
-// blocking returns the failures of the regions that could hold the server. If
-// the Node's project is known, a region that logs in to another cannot. Nor can
-// one of another Keystone, once the region that the Node names has said no.
-func blocking(c claim, misses []miss) []error {
+// relevantFailures returns the failures of the regions that could hold the server.
+func relevantFailures(ref nodeRef, misses []miss) []error {
 	var failures []error
 	for _, m := range misses {
-		otherKeystone := m.project == "" && slices.ContainsFunc(misses, func(no miss) bool {
-			return no.failure == nil && no.project == c.project && c.names(no.region) && no.keystone != m.keystone
-		})
-		ruledOut := c.project != "" && (otherKeystone || m.project != "" && m.project != c.project)
-		if m.failure != nil && !ruledOut {
+		if m.failure != nil && !ruledOutByProject(ref, m, misses) {
 			failures = append(failures, m.failure)
 		}
 	}
 	return failures
 }
 
-func unservedLabel(c claim) error {
+// ruledOutByProject reports whether the Node's project label shows that the
+// region which failed cannot hold the server.
+func ruledOutByProject(ref nodeRef, failed miss, misses []miss) bool {
+	if ref.project == "" {
+		return false
+	}
+	if failed.project != "" {
+		return failed.project != ref.project
+	}
+	// The region has never logged in, so its project is unknown. But a project
+	// belongs to one Keystone, and the Node's own region may have shown which.
+	return slices.ContainsFunc(misses, func(m miss) bool {
+		isOwnRegion := m.project == ref.project && ref.usesConfigName(m.region)
+		return m.notFound() && isOwnRegion && m.keystone != failed.keystone
+	})
+}
+
+func unknownLabelError(ref nodeRef) error {
 	return fmt.Errorf("its %s label names the %w %q: add that region to the config, or correct the label",
-		corev1.LabelTopologyRegion, regions.ErrUnknownRegion, c.label)
+		corev1.LabelTopologyRegion, regions.ErrUnknownRegion, ref.label)
 }

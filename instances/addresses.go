@@ -17,7 +17,8 @@ import (
 func nodeAddresses(s *server, ports []port, networks map[string][]novaAddress, settings config.Networking) []corev1.NodeAddress {
 	list := addressList{noIPv6: settings.IPv6Disabled}
 
-	// By ID is how Neutron lists ports, so a Node's first address is the one that OCCM gave it.
+	// Neutron lists ports by ID. Using that order keeps the first address of a
+	// Node that was initialised by OCCM.
 	for _, p := range slices.SortedFunc(slices.Values(ports), func(a, b port) int { return strings.Compare(a.ID, b.ID) }) {
 		if p.Status == active {
 			for _, address := range slices.SortedFunc(slices.Values(p.addresses()), ipv4First) {
@@ -55,11 +56,12 @@ type addressList struct {
 	noIPv6  bool
 }
 
-// add skips what is there already, unwanted, or no IP address.
+// add appends an address, unless it is invalid, a duplicate, or IPv6 while that is disabled.
 func (l *addressList) add(kind corev1.NodeAddressType, address string) {
 	ip, err := netip.ParseAddr(address)
 	entry := corev1.NodeAddress{Type: kind, Address: ip.String()}
-	if err == nil && (ip.Is4() || !l.noIPv6) && !slices.Contains(l.entries, entry) {
+	familyWanted := ip.Is4() || !l.noIPv6
+	if err == nil && familyWanted && !slices.Contains(l.entries, entry) {
 		l.entries = append(l.entries, entry)
 	}
 }
@@ -69,7 +71,7 @@ func (l *addressList) remove(address string) {
 	l.entries = slices.DeleteFunc(l.entries, func(e corev1.NodeAddress) bool { return e.Address == ip.String() })
 }
 
-// ipv4First compares as text within a family, as Neutron does.
+// ipv4First orders IPv4 before IPv6. Within a family it compares the text, as Neutron does.
 func ipv4First(a, b string) int {
 	return cmp.Or(falseFirst(strings.Contains(a, ":"), strings.Contains(b, ":")), strings.Compare(a, b))
 }

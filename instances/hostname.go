@@ -13,9 +13,10 @@ import (
 const maxHostname = 63
 
 // namePattern returns a filter for Nova that lets through every server whose
-// hostname could be nodeName. It uses only what all of Nova's databases read alike.
+// hostname could be nodeName. The filter is a regular expression that Nova's
+// database evaluates, so it uses only syntax that all databases share.
 func namePattern(nodeName string) string {
-	const gap = "[^0-9A-Za-z]*" // Nova drops these, or makes dashes of them.
+	const gap = "[^0-9A-Za-z]*" // In a hostname, Nova drops these characters or turns them into dashes.
 	host, _, _ := strings.Cut(nodeName, ".")
 	var pattern strings.Builder
 	pattern.WriteString("^" + gap)
@@ -27,7 +28,7 @@ func namePattern(nodeName string) string {
 			fmt.Fprintf(&pattern, "%c%s", c, gap)
 		}
 	}
-	// A long hostname may be what is left of a longer name.
+	// Nova cuts long names, so the pattern for a long hostname must allow any ending.
 	if len(host) < maxHostname/2 {
 		pattern.WriteString("([.].*)?$")
 	}
@@ -40,9 +41,9 @@ var (
 )
 
 // isHostnameOf reports whether a server of this name may call itself nodeName.
-// Nova makes a hostname by cutting and lowering the name, putting dashes for
-// blanks and underscores, and in newer releases for dots, and dropping other
-// signs. The guest may then add a domain, or drop one.
+// To make a hostname, Nova cuts the name to 63 characters and makes it lower case.
+// It turns blanks and underscores into dashes, in newer releases dots too, and
+// drops other punctuation. The guest may then add a domain, or drop one.
 func isHostnameOf(nodeName, serverName string) bool {
 	clean := func(name string) string {
 		return notInHostname.ReplaceAllString(blanks.ReplaceAllString(strings.ToLower(name), "-"), "")

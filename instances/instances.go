@@ -33,8 +33,8 @@ const (
 // ErrUnmanaged means that a Node has LabelUnmanaged or another cloud's provider ID.
 var ErrUnmanaged = errors.New("not an OpenStack server of ours")
 
-// homeTTL is several status passes, each of which renews what is known of a Node.
-const homeTTL = time.Hour
+// regionTTL is how long a server's region is remembered. Each status pass renews it.
+const regionTTL = time.Hour
 
 // Instances implements cloudprovider.InstancesV2. It is safe for concurrent use.
 // Make one with [New].
@@ -43,10 +43,10 @@ type Instances struct {
 	partialView bool
 	grace       time.Duration
 
-	views map[*regions.Region]*view
-	// homes holds the region in which each server ID was found.
-	homes *cache.Map[*regions.Region]
-	nodes atomic.Pointer[corelisters.NodeLister]
+	caches map[*regions.Region]*regionCache
+	// regionByServer holds the region in which each server ID was found.
+	regionByServer *cache.Map[*regions.Region]
+	nodes          atomic.Pointer[corelisters.NodeLister]
 
 	lookups *metrics.Lookups
 }
@@ -65,15 +65,15 @@ type Options struct {
 func New(pool *regions.Pool, _ Options) *Instances {
 	cfg := pool.Config()
 	in := &Instances{
-		pool:        pool,
-		partialView: cfg.PartialView,
-		grace:       ptr.Deref(cfg.UnregisteredGrace, 15*time.Minute),
-		views:       map[*regions.Region]*view{},
-		lookups:     metrics.NewLookups(),
-		homes:       cache.New[*regions.Region](homeTTL),
+		pool:           pool,
+		partialView:    cfg.PartialView,
+		grace:          ptr.Deref(cfg.UnregisteredGrace, 15*time.Minute),
+		caches:         map[*regions.Region]*regionCache{},
+		lookups:        metrics.NewLookups(),
+		regionByServer: cache.New[*regions.Region](regionTTL),
 	}
 	for _, r := range pool.All() {
-		in.views[r] = newView(r, in.lookups)
+		in.caches[r] = newRegionCache(r, in.lookups)
 	}
 	return in
 }
@@ -91,7 +91,7 @@ func (in *Instances) Metrics() prometheus.Collector { return in.lookups }
 // InstanceExists reports whether the Node's server exists, in whatever state.
 // It is true for an unmanaged Node.
 func (in *Instances) InstanceExists(ctx context.Context, node *corev1.Node) (bool, error) {
-	_, err := in.find(withLogger(ctx), node, checkLife)
+	_, err := in.find(withLogger(ctx), node, checkLifecycle)
 	switch {
 	case err == nil, errors.Is(err, ErrUnmanaged):
 		return true, nil
@@ -104,7 +104,7 @@ func (in *Instances) InstanceExists(ctx context.Context, node *corev1.Node) (boo
 // InstanceShutdown reports whether the Node's server is powered off: stopped or
 // shelved. It is false for an unmanaged Node.
 func (in *Instances) InstanceShutdown(ctx context.Context, node *corev1.Node) (bool, error) {
-	found, err := in.find(withLogger(ctx), node, checkLife)
+	found, err := in.find(withLogger(ctx), node, checkLifecycle)
 	if errors.Is(err, ErrUnmanaged) {
 		return false, nil
 	}
@@ -129,17 +129,27 @@ func (in *Instances) InstanceMetadata(ctx context.Context, node *corev1.Node) (*
 	}
 	metadata, err := in.describe(ctx, node, found)
 	if err != nil {
-		return nil, fmt.Errorf("node %q: %w", node.Name, named(found.view.region, err))
+		return nil, fmt.Errorf("node %q: %w", node.Name, withRegion(found.cache.region, err))
 	}
 	return metadata, nil
 }
 
-// withLogger hands klog's logger on to packages that know only the context's.
+// withoutRequests returns a context that has already ended. A call with it is
+// answered from what is cached, and sends no request.
+func withoutRequests(ctx context.Context) context.Context {
+	ctx, cancel := context.WithCancel(ctx)
+	cancel()
+	return ctx
+}
+
+// withLogger puts klog's global logger into a context that has none, since the
+// packages below log only through the context.
 func withLogger(ctx context.Context) context.Context {
 	return klog.NewContext(ctx, klog.FromContext(ctx))
 }
 
-func named(r *regions.Region, err error) error {
+// withRegion names the region in err, unless err names one already.
+func withRegion(r *regions.Region, err error) error {
 	if _, ok := errors.AsType[*regions.Error](err); ok {
 		return err
 	}

@@ -24,21 +24,21 @@ type Location struct {
 // The error is [ErrUnmanaged] for a Node that is no server of ours, and
 // regions.ErrUnknownRegion for one in a region that the pool lacks.
 func (in *Instances) Locate(ctx context.Context, node *corev1.Node) (Location, error) {
-	c, err := readClaim(in.pool, node)
+	ref, err := readNodeRef(in.pool, node)
 	if err != nil {
 		return Location{}, fmt.Errorf("node %q: %w", node.Name, err)
 	}
-	if !c.id.IsZero() {
-		if home := in.home(c); home != nil {
-			return Location{home, c.server}, nil
+	if !ref.id.IsZero() {
+		if known := in.knownRegion(ref); known != nil {
+			return Location{known, ref.serverID}, nil
 		}
-		if likely, _ := c.rounds(); len(likely) == 1 && !c.unserved {
-			return Location{likely[0], c.server}, nil
+		if likely, _ := ref.searchOrder(); len(likely) == 1 && !ref.labelUnknown {
+			return Location{likely[0], ref.serverID}, nil
 		}
 	}
 	found, err := in.find(withLogger(ctx), node, updateStatus)
 	if err != nil {
 		return Location{}, err
 	}
-	return Location{found.view.region, found.server.ID}, nil
+	return Location{found.cache.region, found.server.ID}, nil
 }

@@ -14,10 +14,13 @@ import (
 	"github.com/regionstack/regionstack/regions"
 )
 
-// doubtUnnamed returns why a "no" of r's Nova proves nothing, or nil. A config
-// that names no region gets the catalog's first Nova, and after a restart that
-// may be one which the cloud has added since. So the others must say no too.
-func doubtUnnamed(ctx context.Context, r *regions.Region, c claim) error {
+// checkOtherNovas returns an error if a 404 from r's Nova does not prove that
+// the server is gone.
+//
+// A config that names no region uses the first Nova in the catalog. If the cloud
+// adds a region, that may be a different Nova after the next restart. So with
+// such a config, every other Nova in the catalog must answer 404 too.
+func checkOtherNovas(ctx context.Context, r *regions.Region, ref nodeRef) error {
 	settings := r.Config()
 	if override := settings.Endpoints["compute"]; cmp.Or(settings.KeystoneRegion, override.KeystoneRegion, override.URL) != "" {
 		return nil
@@ -26,11 +29,11 @@ func doubtUnnamed(ctx context.Context, r *regions.Region, c claim) error {
 	if err != nil {
 		return err
 	}
-	if c.id.IsZero() && len(others) > 0 {
+	if ref.id.IsZero() && len(others) > 0 {
 		return errors.New("the config names no region, and the catalog has several that may know its name: set [Global] region")
 	}
 	for region, nova := range others {
-		switch _, err := getServer(ctx, nova, c.server); {
+		switch _, err := getServer(ctx, nova, ref.serverID); {
 		case err == nil:
 			return fmt.Errorf("the config names no region, and the server is not in the catalog's first: set [Global] region = %s", region)
 		case !errors.Is(err, regions.ErrNotFound):
@@ -40,7 +43,7 @@ func doubtUnnamed(ctx context.Context, r *regions.Region, c claim) error {
 	return nil
 }
 
-// otherNovas returns those of the catalog that r does not use, by Keystone region.
+// otherNovas returns clients for the catalog's Novas that r does not use, by Keystone region.
 func otherNovas(ctx context.Context, r *regions.Region) (map[string]*gophercloud.ServiceClient, error) {
 	own, err := r.Compute(ctx)
 	if err != nil {
@@ -64,7 +67,8 @@ func otherNovas(ctx context.Context, r *regions.Region) (map[string]*gophercloud
 	for _, entry := range catalog.Entries {
 		for _, e := range entry.Endpoints {
 			region := cmp.Or(e.RegionID, e.Region)
-			if entry.Type != own.Type || e.Interface != string(interfaceOf(r)) || gophercloud.NormalizeURL(e.URL) == own.Endpoint {
+			isNova := entry.Type == own.Type && e.Interface == string(interfaceOf(r))
+			if !isNova || gophercloud.NormalizeURL(e.URL) == own.Endpoint {
 				continue
 			}
 			if others[region], err = openstack.NewComputeV2(provider, gophercloud.EndpointOpts{Region: region}); err != nil {

@@ -1,0 +1,59 @@
+package instances
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/regionstack/regionstack/internal/rest"
+	"github.com/regionstack/regionstack/regions"
+)
+
+// networksOf returns a server's addresses by the name of their network. These are
+// the addresses that Nova reports, and those of trunk subports. If the config
+// selects networks by name, needNames is set, and the addresses of ports that
+// Nova does not report yet are added too.
+func (rc *regionCache) networksOf(ctx context.Context, s *server, ports []port, needNames bool) (map[string][]novaAddress, error) {
+	more, err := rc.subportsOf(ctx, ports)
+	if err != nil {
+		return nil, err
+	}
+	known := slices.Concat(slices.Collect(maps.Values(s.Addresses))...)
+	isNew := func(address string) bool {
+		return !slices.ContainsFunc(known, func(a novaAddress) bool { return a.Addr == address })
+	}
+	for _, p := range ports {
+		if needNames && p.Status == active && slices.ContainsFunc(p.addresses(), isNew) {
+			more = append(more, p)
+		}
+	}
+
+	networks := map[string][]novaAddress{}
+	maps.Copy(networks, s.Addresses)
+	for _, p := range more {
+		name, err := rc.networkName(ctx, p.NetworkID)
+		if err != nil {
+			return nil, err
+		}
+		for _, address := range p.addresses() {
+			networks[name] = append(slices.Clip(networks[name]), novaAddress{Addr: address})
+		}
+	}
+	return networks, nil
+}
+
+// networkName is empty for a network that the project may not see.
+func (rc *regionCache) networkName(ctx context.Context, id string) (string, error) {
+	return rc.names.Get(ctx, "network/"+id, func(ctx context.Context) (string, error) {
+		neutron, err := rc.region.Network(ctx)
+		if err != nil {
+			return "", err
+		}
+		network, err := rest.Get[struct{ Name string }](ctx, neutron, "network", "networks", id)
+		if errors.Is(err, regions.ErrNotFound) {
+			err = nil
+		}
+		return network.Name, err
+	})
+}

@@ -1,0 +1,56 @@
+package instances
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/gophercloud/gophercloud/v2"
+
+	"github.com/regionstack/regionstack/internal/rest"
+)
+
+const (
+	active   = "ACTIVE"
+	floating = "floating"
+)
+
+// server holds the fields of a Nova server that this package uses.
+type server struct {
+	ID         string `json:"id"`
+	Name       string `json:"name"`
+	Status     string `json:"status"`
+	Zone       string `json:"OS-EXT-AZ:availability_zone"`
+	AccessIPv4 string `json:"accessIPv4"`
+	AccessIPv6 string `json:"accessIPv6"`
+	// Flavor has only a name from flavorNameVersion on, and only an ID in older microversions.
+	Flavor struct {
+		ID   string `json:"id"`
+		Name string `json:"original_name"`
+	} `json:"flavor"`
+	Hostname  hostname                 `json:"metadata"`
+	Addresses map[string][]novaAddress `json:"addresses"`
+}
+
+// hostname is the value of the key "hostname" in a server's metadata. The other
+// keys are dropped, since they may be large.
+type hostname string
+
+func (h *hostname) UnmarshalJSON(data []byte) error {
+	var metadata map[string]string
+	err := json.Unmarshal(data, &metadata)
+	*h = hostname(metadata["hostname"])
+	return err
+}
+
+type novaAddress struct {
+	Addr string `json:"addr"`
+	Type string `json:"OS-EXT-IPS:type"`
+}
+
+func (s *server) poweredOff() bool {
+	return s.Status == "SHUTOFF" || s.Status == "SHELVED" || s.Status == "SHELVED_OFFLOADED"
+}
+
+func getServer(ctx context.Context, nova *gophercloud.ServiceClient, id string) (*server, error) {
+	return rest.GetServer(ctx, nova, id, func(s *server) string { return s.ID })
+}
