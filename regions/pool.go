@@ -41,7 +41,8 @@ type Request struct {
 	Err      error
 	Duration time.Duration
 	// Down is true if the service itself gave no answer, or asked for a pause.
-	// It is false for a request whose caller left.
+	// It is false for a request whose caller left, for a reply that is too large,
+	// and for a read that timed out while the service answered others.
 	Down bool
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/regionstack/regionstack/internal/transport"
 	"github.com/regionstack/regionstack/regions"
 )
 
@@ -46,7 +47,10 @@ func (m *Requests) Observe(r regions.Request) {
 		return // The caller left, or another region answered first.
 	}
 	m.duration.WithLabelValues(r.Region, r.Service).Observe(r.Duration.Seconds())
-	m.reachable.WithLabelValues(r.Region, r.Service).Set(oneIf(!r.Down || result == "throttled"))
+	// The timeout of one URL that hangs says nothing about its service.
+	if oneURLHangs := result == "timeout" && !r.Down; !oneURLHangs {
+		m.reachable.WithLabelValues(r.Region, r.Service).Set(oneIf(!r.Down || result == "throttled"))
+	}
 	if name := legacyName(r.Method, r.Path); name != "" {
 		m.calls.observe(name, r.Duration, result != string(Success))
 	}
@@ -54,6 +58,10 @@ func (m *Requests) Observe(r regions.Request) {
 
 func outcome(r regions.Request) string {
 	switch {
+	case errors.Is(r.Err, transport.ErrTooLarge):
+		return string(Failure)
+	case errors.Is(r.Err, transport.ErrTimeout):
+		return "timeout"
 	case r.Err != nil && !r.Down:
 		return "cancelled"
 	case errors.Is(r.Err, context.DeadlineExceeded):

@@ -21,10 +21,10 @@ const (
 )
 
 // ErrPaused is in the error of a request that was not sent, because the service
-// is down or has asked for a pause.
+// is down or has asked for a pause, or because the request's URL hangs.
 var ErrPaused = errors.New("requests are paused")
 
-// breaker remembers that a service is failing. Its zero value is closed.
+// breaker remembers that a service or a URL is failing. Its zero value is closed.
 type breaker struct {
 	mu        sync.Mutex
 	open      bool
@@ -37,20 +37,22 @@ type breaker struct {
 	heldUntil time.Time
 }
 
-// admit returns an error while the breaker is open. If probe is true, the
-// caller must start a probe, which calls probed when it ends.
-func (b *breaker) admit() (probe bool, err error) {
+// admit returns an error that names the subject while the breaker is open. If
+// probe is true, the caller must start a probe, which calls probed when it ends.
+func (b *breaker) admit(subject string) (probe bool, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	now := time.Now()
-	if !b.open || !b.probing && now.Sub(b.failedAt) > memory {
+	forgotten := !b.probing && now.Sub(b.failedAt) > memory
+	if !b.open || forgotten {
 		return false, nil
 	}
 	if !b.probing && !now.Before(b.nextProbe) && !now.Before(b.heldUntil) {
-		b.probing, probe = true, true
+		b.probing = true
+		probe = true
 	}
-	// The old fault is text only: it is not this request's timeout.
-	return probe, fmt.Errorf("%w until the service answers again; the last one ended with: %s", ErrPaused, b.fault.Error())
+	// The old fault is not wrapped, or this request would seem to have timed out itself.
+	return probe, fmt.Errorf("%w until %s answers again; the last one ended with: %s", ErrPaused, subject, b.fault.Error())
 }
 
 func (b *breaker) probed() {
@@ -64,21 +66,24 @@ func (b *breaker) probed() {
 func (b *breaker) succeeded(proven bool) (wasOpen bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	wasOpen, b.open, b.failures = b.open, false, 0
+	wasOpen = b.open
+	b.open = false
+	b.failures = 0
 	if proven {
 		b.pause = 0
 	}
 	return wasOpen
 }
 
-// failed counts a failure. A costly one opens the breaker at once.
-func (b *breaker) failed(fault error, costly bool) (open, opened bool) {
+// failed counts a failure. It reports whether the breaker is open, and whether this failure opened it.
+func (b *breaker) failed(fault error, openAtOnce bool) (open, opened bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	now := time.Now()
 	b.failures++
-	b.fault, b.failedAt = fault, now
-	opened = !b.open && (costly || b.failures >= failuresToOpen)
+	b.fault = fault
+	b.failedAt = now
+	opened = !b.open && (openAtOnce || b.failures >= failuresToOpen)
 	b.open = b.open || opened
 	// Requests that fail together lengthen the pause once.
 	if b.open && !now.Before(b.nextProbe) {

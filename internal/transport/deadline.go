@@ -39,18 +39,23 @@ func isRead(req *http.Request) bool {
 	return safe(req) && last != "detail" && !strings.HasSuffix(last, "s")
 }
 
+// isSingleRead is isRead without logins, which have the short timeout but cannot be repeated.
+func isSingleRead(req *http.Request) bool { return safe(req) && isRead(req) }
+
 // withDeadline bounds all attempts of a request together.
 func (t *Transport) withDeadline(req *http.Request) (context.Context, context.CancelFunc) {
-	limit, key := t.opts.RequestTimeout, "request-timeout"
+	limit := t.opts.RequestTimeout
+	key := "request-timeout"
 	if isRead(req) {
-		limit, key = t.opts.ReadTimeout, "read-timeout"
+		limit = t.opts.ReadTimeout
+		key = "read-timeout"
 	}
 	since, _ := req.Context().Value(readKey{}).(time.Time)
 	if since.IsZero() {
 		since = time.Now()
 	}
 	return context.WithDeadlineCause(req.Context(), since.Add(limit),
-		fmt.Errorf("%w within %s (%s): %w", errTimeout, limit, key, context.DeadlineExceeded))
+		fmt.Errorf("%w within %s (%s): %w", ErrTimeout, limit, key, context.DeadlineExceeded))
 }
 
 // fits reports whether a wait leaves the request as much time again. One that

@@ -1,23 +1,24 @@
 // Package transport carries the requests for one service of one region. It
 // bounds their time, size and rate, repeats those that are safe to repeat, and
-// fails fast while the service is down.
+// fails fast while the service is down, or while one of its URLs hangs.
 package transport
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
 	"golang.org/x/time/rate"
+
+	"github.com/regionstack/regionstack/internal/cache"
 )
 
 const (
@@ -28,8 +29,10 @@ const (
 )
 
 var (
-	errTimeout  = errors.New("no answer")
-	errTooLarge = fmt.Errorf("the reply is larger than %d MiB", maxBody>>20)
+	// ErrTimeout is in the error of a request that was not answered in time.
+	ErrTimeout = errors.New("no answer")
+	// ErrTooLarge is the error of a request whose reply exceeds the limit.
+	ErrTooLarge = fmt.Errorf("the reply is larger than %d MiB", maxBody>>20)
 )
 
 // Attempt describes one request that was sent.
@@ -41,7 +44,8 @@ type Attempt struct {
 	Status   int
 	Err      error
 	Duration time.Duration
-	// Down says that the attempt counts against the service.
+	// Down says that the service as a whole failed. It is false if the caller
+	// left, if the reply was too large, or if only this URL hangs.
 	Down bool
 }
 
@@ -61,10 +65,20 @@ type Options struct {
 type Transport struct {
 	opts    Options
 	breaker breaker
+	// hungURLs holds a breaker for each URL whose read timed out while the service was alive.
+	hungURLs *cache.Map[*breaker]
+	// checking admits one check for life at a time.
+	checking chan struct{}
+
+	// sent numbers the requests. lastAnswered is the highest number that the
+	// service has answered, apart from requests for its version document.
+	sent, lastAnswered atomic.Uint64
 }
 
 // New returns a Transport.
-func New(opts Options) *Transport { return &Transport{opts: opts} }
+func New(opts Options) *Transport {
+	return &Transport{opts: opts, hungURLs: cache.New[*breaker](memory + opts.ReadTimeout), checking: make(chan struct{}, 1)}
+}
 
 // RoundTrip implements http.RoundTripper.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -80,24 +94,44 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 			CloseBody(req)
 			return nil, err
 		}
-		resp, err := t.send(ctx, req, n > 1)
-		fault, again := t.faultOf(resp, err), false
-		switch {
-		case req.Context().Err() != nil: // The caller left, which says nothing about the service.
-		case fault == nil:
-			t.markUp(ctx, true)
-		default:
-			open := t.markDown(ctx, resp, fault)
-			again = !open && safe(req) && t.awaitRetry(ctx, n)
-		}
-		if again {
+		got, mayRetry := t.attempt(ctx, req, n > 1)
+		if mayRetry && safe(req) && t.awaitRetry(ctx, n) {
 			continue
 		}
-		if errors.Is(fault, errNotTheService) {
-			return nil, fault
+		if errors.Is(got.fault, errNotTheService) {
+			return nil, got.fault
 		}
-		return resp, err
+		return got.resp, got.Err
 	}
+}
+
+// attempt sends a caller's request once, and tells the breakers how it went.
+func (t *Transport) attempt(ctx context.Context, req *http.Request, retry bool) (got result, mayRetry bool) {
+	check := t.scheduleLifeCheck(ctx, req)
+	got = t.send(ctx, req)
+	check.stop()
+	got.Retry = retry
+
+	readTimedOut := isSingleRead(req) && errors.Is(got.fault, ErrTimeout)
+	switch {
+	case req.Context().Err() != nil: // The caller left, which says nothing about the service.
+	case got.fault == nil:
+		t.markUp(ctx, true)
+		t.resumeURL(req)
+	case readTimedOut && t.answeredAfter(got.number):
+		t.pauseURL(ctx, req, got.fault)
+		got.Down = false
+	case readTimedOut && check.versionAnswered.Load():
+		// A proxy may serve the version document of a dead service, so this
+		// timeout still counts towards the failures in a row.
+		t.pauseURL(ctx, req, got.fault)
+		got.Down = t.markDown(ctx, got, false)
+	default:
+		open := t.markDown(ctx, got, errors.Is(got.fault, ErrTimeout))
+		mayRetry = !open
+	}
+	t.observe(ctx, got)
+	return got, mayRetry
 }
 
 // admit returns why a request may not be sent, and starts a probe if one is due.
@@ -105,11 +139,14 @@ func (t *Transport) admit(req *http.Request) error {
 	if err := t.checkOrigin(req.URL); err != nil {
 		return err
 	}
-	probe, err := t.breaker.admit()
+	probe, err := t.breaker.admit("the service")
 	if probe {
-		go t.probe(t.probeRequest(req))
+		go t.probeService(t.serviceProbeFor(req))
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return t.admitURL(req)
 }
 
 // awaitRetry pauses after the nth attempt, and reports whether another may follow.
@@ -172,112 +209,26 @@ func (t *Transport) awaitTurn(ctx context.Context) error {
 	return nil
 }
 
-func (t *Transport) send(ctx context.Context, req *http.Request, retry bool) (*http.Response, error) {
-	start := time.Now()
-	resp, err := t.opts.Base.RoundTrip(req.WithContext(ctx))
-	if err == nil {
-		err = buffer(resp)
-	}
-	attempt := Attempt{Request: req, Retry: retry, Duration: time.Since(start)}
-	if err != nil {
-		resp, err = nil, cmp.Or(context.Cause(ctx), err)
-		attempt.Err = err
-	} else {
-		attempt.Status = resp.StatusCode
-	}
-	attempt.Down = req.Context().Err() == nil && t.faultOf(resp, err) != nil
-	if t.opts.Observe != nil {
-		t.opts.Observe(ctx, attempt)
-	}
-	return resp, err
-}
-
-// buffer reads the body now, so that the timeout and the retries cover it too.
-func buffer(resp *http.Response) error {
-	wire := resp.Body
-	defer func() { _ = wire.Close() }()
-	body, err := io.ReadAll(io.LimitReader(wire, maxBody+1))
-	if err != nil {
-		return fmt.Errorf("the reply was cut off: %w", err)
-	}
-	if len(body) > maxBody {
-		return errTooLarge
-	}
-	resp.Body = io.NopCloser(bytes.NewReader(body))
-	return nil
-}
-
-var errNotTheService = errors.New("a 404 that is not JSON, so from a proxy or a wrong URL")
-
-// faultOf returns what an attempt shows to be wrong with the service as a whole.
-// A 500 is not that: Nova gives it for single servers in a cell that is down.
-func (t *Transport) faultOf(resp *http.Response, err error) error {
-	if err != nil {
-		return err
-	}
-	switch resp.StatusCode {
-	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
-		return fmt.Errorf("%d %s", resp.StatusCode, http.StatusText(resp.StatusCode))
-	case http.StatusNotFound:
-		// Callers of gophercloud take any 404 for "deleted", so such a one must not reach them.
-		if speaksJSON(t.opts.Service) && !strings.Contains(resp.Header.Get("Content-Type"), "json") {
-			return errNotTheService
-		}
-	}
-	return nil
-}
-
-// speaksJSON is false for the likes of Swift and Glance, whose own 404s are HTML.
-func speaksJSON(service string) bool {
-	return service == "compute" || service == "network" || service == "load-balancer" || service == "identity"
-}
-
 func (t *Transport) markUp(ctx context.Context, proven bool) {
 	if t.breaker.succeeded(proven) {
 		t.logger(ctx).Info("OpenStack service answers again")
 	}
 }
 
-func (t *Transport) markDown(ctx context.Context, resp *http.Response, fault error) (open bool) {
-	if resp != nil {
-		t.breaker.hold(retryAfter(resp.Header))
+// markDown counts a failure of the service, and reports whether its breaker is open now.
+func (t *Transport) markDown(ctx context.Context, got result, openAtOnce bool) (open bool) {
+	if got.resp != nil {
+		t.breaker.hold(retryAfter(got.resp.Header))
 	}
-	open, opened := t.breaker.failed(fault, errors.Is(fault, errTimeout) || errors.Is(fault, errTooLarge))
+	open, opened := t.breaker.failed(got.fault, openAtOnce)
 	if opened {
-		t.logger(ctx).Error(fault, "OpenStack service is unreachable")
+		t.logger(ctx).Error(got.fault, "OpenStack service is unreachable")
 	}
 	return open
 }
 
 func (t *Transport) logger(ctx context.Context) logr.Logger {
 	return logr.FromContextOrDiscard(ctx).WithValues("region", t.opts.Region, "service", t.opts.Service)
-}
-
-// probeRequest prefers the refused read itself, since a proxy may well serve
-// the version document of a service that is down.
-func (t *Transport) probeRequest(refused *http.Request) *http.Request {
-	req := refused.Clone(AsRead(context.WithoutCancel(refused.Context()), time.Now()))
-	if !safe(refused) || !isRead(refused) {
-		req.Method, req.URL = http.MethodGet, t.opts.Root
-		req.Body, req.GetBody, req.ContentLength = nil, nil, 0
-	}
-	return req
-}
-
-// probe outlives the caller who was refused, by read-timeout at most.
-func (t *Transport) probe(req *http.Request) {
-	defer t.breaker.probed()
-	ctx, cancel := t.withDeadline(req)
-	defer cancel()
-	resp, err := t.send(ctx, req, false) //nolint:bodyclose // send has closed the connection's body
-	fault := t.faultOf(resp, err)
-	// Some clouds hide the version document, so any 404 for it shows life.
-	hidden := req.URL == t.opts.Root && errors.Is(fault, errNotTheService)
-	if fault == nil || hidden {
-		t.markUp(ctx, false)
-	} else {
-		t.markDown(ctx, resp, fault)
-	}
 }
 
 func safe(req *http.Request) bool {
