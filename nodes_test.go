@@ -1,7 +1,12 @@
 package regionstack_test
 
 import (
+	"bytes"
 	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -9,10 +14,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	cloudproviderapi "k8s.io/cloud-provider/api"
 
+	"github.com/regionstack/regionstack"
 	"github.com/regionstack/regionstack/config"
 	"github.com/regionstack/regionstack/internal/kubesim"
 	"github.com/regionstack/regionstack/openstacktest"
+	"github.com/regionstack/regionstack/regions"
 )
 
 func TestClusterGainsInstallationsOfTheSameName(t *testing.T) {
@@ -135,4 +143,168 @@ func TestFewNodesDoNotListALargeProject(t *testing.T) {
 	for _, r := range requests {
 		assert.Less(t, r.ResponseBytes, 10_000, "%s", r)
 	}
+}
+
+// slowWest is a running cluster whose west takes 9 s for each request. The
+// project there is too large to be listed.
+type slowWest struct {
+	*world
+	servers map[string]openstacktest.Server
+}
+
+func withSlowWest(t *testing.T, test func(*testing.T, slowWest)) {
+	synctest.Test(t, func(t *testing.T) {
+		opts := installations("east", "west")
+		opts.Latency = 20 * time.Millisecond
+		w := slowWest{newWorld(t, opts), map[string]openstacktest.Server{}}
+		for i := range 40 {
+			for _, region := range []string{"east", "west"} {
+				server := w.addServer(region, fmt.Sprint(region, "-", i))
+				w.AddNode(kubesim.Joined(server.Name, "openstack://"+region+"/"+server.ID))
+			}
+		}
+		for range 600 {
+			w.openstack.Region("west").AddServer("stranger")
+		}
+		w.start(w.openstack.Config())
+		pass(time.Minute)
+		w.openstack.Region("west").Fail(openstacktest.Fault{Delay: 9 * time.Second})
+		test(t, w)
+	})
+}
+
+func (w slowWest) addServer(region, name string) openstacktest.Server {
+	w.servers[name] = w.openstack.Region(region).AddServer(name)
+	return w.servers[name]
+}
+
+func (w slowWest) hasTaint(name, key string) bool {
+	return slices.ContainsFunc(w.Node(name).Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == key })
+}
+
+func TestLifecycleWithASlowRegion(t *testing.T) {
+	withSlowWest(t, func(t *testing.T, w slowWest) {
+		for i := range 40 {
+			w.SetReady(fmt.Sprint("west-", i), corev1.ConditionUnknown)
+		}
+		pass(time.Minute)
+		for region, limit := range map[string]time.Duration{"east": 8 * time.Second, "west": 90 * time.Second} {
+			deleted := region + "-0"
+			stopped := region + "-1"
+			w.openstack.Region(region).DeleteServer(w.servers[deleted].ID)
+			w.openstack.Region(region).UpdateServer(w.servers[stopped].ID, func(s *openstacktest.Server) { s.Status = "SHUTOFF" })
+			w.SetReady(deleted, corev1.ConditionUnknown)
+			w.SetReady(stopped, corev1.ConditionUnknown)
+			pass(limit)
+			assert.Nil(t, w.Node(deleted), region)
+			assert.True(t, w.hasTaint(stopped, cloudproviderapi.TaintNodeShutdown), region)
+		}
+		pass(10 * time.Minute)
+		assert.Len(t, w.Nodes(), 78)
+	})
+}
+
+func TestNewNodesWithASlowRegion(t *testing.T) {
+	withSlowWest(t, func(t *testing.T, w slowWest) {
+		join := func(region string, i int) string {
+			server := w.addServer(region, fmt.Sprint("new-", region, "-", i))
+			w.AddNode(kubesim.Joining(server.Name, server.ID))
+			return server.Name
+		}
+		inWest := []string{w.addServer("west", "by-name").Name}
+		w.AddNode(kubesim.Joining("by-name", ""))
+		for i := range 30 {
+			inWest = append(inWest, join("west", i))
+		}
+		for i := range 5 {
+			name := join("east", i)
+			pass(4 * time.Second)
+			assert.Equal(t, "openstack://east/"+w.servers[name].ID, w.Node(name).Spec.ProviderID)
+		}
+		pass(3 * time.Minute)
+		for _, name := range inWest {
+			assert.Equal(t, "openstack://west/"+w.servers[name].ID, w.Node(name).Spec.ProviderID)
+			assert.False(t, w.hasTaint(name, cloudproviderapi.TaintExternalCloudProvider))
+		}
+	})
+}
+
+func TestAddressesWithASlowRegion(t *testing.T) {
+	withSlowWest(t, func(t *testing.T, w slowWest) {
+		hostnames := func(region string) (all []string) {
+			for i := range 40 {
+				addresses := w.Node(fmt.Sprint(region, "-", i)).Status.Addresses
+				all = append(all, addresses[len(addresses)-1].Address)
+			}
+			return all
+		}
+		// Each status pass brings east's current addresses, and west's of the pass before at the latest.
+		for round := range 4 {
+			hostname := fmt.Sprint("host-", round)
+			for name, server := range w.servers {
+				region, _, _ := strings.Cut(name, "-")
+				w.openstack.Region(region).UpdateServer(server.ID, func(s *openstacktest.Server) {
+					s.Metadata = map[string]string{"hostname": hostname}
+				})
+			}
+			pass(5*time.Minute + 15*time.Second)
+			assert.Equal(t, slices.Repeat([]string{hostname}, 40), hostnames("east"))
+			if round > 0 {
+				assert.Subset(t, []string{hostname, fmt.Sprint("host-", round-1)}, hostnames("west"))
+			}
+		}
+	})
+}
+
+func TestACellOfHungServersDoesNotStopNova(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, installations("east"))
+		east := w.openstack.Region("east")
+		for i := range 5 {
+			server := east.AddServer(fmt.Sprint("hung-", i), func(s *openstacktest.Server) { s.CellDown = true })
+			east.Fail(openstacktest.Fault{Path: "/servers/" + server.ID, Frozen: true})
+			w.AddNode(kubesim.Joined(server.Name, "openstack:///"+server.ID))
+			w.SetReady(server.Name, corev1.ConditionUnknown)
+		}
+		cloud := w.newCloud(regions.Options{})
+		defer pass(time.Minute)
+		defer w.Start(cloud, kubesim.Options{})()
+		for i := range 20 {
+			pass(17 * time.Second)
+			require.EqualValues(t, 1, scrape(t, cloud)["regionstack_service_reachable east compute"])
+			server := east.AddServer(fmt.Sprint("new-", i))
+			w.AddNode(kubesim.Joining(server.Name, server.ID))
+			pass(time.Second)
+			require.Empty(t, w.Node(server.Name).Spec.Taints)
+		}
+		assert.Len(t, w.Nodes(), 25)
+		assert.Positive(t, scrape(t, cloud)["regionstack_requests_total timeout east compute"])
+	})
+}
+
+// hugeReplies is an OpenStack whose Nova answers each read of a server with more than 32 MiB.
+type hugeReplies struct{ http.RoundTripper }
+
+func (h hugeReplies) RoundTrip(req *http.Request) (*http.Response, error) {
+	if !strings.Contains(req.URL.Path, "/servers/") {
+		return h.RoundTripper.RoundTrip(req)
+	}
+	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(bytes.NewReader(make([]byte, 33<<20)))}, nil
+}
+
+func TestAReplyThatIsTooLargeIsNoOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, installations("east"))
+		cloud, err := regionstack.New(w.openstack.Config(), regionstack.Options{
+			Regions: regions.Options{Transport: hugeReplies{w.openstack.Transport()}},
+		})
+		require.NoError(t, err)
+		nodes, _ := cloud.InstancesV2()
+		_, err = nodes.InstanceExists(t.Context(), kubesim.Joined("a", "openstack:///"+w.openstack.Region("east").AddServer("a").ID))
+		require.ErrorContains(t, err, "larger than 32 MiB")
+		assert.Subset(t, scrape(t, cloud), map[string]float64{
+			"regionstack_requests_total error east compute": 1,
+			"regionstack_service_reachable east compute":    1,
+		})
+	})
 }

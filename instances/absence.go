@@ -79,10 +79,10 @@ func certainlyBelongsTo(ref nodeRef, m miss) bool {
 // checkUnregisteredAbsence is checkAbsence for a Node without a provider ID,
 // whose name no region knows. A server may have any name, so that proves
 // little, and the Node must also look abandoned.
-func checkUnregisteredAbsence(node *corev1.Node, ref nodeRef, misses []miss, partialView bool, grace time.Duration) error {
+func checkUnregisteredAbsence(ref nodeRef, misses []miss, partialView, abandoned bool) error {
 	const remedy = "no server has its name or system UUID: start its kubelet with --provider-id, " +
 		"or label it " + LabelUnmanaged + "=true if it is no OpenStack server"
-	if partialView || !looksAbandoned(node, grace) {
+	if partialView || !abandoned {
 		return errors.New(remedy)
 	}
 	if err := reasonToDoubt(ref, misses); err != nil {

@@ -15,7 +15,7 @@ import (
 // nodeAddresses returns a Node's addresses, in an order that does not depend
 // on the order in which the APIs gave them.
 func nodeAddresses(s *server, ports []port, networks map[string][]novaAddress, settings config.Networking) []corev1.NodeAddress {
-	list := addressList{noIPv6: settings.IPv6Disabled}
+	list := addressList{position: map[corev1.NodeAddress]int{}, noIPv6: settings.IPv6Disabled}
 
 	// Neutron lists ports by ID. Using that order keeps the first address of a
 	// Node that was initialised by OCCM.
@@ -29,7 +29,7 @@ func nodeAddresses(s *server, ports []port, networks map[string][]novaAddress, s
 	list.add(corev1.NodeExternalIP, s.AccessIPv4)
 	list.add(corev1.NodeExternalIP, s.AccessIPv6)
 	if name := strings.TrimSpace(string(s.Hostname)); name != "" {
-		list.entries = append(list.entries, corev1.NodeAddress{Type: corev1.NodeHostName, Address: name})
+		list.addEntry(corev1.NodeAddress{Type: corev1.NodeHostName, Address: name})
 	}
 
 	for _, network := range slices.Sorted(maps.Keys(networks)) {
@@ -47,28 +47,46 @@ func nodeAddresses(s *server, ports []port, networks map[string][]novaAddress, s
 			}
 		}
 	}
-	sortByPrefixes(list.entries, settings.AddressSortOrder)
-	return list.entries
+	addresses := slices.DeleteFunc(list.entries, func(a corev1.NodeAddress) bool { return a.Address == "" })
+	sortByPrefixes(addresses, settings.AddressSortOrder)
+	return addresses
 }
 
+// addressList is an ordered set of addresses. A server with trunks may have
+// thousands, so neither adding nor removing searches the list.
 type addressList struct {
-	entries []corev1.NodeAddress
-	noIPv6  bool
+	// entries has a zero value in place of each address that was removed.
+	entries  []corev1.NodeAddress
+	position map[corev1.NodeAddress]int
+	noIPv6   bool
 }
 
 // add appends an address, unless it is invalid, a duplicate, or IPv6 while that is disabled.
 func (l *addressList) add(kind corev1.NodeAddressType, address string) {
 	ip, err := netip.ParseAddr(address)
-	entry := corev1.NodeAddress{Type: kind, Address: ip.String()}
-	familyWanted := ip.Is4() || !l.noIPv6
-	if err == nil && familyWanted && !slices.Contains(l.entries, entry) {
+	if err != nil || (l.noIPv6 && !ip.Is4()) {
+		return
+	}
+	l.addEntry(corev1.NodeAddress{Type: kind, Address: ip.String()})
+}
+
+func (l *addressList) addEntry(entry corev1.NodeAddress) {
+	if _, duplicate := l.position[entry]; !duplicate {
+		l.position[entry] = len(l.entries)
 		l.entries = append(l.entries, entry)
 	}
 }
 
+// remove removes an address of whatever type.
 func (l *addressList) remove(address string) {
 	ip, _ := netip.ParseAddr(address)
-	l.entries = slices.DeleteFunc(l.entries, func(e corev1.NodeAddress) bool { return e.Address == ip.String() })
+	for _, kind := range []corev1.NodeAddressType{corev1.NodeInternalIP, corev1.NodeExternalIP, corev1.NodeHostName} {
+		entry := corev1.NodeAddress{Type: kind, Address: ip.String()}
+		if i, ok := l.position[entry]; ok {
+			l.entries[i] = corev1.NodeAddress{}
+			delete(l.position, entry)
+		}
+	}
 }
 
 // ipv4First orders IPv4 before IPv6. Within a family it compares the text, as Neutron does.

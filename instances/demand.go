@@ -1,41 +1,84 @@
 package instances
 
 import (
-	"slices"
+	"math"
+	"sync"
+	"sync/atomic"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	corelisters "k8s.io/client-go/listers/core/v1"
 
 	"github.com/regionstack/regionstack/regions"
 )
 
-// demand estimates how many of a region's servers the calling loop wants: by
-// the Nodes that it walks if we can see them, and at least those that it has
-// just asked for.
-func (in *Instances) demand(rc *regionCache, why purpose) int {
-	var nodes []*corev1.Node
-	if lister := in.nodes.Load(); lister != nil {
-		nodes, _ = (*lister).List(labels.Everything()) // A lister reads memory and does not fail.
+const (
+	// A count of the Nodes is reused for countTTLPerNode times their number, and
+	// at least for minCountTTL. So counting takes the same small share of the
+	// time in a cluster of any size.
+	minCountTTL     = 100 * time.Millisecond
+	countTTLPerNode = time.Millisecond
+)
+
+// demand estimates how many servers each loop is about to ask each region for.
+type demand struct {
+	// count adds one Node to the counts.
+	count func(*corev1.Node, demandCounts)
+	nodes atomic.Pointer[corelisters.NodeLister]
+
+	mu      sync.Mutex
+	counts  demandCounts
+	expires time.Time
+}
+
+// demandCounts may hold fractions, for Nodes whose region is not known.
+type demandCounts map[demandKey]float64
+
+type demandKey struct {
+	purpose purpose
+	region  *regions.Region
+}
+
+func (d *demand) hasInformer() bool { return d.nodes.Load() != nil }
+
+// of returns the number of Nodes that a loop looks for in a region. It is zero without informers.
+func (d *demand) of(why purpose, r *regions.Region) int {
+	lister := d.nodes.Load()
+	if lister == nil {
+		return 0
 	}
-	expected := 0.0
-	for _, node := range nodes {
-		if !why.covers(node) {
-			continue
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if !time.Now().Before(d.expires) {
+		nodes, _ := (*lister).List(labels.Everything()) // A lister reads memory and does not fail.
+		d.counts = demandCounts{}
+		for _, node := range nodes {
+			d.count(node, d.counts)
 		}
-		ref, err := readNodeRef(in.pool, node)
-		if err != nil || ref.serverID == "" {
-			continue
+		d.expires = time.Now().Add(max(minCountTTL, time.Duration(len(nodes))*countTTLPerNode))
+	}
+	return int(math.Round(d.counts[demandKey{why, r}]))
+}
+
+// countNode adds a Node to the counts of the loops that ask about it.
+func (in *Instances) countNode(node *corev1.Node, counts demandCounts) {
+	ref, err := readNodeRef(in.index, node)
+	if err != nil || ref.serverID == "" || in.isAnotherControllers(ref) {
+		return
+	}
+	ready, _ := readiness(node)
+	_, located := in.knownLocation(ref)
+	expected := in.expectedRegions(ref)
+	share := 1 / float64(len(expected))
+	for _, r := range expected {
+		counts[demandKey{purposeOfMetadata(node), r}] += share
+		if !ready {
+			counts[demandKey{checkLifecycle, r}] += share
 		}
-		if in.partialView && ref.inUnknownRegion() {
-			continue
-		}
-		likely, _ := ref.searchOrder()
-		if known := in.knownRegion(ref); known != nil {
-			likely = []*regions.Region{known}
-		}
-		if slices.Contains(likely, rc.region) {
-			expected += 1 / float64(len(likely))
+		// For Locate, a list saves a read even if the server is in another region.
+		if !located && !ref.id.IsZero() {
+			counts[demandKey{locate, r}]++
 		}
 	}
-	return max(int(expected+0.5), rc.recentlyRead.Len())
 }

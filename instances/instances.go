@@ -3,14 +3,13 @@ package instances
 import (
 	"context"
 	"errors"
-	"fmt"
-	"sync/atomic"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/informers"
-	corelisters "k8s.io/client-go/listers/core/v1"
 	cloudprovider "k8s.io/cloud-provider"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
@@ -43,10 +42,12 @@ type Instances struct {
 	partialView bool
 	grace       time.Duration
 
+	index  regionIndex
 	caches map[*regions.Region]*regionCache
 	// regionByServer holds the region in which each server ID was found.
 	regionByServer *cache.Map[*regions.Region]
-	nodes          atomic.Pointer[corelisters.NodeLister]
+	demand         demand
+	background     *background
 
 	lookups *metrics.Lookups
 }
@@ -69,11 +70,14 @@ func New(pool *regions.Pool, _ Options) *Instances {
 		partialView:    cfg.PartialView,
 		grace:          ptr.Deref(cfg.UnregisteredGrace, 15*time.Minute),
 		caches:         map[*regions.Region]*regionCache{},
+		index:          newRegionIndex(pool),
+		background:     newBackground(pool.All()),
 		lookups:        metrics.NewLookups(),
 		regionByServer: cache.New[*regions.Region](regionTTL),
 	}
+	in.demand.count = in.countNode
 	for _, r := range pool.All() {
-		in.caches[r] = newRegionCache(r, in.lookups)
+		in.caches[r] = newRegionCache(r, &in.demand, in.lookups)
 	}
 	return in
 }
@@ -81,8 +85,13 @@ func New(pool *regions.Pool, _ Options) *Instances {
 // SetInformers lets Instances see how many Nodes a controller is about to ask
 // for, and so choose between listing a region and reading single servers from
 // the first call on. Without it the answers are the same, but cost more requests.
+//
+// With several regions it also keeps a slow region from holding up the caller.
+// Once a region has caused a few seconds of waiting, a call that needs it returns
+// an error with a [*regions.Error] at once. The lookup goes on in the background,
+// and the next equal call gets its result.
 func (in *Instances) SetInformers(factory informers.SharedInformerFactory) {
-	in.nodes.Store(new(factory.Core().V1().Nodes().Lister()))
+	in.demand.nodes.Store(new(factory.Core().V1().Nodes().Lister()))
 }
 
 // Metrics returns the metrics of its cache, for the caller to register.
@@ -91,7 +100,7 @@ func (in *Instances) Metrics() prometheus.Collector { return in.lookups }
 // InstanceExists reports whether the Node's server exists, in whatever state.
 // It is true for an unmanaged Node.
 func (in *Instances) InstanceExists(ctx context.Context, node *corev1.Node) (bool, error) {
-	_, err := in.find(withLogger(ctx), node, checkLifecycle)
+	_, err := in.lookUp(ctx, node, "InstanceExists", checkLifecycle)
 	switch {
 	case err == nil, errors.Is(err, ErrUnmanaged):
 		return true, nil
@@ -104,7 +113,7 @@ func (in *Instances) InstanceExists(ctx context.Context, node *corev1.Node) (boo
 // InstanceShutdown reports whether the Node's server is powered off: stopped or
 // shelved. It is false for an unmanaged Node.
 func (in *Instances) InstanceShutdown(ctx context.Context, node *corev1.Node) (bool, error) {
-	found, err := in.find(withLogger(ctx), node, checkLifecycle)
+	found, err := in.lookUp(ctx, node, "InstanceShutdown", checkLifecycle)
 	if errors.Is(err, ErrUnmanaged) {
 		return false, nil
 	}
@@ -117,8 +126,7 @@ func (in *Instances) InstanceShutdown(ctx context.Context, node *corev1.Node) (b
 // For an unmanaged Node it returns what makes the controller leave it alone: nil
 // while it has the uninitialized taint, and else an empty value.
 func (in *Instances) InstanceMetadata(ctx context.Context, node *corev1.Node) (*cloudprovider.InstanceMetadata, error) {
-	ctx = withLogger(ctx)
-	found, err := in.find(ctx, node, purposeOfMetadata(node))
+	found, err := in.lookUp(ctx, node, "InstanceMetadata", purposeOfMetadata(node))
 	switch {
 	case errors.Is(err, ErrUnmanaged) && kubenode.Uninitialized(node):
 		return nil, nil
@@ -127,11 +135,11 @@ func (in *Instances) InstanceMetadata(ctx context.Context, node *corev1.Node) (*
 	case err != nil:
 		return nil, err
 	}
-	metadata, err := in.describe(ctx, node, found)
-	if err != nil {
-		return nil, fmt.Errorf("node %q: %w", node.Name, withRegion(found.cache.region, err))
-	}
-	return metadata, nil
+	// Concurrent calls may share one lookup, so each gets a copy.
+	metadata := *found.metadata
+	metadata.NodeAddresses = slices.Clone(metadata.NodeAddresses)
+	metadata.AdditionalLabels = maps.Clone(metadata.AdditionalLabels)
+	return &metadata, nil
 }
 
 // withoutRequests returns a context that has already ended. A call with it is

@@ -6,8 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
-
-	"github.com/regionstack/regionstack/regions"
 )
 
 func regionLabel(node *corev1.Node) string {
@@ -15,11 +13,6 @@ func regionLabel(node *corev1.Node) string {
 		return label
 	}
 	return node.Labels[corev1.LabelFailureDomainBetaRegion]
-}
-
-// labelFits reports whether a region label stands for r.
-func labelFits(label string, r *regions.Region) bool {
-	return label != "" && (label == labelValue(r.Name()) || label == labelValue(r.Config().KeystoneRegion))
 }
 
 var notInLabel = regexp.MustCompile(`[^A-Za-z0-9._-]+`)

@@ -24,12 +24,19 @@ const (
 // for the size and for the list takes two requests already.
 func worthListing(wanted, size int) bool { return wanted > 2 && size <= wanted*entriesPerRead }
 
-// considerListing starts the lists that are cheaper than the single reads they save.
-func (rc *regionCache) considerListing(ctx, background context.Context, why purpose, demand func() int) {
+// wanted estimates how many of the region's servers a loop is about to ask for.
+// Without informers, the single reads that were just made are the only sign.
+func (rc *regionCache) wanted(why purpose) int {
+	return max(rc.demand.of(why, rc.region), rc.recentlyRead.Len())
+}
+
+// considerListing starts the lists that are cheaper than the single reads they
+// save, and that arrive in time to save them.
+func (rc *regionCache) considerListing(ctx, listCtx context.Context, why purpose) {
 	if !rc.listedServers.needsRefresh() {
 		return
 	}
-	wanted := demand()
+	wanted := rc.wanted(why)
 	if !worthListing(wanted, 0) {
 		return
 	}
@@ -37,11 +44,30 @@ func (rc *regionCache) considerListing(ctx, background context.Context, why purp
 	if size, err := rc.size.Get(ctx, "", rc.projectSize); err != nil || !worthListing(wanted, size) {
 		return
 	}
-	rc.listedServers.refresh(background, func(ctx context.Context) (map[string]*server, error) {
-		return rc.listServers(ctx, wanted*entriesPerRead)
-	})
-	if why != checkLifecycle {
-		rc.listedPorts.refresh(background, rc.listPorts)
+	if rc.listedServers.timing.arrivesInTime(wanted, rc.region.Config().ReadTimeout) {
+		rc.listedServers.refresh(listCtx, func(ctx context.Context) (serverList, error) {
+			return rc.listServers(ctx, wanted*entriesPerRead)
+		})
+	}
+	if why.needsMetadata() {
+		rc.refreshPorts(listCtx, wanted)
+	}
+}
+
+// considerListingPorts lists the ports if the servers were listed without them, for a loop that needed none.
+func (rc *regionCache) considerListingPorts(ctx context.Context, why purpose) {
+	listed, ok := rc.listedServers.get()
+	if !ok || ctx.Err() != nil || !rc.listedPorts.needsRefresh() {
+		return
+	}
+	if wanted := rc.wanted(why); worthListing(wanted, len(listed.byID)) {
+		rc.refreshPorts(ctx, wanted)
+	}
+}
+
+func (rc *regionCache) refreshPorts(ctx context.Context, wanted int) {
+	if rc.listedPorts.timing.arrivesInTime(wanted, rc.region.Config().ReadTimeout) {
+		rc.listedPorts.refresh(ctx, rc.listPorts)
 	}
 }
 
@@ -67,14 +93,21 @@ func (rc *regionCache) projectSize(ctx context.Context) (int, error) {
 	return assumedSize, nil
 }
 
-// listServers returns the project's servers by ID. It stops after the page that
-// exceeds limit, since the rest would cost more than single reads.
-func (rc *regionCache) listServers(ctx context.Context, limit int) (map[string]*server, error) {
-	return withNova(ctx, rc, func(nova *gophercloud.ServiceClient) (map[string]*server, error) {
+// serverList is the result of listing a project's servers.
+type serverList struct {
+	byID map[string]*server
+	// complete is false if the list may have been cut short.
+	complete bool
+}
+
+// listServers stops after the page that exceeds limit, since the rest would
+// cost more than single reads.
+func (rc *regionCache) listServers(ctx context.Context, limit int) (serverList, error) {
+	return withNova(ctx, rc, func(nova *gophercloud.ServiceClient) (serverList, error) {
 		byID := map[string]*server{}
 		for page, err := range rest.Pages[server](ctx, nova, "servers", nil, "servers", "detail") {
 			if err != nil {
-				return nil, fmt.Errorf("listing servers: %w", withRegion(rc.region, err))
+				return serverList{}, fmt.Errorf("listing servers: %w", withRegion(rc.region, err))
 			}
 			for _, s := range page {
 				byID[s.ID] = &s
@@ -84,6 +117,6 @@ func (rc *regionCache) listServers(ctx context.Context, limit int) (map[string]*
 			}
 		}
 		rc.size.Put("", len(byID))
-		return byID, nil
+		return serverList{byID: byID, complete: len(byID) <= limit}, nil
 	})
 }

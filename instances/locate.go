@@ -2,7 +2,6 @@ package instances
 
 import (
 	"context"
-	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -18,27 +17,46 @@ type Location struct {
 }
 
 // Locate returns where a Node's server is, without proof that it still exists:
-// if the Node's provider ID and region label leave one region, or the server
-// was found before, it makes no request.
+// it makes no request if the Node has a provider ID, and either that and the
+// region label leave one region, or the server was found before.
+//
+// If ctx has already ended, Locate gives only those answers, and otherwise
+// returns the context's error. Such a call returns at once, starts nothing and
+// remembers nothing, so it is a cheap way to ask what is known.
 //
 // The error is [ErrUnmanaged] for a Node that is no server of ours, and
 // regions.ErrUnknownRegion for one in a region that the pool lacks.
 func (in *Instances) Locate(ctx context.Context, node *corev1.Node) (Location, error) {
-	ref, err := readNodeRef(in.pool, node)
+	ref, err := readNodeRef(in.index, node)
 	if err != nil {
-		return Location{}, fmt.Errorf("node %q: %w", node.Name, err)
+		return Location{}, withNode(node, err)
 	}
-	if !ref.id.IsZero() {
-		if known := in.knownRegion(ref); known != nil {
-			return Location{known, ref.serverID}, nil
-		}
-		if likely, _ := ref.searchOrder(); len(likely) == 1 && !ref.labelUnknown {
-			return Location{likely[0], ref.serverID}, nil
-		}
+	if location, ok := in.knownLocation(ref); ok {
+		return location, nil
 	}
-	found, err := in.find(withLogger(ctx), node, updateStatus)
+	if in.isAnotherControllers(ref) {
+		return Location{}, withNode(node, unknownLabelError(ref))
+	}
+	if ctx.Err() != nil {
+		return Location{}, withNode(node, context.Cause(ctx))
+	}
+	found, err := in.lookUp(ctx, node, "Locate", locate)
 	if err != nil {
 		return Location{}, err
 	}
 	return Location{found.cache.region, found.server.ID}, nil
+}
+
+// knownLocation returns the location of a Node with a provider ID, if only one region is left for it.
+func (in *Instances) knownLocation(ref nodeRef) (Location, bool) {
+	if ref.id.IsZero() {
+		return Location{}, false
+	}
+	if known := in.knownRegion(ref); known != nil {
+		return Location{known, ref.serverID}, true
+	}
+	if likely := ref.likelyRegions(); len(likely) == 1 && !ref.labelUnknown {
+		return Location{likely[0], ref.serverID}, true
+	}
+	return Location{}, false
 }

@@ -2,20 +2,25 @@ package instances
 
 import (
 	"context"
+	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	cloudprovider "k8s.io/cloud-provider"
 )
 
 // describe returns the metadata of a server that was found.
-func (in *Instances) describe(ctx context.Context, node *corev1.Node, found foundServer) (*cloudprovider.InstanceMetadata, error) {
+func describe(ctx context.Context, l lookup, found foundServer) (*cloudprovider.InstanceMetadata, error) {
 	rc := found.cache
 	s := found.server
 	settings := rc.region.Config()
 
-	id := found.ref.id
+	release, err := rc.takeSlot(ctx, l)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+
+	id := l.ref.id
 	if id.IsZero() {
-		var err error
 		if id, err = rc.region.ProviderID(s.ID); err != nil {
 			return nil, err
 		}
@@ -28,7 +33,7 @@ func (in *Instances) describe(ctx context.Context, node *corev1.Node, found foun
 	if err != nil {
 		return nil, err
 	}
-	ports, err := rc.portsOf(ctx, s, func() int { return in.demand(rc, purposeOfMetadata(node)) })
+	ports, err := rc.portsOf(ctx, l, s)
 	if err != nil {
 		return nil, err
 	}
@@ -45,9 +50,9 @@ func (in *Instances) describe(ctx context.Context, node *corev1.Node, found foun
 		Region:           labelValue(rc.region.Name()),
 		AdditionalLabels: map[string]string{LabelProjectID: labelValue(project)},
 	}
-	if labelFits(found.ref.label, rc.region) {
+	if slices.Contains(l.ref.labelled, rc.region) {
 		// Volumes are bound to the label that the Node has, so it must not change.
-		metadata.Region = found.ref.label
+		metadata.Region = l.ref.label
 	}
 	if s.Zone != "" {
 		metadata.Zone = labelValue(settings.Instances.ZonePrefix + s.Zone)

@@ -3,7 +3,6 @@ package instances
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 
 	"github.com/regionstack/regionstack/internal/rest"
@@ -19,25 +18,28 @@ func (rc *regionCache) networksOf(ctx context.Context, s *server, ports []port, 
 	if err != nil {
 		return nil, err
 	}
-	known := slices.Concat(slices.Collect(maps.Values(s.Addresses))...)
-	isNew := func(address string) bool {
-		return !slices.ContainsFunc(known, func(a novaAddress) bool { return a.Addr == address })
+	networks := map[string][]novaAddress{}
+	known := map[string]bool{}
+	for name, addresses := range s.Addresses {
+		networks[name] = slices.Clone(addresses) // The server is shared, and these are appended to.
+		for _, a := range addresses {
+			known[a.Addr] = true
+		}
 	}
+	isNew := func(address string) bool { return !known[address] }
 	for _, p := range ports {
 		if needNames && p.Status == active && slices.ContainsFunc(p.addresses(), isNew) {
 			more = append(more, p)
 		}
 	}
 
-	networks := map[string][]novaAddress{}
-	maps.Copy(networks, s.Addresses)
 	for _, p := range more {
 		name, err := rc.networkName(ctx, p.NetworkID)
 		if err != nil {
 			return nil, err
 		}
 		for _, address := range p.addresses() {
-			networks[name] = append(slices.Clip(networks[name]), novaAddress{Addr: address})
+			networks[name] = append(networks[name], novaAddress{Addr: address})
 		}
 	}
 	return networks, nil

@@ -31,7 +31,7 @@ type nodeRef struct {
 	project string
 }
 
-func readNodeRef(pool *regions.Pool, node *corev1.Node) (nodeRef, error) {
+func readNodeRef(index regionIndex, node *corev1.Node) (nodeRef, error) {
 	id, err := providerid.Parse(node.Spec.ProviderID)
 	switch {
 	case strings.EqualFold(node.Labels[LabelUnmanaged], "true"), errors.Is(err, providerid.ErrForeign):
@@ -45,17 +45,17 @@ func readNodeRef(pool *regions.Pool, node *corev1.Node) (nodeRef, error) {
 			ref.serverID = system.String()
 		}
 	}
-	if ref.candidates, err = pool.Matching(id.Region()); err != nil {
+	if ref.candidates, err = index.matching(id.Region()); err != nil {
 		return nodeRef{}, fmt.Errorf("provider ID %s: %w", id, err)
 	}
-	for _, r := range ref.candidates {
-		if labelFits(ref.label, r) {
+	fitting := index.byLabel[ref.label]
+	for _, r := range fitting {
+		if slices.Contains(ref.candidates, r) {
 			ref.labelled = append(ref.labelled, r)
 		}
 	}
-	fitsAny := slices.ContainsFunc(pool.All(), func(r *regions.Region) bool { return labelFits(ref.label, r) })
 	// If the config gives its only region no name, any label may mean that region.
-	ref.labelUnknown = ref.label != "" && pool.Default().Name() != "" && !fitsAny
+	ref.labelUnknown = ref.label != "" && index.pool.Default().Name() != "" && len(fitting) == 0
 	return ref, nil
 }
 
@@ -63,13 +63,18 @@ func readNodeRef(pool *regions.Pool, node *corev1.Node) (nodeRef, error) {
 // and the provider ID names none.
 func (ref nodeRef) inUnknownRegion() bool { return ref.id.Region() == "" && ref.labelUnknown }
 
-// searchOrder returns the regions to ask first, and those to ask if that finds nothing.
-func (ref nodeRef) searchOrder() (first, others []*regions.Region) {
-	if len(ref.labelled) == 0 {
-		return ref.candidates, nil
+// likelyRegions returns the regions to ask first.
+func (ref nodeRef) likelyRegions() []*regions.Region {
+	if len(ref.labelled) > 0 {
+		return ref.labelled
 	}
-	return ref.labelled, slices.DeleteFunc(slices.Clone(ref.candidates), func(r *regions.Region) bool {
-		return slices.Contains(ref.labelled, r)
+	return ref.candidates
+}
+
+// otherRegions returns the candidates that are not among the likely regions.
+func (ref nodeRef) otherRegions() []*regions.Region {
+	return slices.DeleteFunc(slices.Clone(ref.candidates), func(r *regions.Region) bool {
+		return slices.Contains(ref.likelyRegions(), r)
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/regionstack/regionstack/internal/rest"
 )
@@ -65,12 +66,9 @@ func (rc *regionCache) listPorts(ctx context.Context) (portIndex, error) {
 }
 
 // portsOf returns a server's ports. The slice is shared.
-func (rc *regionCache) portsOf(ctx context.Context, s *server, demand func() int) ([]port, error) {
-	// The servers may have been listed without the ports, for a caller that needed none.
-	if listed, ok := rc.listedServers.get(); ok && rc.listedPorts.needsRefresh() && worthListing(demand(), len(listed)) {
-		rc.listedPorts.refresh(ctx, rc.listPorts)
-	}
-	ctx = rc.listedPorts.await(ctx, rc.region.Config().ReadTimeout)
+func (rc *regionCache) portsOf(ctx context.Context, l lookup, s *server) ([]port, error) {
+	rc.considerListingPorts(ctx, l.purpose)
+	ctx = rc.listedPorts.await(ctx, rc.region.Config().ReadTimeout, l.detached)
 	if index, ok := rc.listedPorts.get(); ok && haveAllAddresses(index[s.ID], s) {
 		return index[s.ID], nil
 	}
@@ -80,9 +78,15 @@ func (rc *regionCache) portsOf(ctx context.Context, s *server, demand func() int
 // haveAllAddresses reports whether the ports have every fixed address that Nova knows
 // of. If not, the list is older than a port, or the port is another project's.
 func haveAllAddresses(ports []port, s *server) bool {
+	onPorts := map[string]bool{}
+	for _, p := range ports {
+		for _, ip := range p.FixedIPs {
+			onPorts[ip.Address] = true
+		}
+	}
 	for _, addresses := range s.Addresses {
 		for _, a := range addresses {
-			if a.Type != floating && !slices.ContainsFunc(ports, func(p port) bool { return slices.Contains(p.addresses(), a.Addr) }) {
+			if a.Type != floating && !onPorts[a.Addr] {
 				return false
 			}
 		}
@@ -96,7 +100,11 @@ func (rc *regionCache) findPorts(ctx context.Context, filter string, values ...s
 		if err != nil {
 			return nil, err
 		}
+		start := time.Now()
 		ports, err := rest.Find[port](ctx, neutron, "ports", portQuery(filter, values...), "ports")
+		if err == nil {
+			rc.listedPorts.timing.recordRead(time.Since(start))
+		}
 		return slices.DeleteFunc(ports, func(p port) bool {
 			return !slices.Contains(values, p.ID) && !slices.Contains(values, p.DeviceID)
 		}), err

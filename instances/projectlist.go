@@ -18,6 +18,8 @@ const listTTL = 30 * time.Second
 // projectList holds the latest list of a project's servers or ports. Lists run
 // in the background, because a large one takes longer than a caller should wait.
 type projectList[T any] struct {
+	timing listTiming
+
 	mu sync.Mutex
 	// value is nil before the first list. It is a cache with one key, so that an
 	// old list is freed even if no further call comes.
@@ -71,6 +73,7 @@ func (l *projectList[T]) refresh(ctx context.Context, list func(context.Context)
 		}
 		if err == nil {
 			l.value.Put("", value)
+			l.timing.recordList(time.Since(l.started))
 		} else {
 			klog.FromContext(ctx).V(2).Info("Reading one by one, since the project could not be listed", "reason", err)
 		}
@@ -80,10 +83,13 @@ func (l *projectList[T]) refresh(ctx context.Context, list func(context.Context)
 }
 
 // await waits a little for a list that is under way. The controllers are
-// serial, so all waits for one list together stay within readTimeout. The
-// context that it returns is for the single read that follows: if the list has
-// not come, the wait is taken from that read's time.
-func (l *projectList[T]) await(ctx context.Context, readTimeout time.Duration) context.Context {
+// serial, so all waits for one list together stay within readTimeout.
+//
+// The context that it returns is for the single read that follows. If the list
+// has not come, the wait is taken from that read's time, so that the caller is
+// held up for one readTimeout at most. A detached lookup holds up no caller, and
+// its read keeps the full time, which a slow region needs.
+func (l *projectList[T]) await(ctx context.Context, readTimeout time.Duration, detached bool) context.Context {
 	l.mu.Lock()
 	done := l.done
 	left := time.Until(l.started.Add(readTimeout))
@@ -96,7 +102,9 @@ func (l *projectList[T]) await(ctx context.Context, readTimeout time.Duration) c
 	case <-done:
 	case <-ctx.Done():
 	case <-time.After(min(left, readTimeout/3)):
-		return transport.AsRead(ctx, start)
+		if !detached {
+			return transport.AsRead(ctx, start)
+		}
 	}
 	return ctx
 }

@@ -13,6 +13,9 @@ const (
 	checkLifecycle purpose = iota
 	initialise
 	updateStatus
+	// locate is a call of Locate, as from the controller of load balancers.
+	locate
+	purposeCount
 )
 
 func purposeOfMetadata(node *corev1.Node) purpose {
@@ -22,11 +25,5 @@ func purposeOfMetadata(node *corev1.Node) purpose {
 	return updateStatus
 }
 
-// covers reports whether the loop asks about this Node.
-func (p purpose) covers(node *corev1.Node) bool {
-	if p == checkLifecycle {
-		ready, _ := readiness(node)
-		return !ready
-	}
-	return p == purposeOfMetadata(node)
-}
+// needsMetadata reports whether the loop needs ports and labels, besides the server.
+func (p purpose) needsMetadata() bool { return p == initialise || p == updateStatus }

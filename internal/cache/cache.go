@@ -102,11 +102,15 @@ func (m *Map[V]) sweep() {
 }
 
 // Get returns the value for key, and loads it if there is none. Errors are not kept.
+// If ctx has ended, it still returns a value that is there, but loads none.
 func (m *Map[V]) Get(ctx context.Context, key string, load func(context.Context) (V, error)) (V, error) {
 	var zero V
-	for ctx.Err() == nil {
+	for {
 		if value, ok := m.Peek(key); ok {
 			return value, nil
+		}
+		if ctx.Err() != nil {
+			return zero, context.Cause(ctx)
 		}
 		loaded := m.loads.DoChan(key, func() (any, error) {
 			value, err := m.fill(ctx, key, load)
@@ -124,7 +128,6 @@ func (m *Map[V]) Get(ctx context.Context, key string, load func(context.Context)
 		case <-ctx.Done():
 		}
 	}
-	return zero, context.Cause(ctx)
 }
 
 // fill loads a value, and stores it unless Put or Delete came meanwhile.

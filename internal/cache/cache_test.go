@@ -135,3 +135,19 @@ func TestAWriteBeatsARunningLoad(t *testing.T) {
 		})
 	}
 }
+
+func TestAnEndedContextGetsOnlyWhatIsThere(t *testing.T) {
+	m := cache.New[int](time.Minute)
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	load := func(context.Context) (int, error) {
+		t.Error("a value was loaded")
+		return 0, nil
+	}
+	_, err := m.Get(ctx, "key", load)
+	require.ErrorIs(t, err, context.Canceled)
+	m.Put("key", 1)
+	value, err := m.Get(ctx, "key", load)
+	require.NoError(t, err)
+	assert.Equal(t, 1, value)
+}
