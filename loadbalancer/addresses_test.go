@@ -15,7 +15,7 @@ func withAddress(address string) func(*corev1.Service) {
 }
 
 func TestFloatingIPs(t *testing.T) {
-	inScene(t, "only ours are released", in("east"), func(s *scene) {
+	withNetworks(t, "only ours are released", in("east"), func(s *world) {
 		own := []openstacktest.FloatingIP{s.east.AddFloatingIP(openstacktest.FloatingIP{}), s.east.AddFloatingIP(openstacktest.FloatingIP{})}
 		s.run()
 		s.web()
@@ -31,7 +31,7 @@ func TestFloatingIPs(t *testing.T) {
 		s.remove("web")
 		assert.ElementsMatch(s.t, own, s.east.FloatingIPs())
 	})
-	inScene(t, "a kept one outlives its next Service", in("east"), func(s *scene) {
+	withNetworks(t, "a kept one outlives its next Service", in("east"), func(s *world) {
 		s.run()
 		s.web("keep-floatingip=true")
 		kept := s.Addresses("web")
@@ -41,7 +41,7 @@ func TestFloatingIPs(t *testing.T) {
 		s.remove("web")
 		assert.Len(s.t, s.east.FloatingIPs(), 1)
 	})
-	inScene(t, "one that cannot be had costs nothing", in("east"), func(s *scene) {
+	withNetworks(t, "one that cannot be had costs nothing", in("east"), func(s *world) {
 		busy := s.east.AddFloatingIP(openstacktest.FloatingIP{PortID: s.ids["port"]})
 		s.run()
 		s.web()
@@ -55,14 +55,14 @@ func TestFloatingIPs(t *testing.T) {
 	})
 	chosen := in("east")
 	chosen.Regions[0].ChosenFloatingIPs = true
-	inScene(t, "a chosen one is allocated", chosen, func(s *scene) {
+	withNetworks(t, "a chosen one is allocated", chosen, func(s *world) {
 		s.run("floating-network-id=<outer>")
 		s.webWith(withAddress("192.0.2.140"))
 		assert.Equal(s.t, []string{"192.0.2.140"}, s.Addresses("web"))
 		s.remove("web")
 		s.assertNothingLeft()
 	})
-	inScene(t, "a full subnet is passed over", in("east"), func(s *scene) {
+	withNetworks(t, "a full subnet is passed over", in("east"), func(s *world) {
 		for a := netip.MustParseAddr("192.0.2.2"); a.As4()[3] < 63; a = a.Next() {
 			s.east.AddFloatingIP(openstacktest.FloatingIP{Network: "outer", Address: a})
 		}
@@ -70,7 +70,7 @@ func TestFloatingIPs(t *testing.T) {
 		s.web()
 		assert.Equal(s.t, "green", s.reachedAt())
 	})
-	inScene(t, "no external network", in("east"), func(s *scene) {
+	withNetworks(t, "no external network", in("east"), func(s *world) {
 		s.east.DeleteNetwork("public")
 		s.east.DeleteNetwork("outer")
 		s.run()
@@ -81,7 +81,7 @@ func TestFloatingIPs(t *testing.T) {
 }
 
 func TestEditsThatCannotBeAppliedSaySo(t *testing.T) {
-	inScene(t, "each", in("east"), func(s *scene) {
+	withNetworks(t, "each", in("east"), func(s *world) {
 		s.run("floating-network-id=<outer>")
 		s.web()
 		s.cloud.ResetRequests()
@@ -100,7 +100,7 @@ func TestEditsThatCannotBeAppliedSaySo(t *testing.T) {
 func TestSharedBalancers(t *testing.T) {
 	for _, c := range [][2]string{{"true", "false"}, {"false", "true"}} {
 		same, other := internalAnnotation+"="+c[0], internalAnnotation+"="+c[1]
-		inScene(t, "internal "+c[0], in("east"), func(s *scene) {
+		withNetworks(t, "internal "+c[0], in("east"), func(s *world) {
 			s.run("max-shared-lb=5")
 			s.web(same)
 			s.share("mixed", 81, other)
@@ -110,7 +110,7 @@ func TestSharedBalancers(t *testing.T) {
 			s.remove("mixed")
 			s.remove("clash")
 
-			dns := service("dns", same, "load-balancer-id="+s.lb().ID)
+			dns := service("dns", same, "load-balancer-id="+s.eastBalancer().ID)
 			dns.Spec.Ports[0].Protocol = corev1.ProtocolUDP
 			s.create(dns)
 			address := s.Addresses("web")

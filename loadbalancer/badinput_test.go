@@ -64,7 +64,7 @@ func TestBadInputLeavesALiveServiceAlone(t *testing.T) {
 	} {
 		bad := strings.Fields(c.bad)
 		key, _, _ := strings.Cut(bad[len(bad)-1], "=")
-		inScene(t, c.bad, in("east", "west"), func(s *scene) {
+		withNetworks(t, c.bad, in("east", "west"), func(s *world) {
 			s.run("member-regions=all")
 			s.web(strings.Fields(c.good)...)
 			status := s.Service("web").Status
@@ -88,7 +88,7 @@ func TestBadInputLeavesALiveServiceAlone(t *testing.T) {
 
 func TestBadInput(t *testing.T) {
 	for _, bad := range []string{"keep-floatingip=True", "keep-floating-ip=true", "keep-floatingip.eats=true"} {
-		inScene(t, bad+" keeps the address", in("east"), func(s *scene) {
+		withNetworks(t, bad+" keeps the address", in("east"), func(s *world) {
 			s.run()
 			s.web()
 			s.annotate(bad)
@@ -96,7 +96,7 @@ func TestBadInput(t *testing.T) {
 			assert.Len(s.t, s.east.FloatingIPs(), 1)
 		})
 	}
-	inScene(t, "a new port follows its siblings", in("east"), func(s *scene) {
+	withNetworks(t, "a new port follows its siblings", in("east"), func(s *world) {
 		s.run()
 		s.webWith(annotated("proxy-protocol=v2", rangesAnnotation+"=10.0.0.0/8"), func(svc *corev1.Service) { svc.Spec.Ports[0].Protocol = corev1.ProtocolUDP })
 		s.edit("web", withPort(81, corev1.ProtocolTCP))
@@ -105,14 +105,20 @@ func TestBadInput(t *testing.T) {
 		assert.Equal(s.t, "80:UDP/UDP 81:TCP/PROXYV2 82:TCP/PROXYV2", s.ports())
 		assert.Equal(s.t, s.port(80).AllowedCIDRs, s.port(82).AllowedCIDRs)
 	})
-	inScene(t, "other controllers' annotations are no concern", in("east"), func(s *scene) {
+	withNetworks(t, "an empty value is unset", in("east"), func(s *world) {
+		s.run("lb-provider=ovn")
+		s.web("timeout-client-data=", "timeout-member-data=", "timeout-member-connect=", "timeout-tcp-inspect=")
+		assert.Equal(s.t, "public", s.reachedAt())
+		assert.NotContains(s.t, s.events("web"), "SettingIgnored")
+	})
+	withNetworks(t, "other controllers' annotations are no concern", in("east"), func(s *world) {
 		s.run()
 		s.web("external-dns.alpha.kubernetes.io/hostname=web.example.com", "service.beta.kubernetes.io/azure-load-balancer-internal=true",
 			"service.beta.kubernetes.io/azure-load-balancer-ipv4=192.0.2.1", "service.beta.kubernetes.io/aws-load-balancer-internal=true")
 		assert.Equal(s.t, "public", s.reachedAt())
 		assert.NotContains(s.t, s.events("web"), "AnnotationInvalid")
 	})
-	inScene(t, "a bound value needs one for each region", in("east", "west"), func(s *scene) {
+	withNetworks(t, "a bound value needs one for each region", in("east", "west"), func(s *world) {
 		s.run()
 		s.web("region=east,west", "subnet-id=<front4>", "connection-limit=9", "connection-limit.west=7")
 		assert.Empty(s.t, s.leftovers("west"))

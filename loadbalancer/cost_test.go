@@ -41,7 +41,7 @@ func TestEnsureWithNothingToDoIsCheap(t *testing.T) {
 }
 
 func TestANewNodeCostsOneWriteForEachPool(t *testing.T) {
-	onRig(t, in("east"), func(r *rig) {
+	onRigWithoutRun(t, in("east"), func(r *rig) {
 		r.create(serviceWithPorts(5))
 		r.join("east", "east-3")
 		r.cloud.ResetRequests()
@@ -61,7 +61,7 @@ func TestANewNodeCostsOneWriteForEachPool(t *testing.T) {
 func TestNoCallWaitsForACreation(t *testing.T) {
 	opts := in("east")
 	opts.CreateTime = time.Hour
-	onRig(t, opts, func(r *rig) {
+	onRigWithoutRun(t, opts, func(r *rig) {
 		r.submit(service("web"))
 		start := time.Now()
 		var delays []time.Duration
@@ -88,7 +88,7 @@ func TestNoCallWaitsForACreation(t *testing.T) {
 func TestASlowChangeHoldsAWorkerForTwoSeconds(t *testing.T) {
 	opts := in("east")
 	opts.ChangeTime = time.Minute
-	onRig(t, opts, func(r *rig) {
+	onRigWithoutRun(t, opts, func(r *rig) {
 		r.create(service("web"))
 		r.EditService("web", annotated("lb-method=SOURCE_IP", "connection-limit=5"))
 		start := time.Now()

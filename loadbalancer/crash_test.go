@@ -122,10 +122,10 @@ type cut struct {
 }
 
 // play returns the picture of the world once it has recovered, and whether the wire was tripped.
-func (c interruption) play(t *testing.T, opts openstacktest.Options, configure func(*config.LoadBalancer), at cut) (picture []string, tripped bool) {
+func (c interruption) play(t *testing.T, opts openstacktest.Options, usesRun bool, configure func(*config.LoadBalancer), at cut) (picture []string, tripped bool) {
 	t.Helper()
 	stopAt, loseAt := at.stopAt, at.loseAt
-	onRig(t, opts, func(r *rig) {
+	runWorld(t, opts, usesRun, asRig(func(r *rig) {
 		r.configure(configure)
 		r.boot()
 		c.before(r)
@@ -139,7 +139,7 @@ func (c interruption) play(t *testing.T, opts openstacktest.Options, configure f
 		}
 		c.change(r)
 
-		r.wire.count, r.wire.stopAt, r.wire.loseAt, r.wire.everyRequest = 0, stopAt, loseAt, stopAt > 0 && *everyRequest
+		r.wire.arm(stopAt, loseAt, stopAt > 0 && *everyRequest)
 		services := []string{"web", "guest"}
 		if !c.byUpdate || r.update(r.Service("web")) != nil {
 			for _, name := range services {
@@ -167,11 +167,16 @@ func (c interruption) play(t *testing.T, opts openstacktest.Options, configure f
 			assert.True(r.t, slices.ContainsFunc(stays.FloatingIPs(), func(now openstacktest.FloatingIP) bool { return now.ID == ip.ID }), "%s was lost", ip.Address)
 		}
 		picture = r.picture(services...)
-	})
+	}))
 	return picture, tripped
 }
 
 func TestInterruptedChangesConverge(t *testing.T) {
+	t.Run("with Run", func(t *testing.T) { interruptEachChange(t, true) })
+	t.Run("without Run", func(t *testing.T) { interruptEachChange(t, false) })
+}
+
+func interruptEachChange(t *testing.T, usesRun bool) {
 	for _, backend := range interruptedBackends {
 		for _, c := range interruptions() {
 			for name, setting := range interruptedSettings {
@@ -197,10 +202,10 @@ func TestInterruptedChangesConverge(t *testing.T) {
 						"deleted after a stop at": func(n int) cut { return cut{stopAt: n, thenDelete: true} },
 						"lost the reply to write": func(n int) cut { return cut{loseAt: n} },
 					} {
-						want, _ := c.play(t, opts, configure, nth(math.MaxInt))
+						want, _ := c.play(t, opts, usesRun, configure, nth(math.MaxInt))
 						n := 1
 						for ; ; n++ {
-							got, tripped := c.play(t, opts, configure, nth(n))
+							got, tripped := c.play(t, opts, usesRun, configure, nth(n))
 							require.Equal(t, want, got, "%s %d", fault, n)
 							if !tripped {
 								break

@@ -24,18 +24,18 @@ func (w *world) loseAMember(region string) {
 }
 
 func TestDriftIsRepairedOnATimer(t *testing.T) {
-	inWorld(t, in("east", "west"), func(w *world) {
+	inWorldWithRun(t, in("east", "west"), func(w *world) {
 		w.cfg.ResyncPeriod = new(5 * time.Minute)
 		w.start()
 		w.create(service("web", "region=east,west"))
 		w.cloud.ResetRequests()
-		settle()
+		w.settle()
 		assert.Empty(w.t, w.writes())
 		assert.NotContains(w.t, w.Service("web").Annotations, prefix+"resync")
 
 		w.loseAMember("west")
 		w.cloud.Region("east").UpdateLoadBalancer(w.balancer("east").ID, func(b *openstacktest.LoadBalancer) { b.Listeners[0].Pool = nil })
-		settle()
+		pass(5*time.Minute + promptly)
 		assert.Equal(w.t, []string{"west-1", "west-2"}, memberNames(w.balancer("west").Listeners[0]))
 		assert.Equal(w.t, []string{"east-1", "east-2"}, memberNames(w.balancer("east").Listeners[0]))
 	})
@@ -60,7 +60,7 @@ func TestRunOnlyQueuesTheService(t *testing.T) {
 }
 
 func TestMembersFollowANodesAddress(t *testing.T) {
-	inWorld(t, in("east"), func(w *world) {
+	inWorldWithRun(t, in("east"), func(w *world) {
 		w.cfg.ResyncPeriod = new(time.Duration(0))
 		w.start()
 		w.create(service("web"))
@@ -78,7 +78,7 @@ func TestMembersFollowANodesAddress(t *testing.T) {
 	})
 }
 
-// inform gives the process informers and Run, as a controller manager does.
+// inform gives the process informers and Run, as a controller manager does. If it has Run already, the second one waits.
 func (r *rig) inform() {
 	factory := informers.NewSharedInformerFactory(r.Client, 0)
 	r.lb.SetInformers(factory)
@@ -127,13 +127,14 @@ func TestTheNodesOfACallAreNotKept(t *testing.T) {
 func TestASlowDeletionIsNotLeftToTheBackOff(t *testing.T) {
 	opts := in("east")
 	opts.ChangeTime = 5 * time.Second
-	inWorld(t, opts, func(w *world) {
+	inWorldWithRun(t, opts, func(w *world) {
 		w.configure(func(c *config.LoadBalancer) { c.CascadeDelete = new(false) })
 		w.start()
 		svc := service("web", "enable-health-monitor=true")
 		svc.Spec.Ports = append(svc.Spec.Ports, corev1.ServicePort{Port: 443})
 		w.create(svc)
-		w.edit("web", func(svc *corev1.Service) { svc.Spec.Type = corev1.ServiceTypeNodePort })
+		w.EditService("web", func(svc *corev1.Service) { svc.Spec.Type = corev1.ServiceTypeNodePort })
+		pass(time.Minute) // Seven changes take 35 s.
 		assert.Empty(w.t, w.leftovers("east"))
 		assert.Equal(w.t, map[string]string{prefix + "enable-health-monitor": "true"}, w.Service("web").Annotations)
 		assert.Empty(w.t, w.Service("web").Finalizers)
@@ -142,7 +143,7 @@ func TestASlowDeletionIsNotLeftToTheBackOff(t *testing.T) {
 
 func TestRunLeavesConvergedServicesAlone(t *testing.T) {
 	for _, annotation := range []string{"member-regions=all", "region=west", "hostname=web.example", "proxy-protocol=true", "connection-limit=many"} {
-		onRig(t, in("east", "west"), func(r *rig) {
+		onRigWithoutRun(t, in("east", "west"), func(r *rig) {
 			r.configure(func(c *config.LoadBalancer) { c.ManageSecurityGroups = true })
 			r.boot()
 			r.create(service("web", annotation))

@@ -121,8 +121,9 @@ func editAtRandom(t *testing.T, opts openstacktest.Options, configure func(*conf
 						require.Len(r.t, r.Addresses("web"), len(addresses), history)
 						end()
 					case n == 1:
-						r.wire.count, r.wire.stopAt = 0, 1+random.IntN(5)
-						history = append(history, fmt.Sprint("stopped at ", r.wire.stopAt, ": ", r.try("web") != nil))
+						stopAt := 1 + random.IntN(5)
+						r.wire.arm(stopAt, 0, false)
+						history = append(history, fmt.Sprint("stopped at ", stopAt, ": ", r.try("web") != nil))
 						r.boot()
 					}
 				}

@@ -111,7 +111,7 @@ func TestWorkThatANovaOutageHeldUpFollowsItsEnd(t *testing.T) {
 				require.Equal(t, before, groups())
 				assert.Contains(t, memberNames(w.balancer("east").Listeners[0]), "old")
 				end()
-				settle()
+				outlastBackOff()
 				assert.Len(t, groups(), len(before)+1)
 			})
 		})

@@ -33,7 +33,7 @@ func TestLifeOfAServiceInTwoRegions(t *testing.T) {
 		assert.Len(t, w.balancer("east").Listeners, 2)
 
 		w.join("west", "west-3")
-		settle()
+		w.settle()
 		assert.Equal(t, []string{"west-1", "west-2", "west-3"}, memberNames(w.balancer("west").Listeners[1]))
 		w.assertSilent()
 

@@ -42,14 +42,14 @@ func TestEachMemberIsInTheSubnetOfItsOwnPort(t *testing.T) {
 }
 
 func TestANodeWithoutAnAddressIsSkippedAndNamed(t *testing.T) {
-	inScene(t, "the members stay", in("east"), func(s *scene) {
+	withNetworks(t, "the members stay", in("east"), func(s *world) {
 		s.run()
 		s.web()
 		before := s.port(80).Pool.Members
 		portless := s.east.AddServer("mute", func(server *openstacktest.Server) { server.Ports = nil })
 		s.AddNode(kubesim.Joined("mute", "openstack://east/"+portless.ID))
 		s.join("east", "east-3")
-		settle()
+		s.settle()
 		assert.Equal(s.t, "east-1 east-2 east-3", s.members())
 		assert.Subset(s.t, s.port(80).Pool.Members, before)
 		assert.Contains(s.t, s.events("web"), `no IPv4 address, and are not added: ["mute"]`)
@@ -92,7 +92,7 @@ func TestGuestsThatJoinAtOnceKeepTheirTags(t *testing.T) {
 }
 
 func TestANewRuleComesBeforeTheOldOneGoes(t *testing.T) {
-	inScene(t, "on ovn", in("east"), func(s *scene) {
+	withNetworks(t, "on ovn", in("east"), func(s *world) {
 		s.run("manage-security-groups=true", "lb-provider=ovn")
 		s.webWith(withRanges("192.0.2.0/24"))
 		s.cloud.ResetRequests()

@@ -118,7 +118,7 @@ func TestLifeOnNeutronLBaaS(t *testing.T) {
 		w.assertSilent()
 
 		w.join("east", "east-3")
-		settle()
+		w.settle()
 		assert.Equal(t, []string{"POST /lbaas/pools/" + b.Listeners[0].Pool.ID + "/members"}, w.writes())
 
 		w.edit("web", func(svc *corev1.Service) {
@@ -348,7 +348,7 @@ func TestErrorOnNeutronLBaaS(t *testing.T) {
 		r.submit(service("web"))
 		require.Error(r.t, r.sync("web"))
 		failed := r.balancer("east").ID
-		r.converge("web")
+		r.convergeAfterErrors("web")
 		id := r.balancer("east").ID
 		assert.NotEqual(r.t, failed, id)
 

@@ -31,7 +31,7 @@ func (r *rig) outage(region string) (end func()) {
 	undo := r.cloud.Region(region).Fail(openstacktest.Fault{Down: true})
 	return func() {
 		undo()
-		pass(time.Minute)
+		pass(2 * time.Minute)
 	}
 }
 
@@ -343,6 +343,9 @@ func TestAFrozenRegionHoldsUpNoOther(t *testing.T) {
 		r.create(service("web", "region=east,west"))
 		defer r.cloud.Region("east").Fail(openstacktest.Fault{Frozen: true})()
 		r.join("west", "west-3")
+		if r.usesRun { // The queues ask only the regions that a change affects.
+			r.join("east", "east-3")
+		}
 		done := make(chan error)
 		go func() { done <- r.update(r.Service("web")) }()
 		pass(time.Second)

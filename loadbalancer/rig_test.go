@@ -1,15 +1,19 @@
 package loadbalancer_test
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -20,6 +24,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
+	"k8s.io/cloud-provider/api"
 
 	"github.com/regionstack/regionstack/loadbalancer"
 	"github.com/regionstack/regionstack/openstacktest"
@@ -35,14 +40,31 @@ type rig struct {
 	kube *fake.Clientset
 }
 
+// onRig runs a test twice: with Run, and without it.
 func onRig(t *testing.T, opts openstacktest.Options, test func(*rig)) {
 	t.Helper()
-	inWorld(t, opts, func(w *world) {
+	inWorld(t, opts, asRig(test))
+}
+
+// onRigWithRun is for what only Run does.
+func onRigWithRun(t *testing.T, opts openstacktest.Options, test func(*rig)) {
+	t.Helper()
+	inWorldWithRun(t, opts, asRig(test))
+}
+
+// onRigWithoutRun is for what calls do by themselves, and for tests that start Run on their own.
+func onRigWithoutRun(t *testing.T, opts openstacktest.Options, test func(*rig)) {
+	t.Helper()
+	runWorld(t, opts, false, asRig(test))
+}
+
+func asRig(test func(*rig)) func(*world) {
+	return func(w *world) {
 		w.cluster = "kubernetes"
 		r := &rig{world: w}
 		r.boot()
 		test(r)
-	})
+	}
 }
 
 var errTripped = errors.New("the wire is cut")
@@ -68,6 +90,23 @@ func (w *tripwire) admit(write bool) (arrives, answered bool) {
 	return w.stopAt == 0 || w.count < w.stopAt, !write || w.count != w.loseAt
 }
 
+// arm starts the count again.
+func (w *tripwire) arm(stopAt, loseAt int, everyRequest bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.count = 0
+	w.stopAt = stopAt
+	w.loseAt = loseAt
+	w.everyRequest = everyRequest
+}
+
+// isCut reports whether the process has stopped.
+func (w *tripwire) isCut() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.stopAt > 0 && w.count >= w.stopAt
+}
+
 func (w *tripwire) tripped() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -88,6 +127,7 @@ func (w *tripwire) RoundTrip(req *http.Request) (*http.Response, error) {
 
 // boot replaces the process by a new one, which remembers nothing.
 func (r *rig) boot() {
+	r.stop()
 	wire := &tripwire{next: r.cloud.Transport()}
 	pool, err := regions.New(r.cfg, regions.Options{Transport: wire})
 	require.NoError(r.t, err)
@@ -104,6 +144,17 @@ func (r *rig) boot() {
 		return true, obj, err
 	})
 	r.lb.SetClient(r.kube)
+	if r.usesRun {
+		ctx, cancel := context.WithCancel(context.Background())
+		var running sync.WaitGroup
+		lb := r.lb
+		running.Go(func() { lb.Run(ctx) })
+		r.stop = func() {
+			cancel()
+			running.Wait()
+		}
+		synctest.Wait()
+	}
 }
 
 func (r *rig) nodes() (all []*corev1.Node) {
@@ -113,21 +164,84 @@ func (r *rig) nodes() (all []*corev1.Node) {
 	return all
 }
 
-// ensure also checks that what it passes in stays as it is.
-func (r *rig) ensure(svc *corev1.Service) (*corev1.LoadBalancerStatus, error) {
+// callEnsure makes one call. It also checks that what it passes in stays as it is.
+func (r *rig) callEnsure(svc *corev1.Service) (*corev1.LoadBalancerStatus, error) {
 	defer r.guard(svc)()
 	nodes := r.nodes()
+	before := r.nodes()
 	status, err := r.lb.EnsureLoadBalancer(r.t.Context(), r.cluster, svc, nodes)
-	assert.Equal(r.t, r.nodes(), nodes, "the Nodes were changed")
+	assert.Equal(r.t, before, nodes, "the Nodes were changed")
 	return status, err
 }
 
-func (r *rig) update(svc *corev1.Service) error {
+// ensure makes one call. With Run, that may only start the work, so it also makes the call that collects the result.
+func (r *rig) ensure(svc *corev1.Service) (status *corev1.LoadBalancerStatus, err error) {
+	name := svc.Name
+	err = r.repeat(name, func(err error) bool { return r.usesRun && isWaiting(err) }, func() error {
+		status, err = r.callEnsure(cmp.Or(svc, r.Service(name)))
+		svc = nil
+		return err
+	})
+	return status, err
+}
+
+// callUpdate is like callEnsure.
+func (r *rig) callUpdate(svc *corev1.Service) error {
 	defer r.guard(svc)()
 	nodes := r.nodes()
+	before := r.nodes()
 	err := r.lb.UpdateLoadBalancer(r.t.Context(), r.cluster, svc, nodes)
-	assert.Equal(r.t, r.nodes(), nodes, "the Nodes were changed")
+	assert.Equal(r.t, before, nodes, "the Nodes were changed")
 	return err
+}
+
+// update makes one call. With Run, it follows one that is still waiting with an Ensure, as the framework does.
+func (r *rig) update(svc *corev1.Service) error {
+	err := r.callUpdate(svc)
+	if r.usesRun && isWaiting(err) {
+		_, err = r.ensure(r.Service(svc.Name))
+	}
+	return err
+}
+
+// isWaiting reports whether a call has failed only because the work is not done yet.
+func isWaiting(err error) bool {
+	return err != nil && err.Error() == "waiting for OpenStack to finish a change of the load balancer"
+}
+
+// repeat makes a call, and makes it again as the framework would for as long as again says so, but only promptly.
+func (r *rig) repeat(name string, again func(error) bool, call func() error) error {
+	deadline := time.Now().Add(promptly)
+	for {
+		before := r.annotationsOf(name)
+		if err := call(); !again(err) || !r.awaitNextCall(name, before, err, deadline) {
+			return err
+		}
+	}
+}
+
+func (r *rig) annotationsOf(name string) map[string]string {
+	return cmp.Or(r.Service(name), &corev1.Service{}).Annotations
+}
+
+// awaitNextCall waits until the framework would call again after an error: when
+// an annotation has changed, or when its retry is due. It returns false if that is after the deadline.
+func (r *rig) awaitNextCall(name string, before map[string]string, err error, deadline time.Time) bool {
+	retryAt := time.Now().Add(5 * time.Second)
+	if retry, ok := errors.AsType[*api.RetryError](err); ok {
+		retryAt = time.Now().Add(retry.RetryAfter())
+	}
+	for time.Now().Before(deadline) && !r.wire.isCut() {
+		pause := time.Until(retryAt)
+		if r.usesRun {
+			pause = min(pause, time.Second)
+		}
+		time.Sleep(pause)
+		if !time.Now().Before(retryAt) || !maps.Equal(before, r.annotationsOf(name)) {
+			return true
+		}
+	}
+	return false
 }
 
 func (r *rig) guard(svc *corev1.Service) (check func()) {
@@ -143,7 +257,7 @@ func (r *rig) sync(name string) (err error) {
 	}
 	defer r.guard(svc)()
 	if svc.DeletionTimestamp == nil && svc.Spec.Type == corev1.ServiceTypeLoadBalancer {
-		status, err = r.ensure(svc)
+		status, err = r.callEnsure(svc)
 	} else if _, exists, failure := r.lb.GetLoadBalancer(ctx, r.cluster, svc); exists {
 		err = r.lb.EnsureLoadBalancerDeleted(ctx, r.cluster, svc)
 	} else {
@@ -162,18 +276,19 @@ func (r *rig) sync(name string) (err error) {
 	return err
 }
 
-// try retries as the framework does, and returns the error that stays.
-func (r *rig) try(name string) (err error) {
-	for range 8 {
-		if err = r.sync(name); err == nil || r.wire.stopAt > 0 && r.wire.tripped() {
-			break
-		}
-		time.Sleep(5 * time.Second)
-	}
-	return err
+// try retries after any error, as the framework does, and returns the error that stays.
+func (r *rig) try(name string) error {
+	return r.repeat(name, func(err error) bool { return err != nil }, func() error { return r.sync(name) })
 }
 
+// converge expects the work to be done promptly, and with no error on the way that a retry would hide.
 func (r *rig) converge(name string) {
+	r.t.Helper()
+	require.NoError(r.t, r.repeat(name, isWaiting, func() error { return r.sync(name) }))
+}
+
+// convergeAfterErrors is converge for work that is expected to fail first.
+func (r *rig) convergeAfterErrors(name string) {
 	r.t.Helper()
 	require.NoError(r.t, r.try(name))
 }
@@ -201,10 +316,6 @@ func (r *rig) remove(name string) {
 	r.DeleteService(name)
 	r.converge(name)
 	require.Nil(r.t, r.Service(name))
-}
-
-func (r *rig) dropNode(name string) {
-	require.NoError(r.t, r.Client.CoreV1().Nodes().Delete(r.t.Context(), name, metav1.DeleteOptions{}))
 }
 
 // note returns one of our annotations of the Service web.

@@ -29,7 +29,7 @@ const (
 type settingCase struct {
 	places     []string
 	key, value string
-	see        func(*scene) string
+	see        func(*world) string
 	unset, set string
 	// live settings follow edits. The others stay as they were created.
 	live bool
@@ -40,44 +40,44 @@ type settingCase struct {
 func settingCases() []settingCase {
 	annotation, conf := []string{asAnnotation}, []string{asConfig}
 	both, all := []string{asAnnotation, asConfig}, []string{asAnnotation, asConfig, asClass}
-	of := func(field func(openstacktest.Listener) any) func(*scene) string {
-		return func(s *scene) string { return fmt.Sprint(field(s.port(80))) }
+	of := func(field func(openstacktest.Listener) any) func(*world) string {
+		return func(s *world) string { return fmt.Sprint(field(s.port(80))) }
 	}
 	type listener = openstacktest.Listener
 	delay, timeout := of(func(l listener) any { return l.Pool.Monitor.Delay }), of(func(l listener) any { return l.Pool.Monitor.Timeout })
 	rise, fall := of(func(l listener) any { return l.Pool.Monitor.MaxRetries }), of(func(l listener) any { return l.Pool.Monitor.MaxRetriesDown })
 	monitored, outer, proxied := []string{"create-monitor=true"}, []string{"floating-network-id=<outer>"}, []string{"proxy-protocol=true"}
-	ports, reachedAt, ingress := (*scene).ports, (*scene).reachedAt, (*scene).ingress
-	balancers := func(s *scene) string {
+	ports, reachedAt, ingress := (*world).ports, (*world).reachedAt, (*world).ingress
+	balancers := func(s *world) string {
 		return fmt.Sprint(len(s.east.LoadBalancers()), len(s.cloud.Region("west").LoadBalancers()))
 	}
 	const plain = "80:TCP/TCP"
 
 	return []settingCase{
 		{annotation, "region", "east,west", balancers, "1 0", "1 1", false, nil, nil},
-		{both, "member-regions", "all", (*scene).members, "east-1 east-2", "east-1 east-2 west-1 west-2", false, nil, nil},
-		{both, "node-selector", "kubernetes.io/hostname=east-2", (*scene).members, "east-1 east-2", "east-2", true, nil, nil},
+		{both, "member-regions", "all", (*world).members, "east-1 east-2", "east-1 east-2 west-1 west-2", false, nil, nil},
+		{both, "node-selector", "kubernetes.io/hostname=east-2", (*world).members, "east-1 east-2", "east-2", true, nil, nil},
 		{annotation, internalAnnotation, "true", reachedAt, "public", "vip", true, nil, nil},
 		{conf, "internal-lb", "true", reachedAt, "public", "vip", true, nil, []string{internalAnnotation + "=false"}},
 		{annotation, rangesAnnotation, "10.1.2.3/8, 192.0.2.0/24", of(func(l listener) any { return l.AllowedCIDRs }), "[0.0.0.0/0]", "[10.0.0.0/8 192.0.2.0/24]", true, nil, nil},
-		{annotation, "load-balancer-ip", "172.20.0.77", func(s *scene) string { return fmt.Sprint(s.lb().VIP.String() == "172.20.0.77") },
+		{annotation, "load-balancer-ip", "172.20.0.77", func(s *world) string { return fmt.Sprint(s.eastBalancer().VIP.String() == "172.20.0.77") },
 			"false", "true", false, []string{"internal-lb=true", "subnet-id=<front4>"}, nil},
 		{annotation, "hostname", "web.example.com", ingress, "IP VIP", "web.example.com", true, nil, nil},
 		{conf, "enable-ingress-hostname", "true", ingress, "IP Proxy", "IP.nip.io", true, nil, proxied},
 		{conf, "ingress-hostname-suffix", "example.com", ingress, "IP.nip.io", "IP.example.com", true, []string{"enable-ingress-hostname=true"}, proxied},
 
-		{annotation, "class", "dmz", (*scene).vipSubnet, "nodes", "front4", false, []string{`[LoadBalancerClass "dmz"]`, "subnet-id=<front4>"}, nil},
-		{all, "subnet-id", "<front4>", (*scene).vipSubnet, "nodes", "front4", false, nil, nil},
-		{all, "network-id", "<front>", (*scene).vipSubnet, "nodes", "front4", false, nil, nil},
-		{annotation, "port-id", "<port>", func(s *scene) string { return fmt.Sprint(s.lb().PortID == s.ids["port"]) }, "false", "true", false, nil, nil},
-		{all, "member-subnet-id", "<back4>", (*scene).memberSubnet, "nodes", "back4", false, nil, nil},
+		{annotation, "class", "dmz", (*world).vipSubnet, "nodes", "front4", false, []string{`[LoadBalancerClass "dmz"]`, "subnet-id=<front4>"}, nil},
+		{all, "subnet-id", "<front4>", (*world).vipSubnet, "nodes", "front4", false, nil, nil},
+		{all, "network-id", "<front>", (*world).vipSubnet, "nodes", "front4", false, nil, nil},
+		{annotation, "port-id", "<port>", func(s *world) string { return fmt.Sprint(s.eastBalancer().PortID == s.ids["port"]) }, "false", "true", false, nil, nil},
+		{all, "member-subnet-id", "<back4>", (*world).memberSubnet, "nodes", "back4", false, nil, nil},
 		{all, "floating-network-id", "<outer>", reachedAt, "public", "red", false, nil, nil},
 		{all, "floating-subnet-id", "<blue>", reachedAt, "red", "blue", false, outer, nil},
 		{all, "floating-subnet", "gr*", reachedAt, "red", "green", false, outer, nil},
 		{all, "floating-subnet-tags", "b", reachedAt, "red", "green", false, outer, nil},
-		{both, "flavor-id", "<port>", func(s *scene) string { return fmt.Sprint(s.lb().FlavorID == s.ids["port"]) }, "false", "true", false, nil, nil},
-		{both, "availability-zone", "az2", func(s *scene) string { return s.lb().AvailabilityZone }, "", "az2", false, nil, nil},
-		{conf, "lb-provider", "ovn", func(s *scene) string { return s.lb().Provider + " " + s.port(80).Pool.Algorithm },
+		{both, "flavor-id", "<port>", func(s *world) string { return fmt.Sprint(s.eastBalancer().FlavorID == s.ids["port"]) }, "false", "true", false, nil, nil},
+		{both, "availability-zone", "az2", func(s *world) string { return s.eastBalancer().AvailabilityZone }, "", "az2", false, nil, nil},
+		{conf, "lb-provider", "ovn", func(s *world) string { return s.eastBalancer().Provider + " " + s.port(80).Pool.Algorithm },
 			"amphora ROUND_ROBIN", "ovn SOURCE_IP_PORT", false, nil, nil},
 
 		{both, "lb-method", "LEAST_CONNECTIONS", of(func(l listener) any { return l.Pool.Algorithm }), "ROUND_ROBIN", "LEAST_CONNECTIONS", true, nil, nil},
@@ -86,10 +86,10 @@ func settingCases() []settingCase {
 		{annotation, "timeout-member-data", "72", of(func(l listener) any { return l.TimeoutMemberData }), "50000", "72", true, nil, nil},
 		{annotation, "timeout-member-connect", "73", of(func(l listener) any { return l.TimeoutMemberConnect }), "5000", "73", true, nil, nil},
 		{annotation, "timeout-tcp-inspect", "74", of(func(l listener) any { return l.TimeoutTCPInspect }), "0", "74", true, nil, nil},
-		{annotation, "proxy-protocol", "v2", func(s *scene) string { return s.ports() + " " + s.ingress() }, plain + " IP VIP", "80:TCP/PROXYV2 IP Proxy", true, nil, nil},
-		{annotation, "x-forwarded-for", "true", func(s *scene) string { return fmt.Sprint(s.ports(), s.port(80).InsertHeaders) },
+		{annotation, "proxy-protocol", "v2", func(s *world) string { return s.ports() + " " + s.ingress() }, plain + " IP VIP", "80:TCP/PROXYV2 IP Proxy", true, nil, nil},
+		{annotation, "x-forwarded-for", "true", func(s *world) string { return fmt.Sprint(s.ports(), s.port(80).InsertHeaders) },
 			plain + "map[]", "80:HTTP/HTTPmap[X-Forwarded-For:true]", true, nil, nil},
-		{both, "default-tls-container-ref", "<secret>", func(s *scene) string { return fmt.Sprint(s.ports(), " ", s.port(80).TLSRef == s.ids["secret"]) },
+		{both, "default-tls-container-ref", "<secret>", func(s *world) string { return fmt.Sprint(s.ports(), " ", s.port(80).TLSRef == s.ids["secret"]) },
 			plain + " false", "80:TERMINATED_HTTPS/HTTP true", true, nil, nil},
 
 		{annotation, "enable-health-monitor", "true", ports, plain, plain + "/TCP", true, nil, nil},
@@ -103,12 +103,12 @@ func settingCases() []settingCase {
 		{conf, "monitor-timeout", "2s", timeout, "3", "2", true, monitored, nil},
 		{conf, "monitor-max-retries", "4", rise, "1", "4", true, monitored, nil},
 		{conf, "monitor-max-retries-down", "6", fall, "3", "6", true, monitored, nil},
-		{conf, "manage-security-groups", "true", func(s *scene) string { return fmt.Sprint(s.rules()) }, "[]", "[tcp 30001 nodes]", true, nil, nil},
+		{conf, "manage-security-groups", "true", func(s *world) string { return fmt.Sprint(s.rules()) }, "[]", "[tcp 30001 nodes]", true, nil, nil},
 	}
 }
 
 // give applies a case's setting, or takes it away, and returns the Service's annotations for that.
-func (c settingCase) give(s *scene, place string, on bool) []string {
+func (c settingCase) give(s *world, place string, on bool) []string {
 	conf, annotations, line := slices.Clone(c.conf), slices.Clone(c.annotations), c.key+"="+c.value
 	if place == asClass {
 		conf, annotations = append(conf, `[LoadBalancerClass "c"]`, "floating-subnet="), append(annotations, "class=c")
@@ -135,14 +135,14 @@ func TestEachSettingHasItsEffect(t *testing.T) {
 			opts = in("east", "west")
 		}
 		for _, place := range c.places {
-			inScene(t, place+" "+c.key+" on create", opts, func(s *scene) {
+			withNetworks(t, place+" "+c.key+" on create", opts, func(s *world) {
 				s.web(c.give(s, place, true)...)
 				require.Equal(s.t, c.set, c.see(s), s.events("web"))
 				s.assertSilent()
 				s.remove("web")
 				s.assertNothingLeft()
 			})
-			inScene(t, place+" "+c.key+" edited", opts, func(s *scene) {
+			withNetworks(t, place+" "+c.key+" edited", opts, func(s *world) {
 				s.web(c.give(s, place, false)...)
 				require.Equal(s.t, c.unset, c.see(s), s.events("web"))
 				// What a Service has in other regions outlasts the setting that brought it.
@@ -163,9 +163,9 @@ func TestEachSettingHasItsEffect(t *testing.T) {
 }
 
 // settingStories are the cases of settings whose effect takes more than a look, by "PLACE KEY".
-func settingStories() map[string]func(*scene) {
-	inert := func(line string) func(*scene) {
-		return func(s *scene) {
+func settingStories() map[string]func(*world) {
+	inert := func(line string) func(*world) {
+		return func(s *world) {
 			s.run()
 			s.web()
 			s.cloud.ResetRequests()
@@ -174,11 +174,11 @@ func settingStories() map[string]func(*scene) {
 			assert.Equal(s.t, "public", s.reachedAt())
 		}
 	}
-	emptyPool := func(s *scene) {
-		s.east.UpdateLoadBalancer(s.lb().ID, func(b *openstacktest.LoadBalancer) { b.Listeners[0].Pool.Members = nil })
+	emptyPool := func(s *world) {
+		s.east.UpdateLoadBalancer(s.eastBalancer().ID, func(b *openstacktest.LoadBalancer) { b.Listeners[0].Pool.Members = nil })
 	}
-	recorded := func(key string, want func(*scene) string) func(*scene) {
-		return func(s *scene) {
+	recorded := func(key string, want func(*world) string) func(*world) {
+		return func(s *world) {
 			s.run()
 			s.web()
 			assert.Equal(s.t, want(s), s.Service("web").Annotations[prefix+key])
@@ -186,11 +186,11 @@ func settingStories() map[string]func(*scene) {
 			assert.Equal(s.t, want(s), s.Service("web").Annotations[prefix+key], "it is restored")
 		}
 	}
-	return map[string]func(*scene){
-		"annotation load-balancer-id":      recorded("load-balancer-id", func(s *scene) string { return s.lb().ID }),
-		"annotation load-balancer-address": recorded("load-balancer-address", func(s *scene) string { return s.east.FloatingIPs()[0].Address.String() }),
-		"annotation placed-in":             recorded("placed-in", func(s *scene) string { return "east=" + s.lb().ID }),
-		"annotation keep-floatingip": func(s *scene) {
+	return map[string]func(*world){
+		"annotation load-balancer-id":      recorded("load-balancer-id", func(s *world) string { return s.eastBalancer().ID }),
+		"annotation load-balancer-address": recorded("load-balancer-address", func(s *world) string { return s.east.FloatingIPs()[0].Address.String() }),
+		"annotation placed-in":             recorded("placed-in", func(s *world) string { return "east=" + s.eastBalancer().ID }),
+		"annotation keep-floatingip": func(s *world) {
 			s.run()
 			s.web("keep-floatingip=true")
 			address := s.Addresses("web")
@@ -198,22 +198,23 @@ func settingStories() map[string]func(*scene) {
 			require.Len(s.t, s.east.FloatingIPs(), 1)
 			assert.Equal(s.t, address[0], s.east.FloatingIPs()[0].Address.String())
 		},
-		"annotation resync": func(s *scene) {
+		"annotation resync": func(s *world) {
 			s.run("resync-period=0")
 			s.web()
 			emptyPool(s)
 			s.annotate("resync=now")
 			assert.Equal(s.t, "east-1 east-2", s.members())
 		},
-		"annotation adopt": func(s *scene) {
+		"annotation adopt": func(s *world) {
 			const uid = "5e0c7f3a-1b2d-4c6e-8f90-a1b2c3d4e5f6"
 			old := s.east.AddLoadBalancer(openstacktest.LoadBalancer{Name: webName, Tags: []string{webName, webMark(uid)}})
 			s.run()
 			s.web("adopt=" + uid)
-			assert.Equal(s.t, old.ID, s.lb().ID)
-			assert.ElementsMatch(s.t, []string{webName, webMark(string(s.Service("web").UID))}, s.lb().Tags)
+			assert.Equal(s.t, old.ID, s.eastBalancer().ID)
+			assert.ElementsMatch(s.t, []string{webName, webMark(string(s.Service("web").UID))}, s.eastBalancer().Tags)
 		},
-		"LoadBalancer resync-period": func(s *scene) {
+		"LoadBalancer resync-period": func(s *world) {
+			s.skipWithoutRun()
 			s.run("resync-period=5h")
 			s.web()
 			emptyPool(s)
@@ -221,10 +222,11 @@ func settingStories() map[string]func(*scene) {
 			assert.Empty(s.t, s.members())
 			s.run("resync-period=2m")
 			emptyPool(s)
-			settle()
+			outlastBackOff()
 			assert.Equal(s.t, "east-1 east-2", s.members())
 		},
-		"LoadBalancer workers": func(s *scene) {
+		"LoadBalancer workers": func(s *world) {
+			s.skipWithoutRun()
 			s.run("workers=2")
 			s.east.Fail(openstacktest.Fault{Service: openstacktest.LoadBalancing, Method: http.MethodPost, Delay: 50 * time.Second})
 			for i := range 5 {
@@ -233,14 +235,14 @@ func settingStories() map[string]func(*scene) {
 			pass(time.Minute)
 			assert.Len(s.t, s.east.LoadBalancers(), 2)
 		},
-		"LoadBalancer enabled": func(s *scene) {
+		"LoadBalancer enabled": func(s *world) {
 			s.run("enabled=false")
 			s.web()
 			assert.Empty(s.t, s.east.LoadBalancers())
 			s.run("enabled=true")
 			assert.Equal(s.t, "public", s.reachedAt())
 		},
-		"LoadBalancer use-octavia": func(s *scene) {
+		"LoadBalancer use-octavia": func(s *world) {
 			s.run("use-octavia=false")
 			s.web()
 			assert.Equal(s.t, "public", s.reachedAt())
@@ -248,7 +250,7 @@ func settingStories() map[string]func(*scene) {
 		},
 		"LoadBalancer lb-version":          inert("lb-version=v2"),
 		"LoadBalancer node-security-group": inert("node-security-group=x"),
-		"LoadBalancer container-store": func(s *scene) {
+		"LoadBalancer container-store": func(s *world) {
 			s.run()
 			s.east.Fail(openstacktest.Fault{Service: openstacktest.KeyManager, Status: 403})
 			s.web("default-tls-container-ref=<secret>")
@@ -257,17 +259,17 @@ func settingStories() map[string]func(*scene) {
 			s.run("container-store=external")
 			assert.Equal(s.t, s.ids["secret"], s.port(80).TLSRef)
 		},
-		"LoadBalancer max-shared-lb": func(s *scene) {
+		"LoadBalancer max-shared-lb": func(s *world) {
 			s.run()
 			s.web()
 			s.share("second", 81)
 			s.share("third", 82)
-			assert.Len(s.t, s.lb().Listeners, 2)
+			assert.Len(s.t, s.eastBalancer().Listeners, 2)
 			assert.Contains(s.t, s.events("third"), "max-shared-lb is 2")
 			s.run("max-shared-lb=3")
-			assert.Len(s.t, s.lb().Listeners, 3)
+			assert.Len(s.t, s.eastBalancer().Listeners, 3)
 		},
-		"LoadBalancer cascade-delete": func(s *scene) {
+		"LoadBalancer cascade-delete": func(s *world) {
 			for deletes, line := range []string{"cascade-delete=true", "cascade-delete=false"} {
 				s.run(line)
 				s.web()
@@ -277,13 +279,13 @@ func settingStories() map[string]func(*scene) {
 				s.assertNothingLeft()
 			}
 		},
-		"LoadBalancer provider-requires-serial-api-calls": func(s *scene) {
+		"LoadBalancer provider-requires-serial-api-calls": func(s *world) {
 			s.run("provider-requires-serial-api-calls=true", "create-monitor=true")
 			s.web()
 			s.join("east", "east-3", func(server *openstacktest.Server) {
 				server.Ports[0].FixedIPs = []netip.Addr{netip.MustParseAddr("172.22.0.5")}
 			})
-			settle()
+			s.settle()
 			assert.Equal(s.t, "80:TCP/TCP/TCP", s.ports())
 			assert.Contains(s.t, s.members(), "member_east-3_172.22.0.5_30001")
 			assert.Equal(s.t, []int{1, 3, 0}, []int{s.count("POST", "/listeners"), s.count("POST", "/members"), s.count("PUT", "/members")})
@@ -293,15 +295,15 @@ func settingStories() map[string]func(*scene) {
 }
 
 // share creates a Service on the balancer of web.
-func (s *scene) share(name string, port int32, annotations ...string) {
+func (s *world) share(name string, port int32, annotations ...string) {
 	svc := kubesim.Balanced(name, port)
-	annotated(append(annotations, "load-balancer-id="+s.lb().ID)...)(svc)
+	annotated(append(annotations, "load-balancer-id="+s.eastBalancer().ID)...)(svc)
 	s.create(svc)
 }
 
 func TestEachOtherSettingHasItsEffect(t *testing.T) {
 	for name, story := range settingStories() {
-		inScene(t, name, in("east"), story)
+		withNetworks(t, name, in("east"), story)
 	}
 }
 

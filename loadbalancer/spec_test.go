@@ -30,7 +30,7 @@ func onOctavia(version string) openstacktest.Options {
 }
 
 // webWith creates the Service web after these edits.
-func (s *scene) webWith(edits ...func(*corev1.Service)) {
+func (s *world) webWith(edits ...func(*corev1.Service)) {
 	svc := service("web")
 	for _, edit := range edits {
 		edit(svc)
@@ -96,7 +96,7 @@ func TestPortsOnEachBackend(t *testing.T) {
 		{"dual-stack required", "", "", dual(corev1.IPFamilyPolicyRequireDualStack), "", "no IPv6 subnet"},
 		{"dual-stack on 2.25", "2.25", "", dual(corev1.IPFamilyPolicyRequireDualStack), "", "takes Octavia 2.26"},
 	} {
-		inScene(t, c.name, onOctavia(c.version), func(s *scene) {
+		withNetworks(t, c.name, onOctavia(c.version), func(s *world) {
 			s.run(c.conf)
 			s.webWith(c.edits...)
 			assert.Contains(s.t, s.events("web"), c.event)
@@ -135,7 +135,7 @@ func TestPrecedenceOfNetworks(t *testing.T) {
 		{"not all tags", outer, "floating-subnet-tags=!a,b floating-subnet=*r*", "nodes nodes red"},
 		{"none of the tags", outer, "floating-subnet-tags=!&a,b", "nodes nodes blue"},
 	} {
-		inScene(t, c.name, in("east"), func(s *scene) {
+		withNetworks(t, c.name, in("east"), func(s *world) {
 			s.run(strings.NewReplacer(` "`, ` "`, " ", "\n").Replace(c.conf))
 			s.web(strings.Fields(c.annotations)...)
 			assert.Equal(s.t, c.want, s.vipSubnet()+" "+s.memberSubnet()+" "+s.reachedAt())
@@ -148,13 +148,13 @@ func TestNamesAndTags(t *testing.T) {
 	const description = "Kubernetes external service default/web from cluster kubernetes"
 	opts := in("east")
 	opts.PageSize = 2
-	inScene(t, "in pages of two", opts, func(s *scene) {
+	withNetworks(t, "in pages of two", opts, func(s *world) {
 		for _, name := range []string{"east-3", "east-4", "east-5"} {
 			s.join("east", name)
 		}
 		s.run("manage-security-groups=true", "create-monitor=true")
 		s.create(kubesim.Balanced("web", 80, 81, 82, 83, 84))
-		t, b, uid := s.t, s.lb(), string(s.Service("web").UID)
+		t, b, uid := s.t, s.eastBalancer(), string(s.Service("web").UID)
 		assert.Equal(t, []string{webName, description}, []string{b.Name, b.Description})
 		assert.ElementsMatch(t, []string{webName, webMark(uid)}, b.Tags)
 		for i := range 5 {
@@ -173,20 +173,20 @@ func TestNamesAndTags(t *testing.T) {
 		s.remove("web")
 		s.assertNothingLeft()
 	})
-	inScene(t, "without tags", onOctavia("2.4"), func(s *scene) {
+	withNetworks(t, "without tags", onOctavia("2.4"), func(s *world) {
 		s.run()
 		s.web()
-		assert.Equal(s.t, description+" "+webMark(string(s.Service("web").UID)), s.lb().Description)
+		assert.Equal(s.t, description+" "+webMark(string(s.Service("web").UID)), s.eastBalancer().Description)
 		s.share("guest", 81)
 		assert.Contains(s.t, s.events("guest"), "does not support sharing")
-		assert.Len(s.t, s.lb().Listeners, 1)
+		assert.Len(s.t, s.eastBalancer().Listeners, 1)
 	})
-	inScene(t, "cut to 255 bytes", in("east"), func(s *scene) {
+	withNetworks(t, "cut to 255 bytes", in("east"), func(s *world) {
 		s.cluster = strings.Repeat("c", 240)
 		s.run()
 		s.web()
-		assert.Equal(s.t, ("kube_service_" + s.cluster + "_default_web")[:255], s.lb().Name)
-		assert.Equal(s.t, ("listener_0_" + s.lb().Name)[:255], s.port(80).Name)
+		assert.Equal(s.t, ("kube_service_" + s.cluster + "_default_web")[:255], s.eastBalancer().Name)
+		assert.Equal(s.t, ("listener_0_" + s.eastBalancer().Name)[:255], s.port(80).Name)
 		s.assertSilent()
 		s.remove("web")
 		s.assertNothingLeft()
@@ -195,7 +195,7 @@ func TestNamesAndTags(t *testing.T) {
 
 func TestLocalTraffic(t *testing.T) {
 	for _, serial := range []string{"false", "true"} {
-		inScene(t, "no probe ever takes a member down, serial "+serial, in("east"), func(s *scene) {
+		withNetworks(t, "no probe ever takes a member down, serial "+serial, in("east"), func(s *world) {
 			s.run("create-monitor=true", "provider-requires-serial-api-calls="+serial)
 			s.web()
 			for _, policy := range []corev1.ServiceExternalTrafficPolicy{"Local", "Cluster", "Local"} {
@@ -215,7 +215,7 @@ func TestLocalTraffic(t *testing.T) {
 			}
 		})
 	}
-	inScene(t, "a pool that serves gets only a warning", in("east"), func(s *scene) {
+	withNetworks(t, "a pool that serves gets only a warning", in("east"), func(s *world) {
 		s.run()
 		s.web()
 		s.edit("web", withLocalTraffic)
@@ -225,41 +225,41 @@ func TestLocalTraffic(t *testing.T) {
 }
 
 func TestSpecFields(t *testing.T) {
-	inScene(t, "affinity", in("east"), func(s *scene) {
+	withNetworks(t, "affinity", in("east"), func(s *world) {
 		s.run()
 		s.webWith(func(svc *corev1.Service) { svc.Spec.SessionAffinity = "ClientIP" })
 		assert.Equal(s.t, "SOURCE_IP", s.port(80).Pool.Persistence)
 		s.edit("web", func(svc *corev1.Service) { svc.Spec.SessionAffinity = "None" })
 		assert.Empty(s.t, s.port(80).Pool.Persistence)
 	})
-	inScene(t, "no node ports", in("east"), func(s *scene) {
+	withNetworks(t, "no node ports", in("east"), func(s *world) {
 		s.run()
 		s.webWith(func(svc *corev1.Service) { svc.Spec.AllocateLoadBalancerNodePorts = new(false) })
 		assert.Empty(s.t, s.members())
 	})
-	inScene(t, "ranges win over their annotation", in("east"), func(s *scene) {
+	withNetworks(t, "ranges win over their annotation", in("east"), func(s *world) {
 		s.run()
 		s.webWith(withRanges(" 10.0.0.0/8 ", "2001:db8::/32"), annotated(rangesAnnotation+"=192.0.2.0/24"))
 		assert.Equal(s.t, "[10.0.0.0/8]", fmt.Sprint(s.port(80).AllowedCIDRs))
 	})
-	inScene(t, "unenforceable ranges add no port", onOctavia("2.11"), func(s *scene) {
+	withNetworks(t, "unenforceable ranges add no port", onOctavia("2.11"), func(s *world) {
 		s.run()
 		s.web()
 		s.edit("web", withRanges("10.0.0.0/8"))
 		s.edit("web", withPort(81, corev1.ProtocolTCP))
 		s.join("east", "east-3")
-		settle()
+		s.settle()
 		assert.Equal(s.t, "80:TCP/TCP", s.ports())
 		assert.Equal(s.t, "east-1 east-2 east-3", s.members())
 	})
-	inScene(t, "a selector replaces the config's", in("east"), func(s *scene) {
+	withNetworks(t, "a selector replaces the config's", in("east"), func(s *world) {
 		s.run("node-selector=kubernetes.io/hostname=east-1")
 		s.web("node-selector=kubernetes.io/hostname,topology.kubernetes.io/region=")
 		assert.Equal(s.t, "east-1 east-2", s.members())
 		s.annotate("node-selector=absent")
 		assert.Empty(s.t, s.members())
 	})
-	inScene(t, "a new certificate keeps the listener", in("east"), func(s *scene) {
+	withNetworks(t, "a new certificate keeps the listener", in("east"), func(s *world) {
 		s.run()
 		s.web("default-tls-container-ref=<secret>")
 		id := s.port(80).ID
@@ -267,8 +267,8 @@ func TestSpecFields(t *testing.T) {
 		l := s.port(80)
 		assert.Equal(s.t, []string{id, s.ids["container"], "true"}, []string{l.ID, l.TLSRef, l.InsertHeaders["X-Forwarded-For"]})
 	})
-	inScene(t, "overlapping subnets", in("east"), func(s *scene) {
-		s.note(s.east.AddNetwork(openstacktest.Network{Name: "twin", Subnets: []openstacktest.Subnet{{Name: "twin4", Prefix: s.east.Network("private").Subnets[0].Prefix}}}))
+	withNetworks(t, "overlapping subnets", in("east"), func(s *world) {
+		s.noteNetwork(s.east.AddNetwork(openstacktest.Network{Name: "twin", Subnets: []openstacktest.Subnet{{Name: "twin4", Prefix: s.east.Network("private").Subnets[0].Prefix}}}))
 		s.east.AddServer("stranger", func(server *openstacktest.Server) {
 			server.Ports = []openstacktest.Port{{Network: "twin", FixedIPs: s.servers["east-1"].Ports[0].FixedIPs}}
 		})
@@ -287,7 +287,7 @@ func TestAddressFamilies(t *testing.T) {
 	for _, families := range [][]corev1.IPFamily{{"IPv6"}, {"IPv4", "IPv6"}, {"IPv6", "IPv4"}} {
 		opts := in("east")
 		opts.Regions[0].OctaviaVersion = "2.27"
-		inScene(t, fmt.Sprint(families), opts, func(s *scene) {
+		withNetworks(t, fmt.Sprint(families), opts, func(s *world) {
 			s.east.AddSubnet("private", openstacktest.Subnet{Prefix: netip.MustParsePrefix("fd00::/64")})
 			s.join("east", "dual")
 			s.run("manage-security-groups=true", "node-selector=kubernetes.io/hostname=dual")
@@ -302,7 +302,7 @@ func TestAddressFamilies(t *testing.T) {
 			assert.Contains(s.t, strings.Join(s.Addresses("web"), " "), "fd00::")
 			s.edit("web", withRanges())
 			s.edit("web", withPort(81, corev1.ProtocolTCP))
-			for _, l := range s.lb().Listeners {
+			for _, l := range s.eastBalancer().Listeners {
 				assert.Len(s.t, l.AllowedCIDRs, 2-len(families), "with two families, everyone is an empty list")
 			}
 			s.assertSilent()
@@ -313,7 +313,7 @@ func TestAddressFamilies(t *testing.T) {
 }
 
 func TestManagedSecurityGroups(t *testing.T) {
-	groupsOf := func(s *scene, node string) []string {
+	groupsOf := func(s *world, node string) []string {
 		for _, p := range s.east.Ports() {
 			if p.ID == s.servers[node].Ports[0].ID {
 				return p.SecurityGroups
@@ -321,11 +321,11 @@ func TestManagedSecurityGroups(t *testing.T) {
 		}
 		return nil
 	}
-	inScene(t, "ovn admits the clients", in("east"), func(s *scene) {
+	withNetworks(t, "ovn admits the clients", in("east"), func(s *world) {
 		s.run("manage-security-groups=true", "lb-provider=ovn")
 		s.webWith(withRanges("192.0.2.0/24"))
 		s.join("east", "east-3")
-		settle()
+		s.settle()
 		assert.Equal(s.t, []string{"tcp 30001 192.0.2.0/24"}, s.rules())
 		assert.Len(s.t, groupsOf(s, "east-3"), 2)
 		s.edit("web", withRanges("203.0.113.0/24"))
@@ -333,14 +333,14 @@ func TestManagedSecurityGroups(t *testing.T) {
 		s.edit("web", withRanges("203.0.113.0"))
 		assert.Equal(s.t, []string{"tcp 30001 203.0.113.0/24"}, s.rules(), "a malformed range opens nothing")
 	})
-	inScene(t, "ovn cannot filter an open port", in("east"), func(s *scene) {
+	withNetworks(t, "ovn cannot filter an open port", in("east"), func(s *world) {
 		s.join("east", "open", func(server *openstacktest.Server) { server.Ports[0].NoPortSecurity = true })
 		s.run("manage-security-groups=true", "lb-provider=ovn")
 		s.webWith(withRanges("192.0.2.0/24"))
 		assert.Contains(s.t, s.events("web"), "do not apply to Node open")
 		s.assertNothingLeft()
 	})
-	inScene(t, "a group that is added meanwhile stays", in("east"), func(s *scene) {
+	withNetworks(t, "a group that is added meanwhile stays", in("east"), func(s *world) {
 		port, added := s.servers["east-1"].Ports[0].ID, s.east.AddSecurityGroup(openstacktest.SecurityGroup{Name: "added"})
 		s.run("manage-security-groups=true")
 		thaw := s.east.Fail(openstacktest.Fault{Method: "PUT", Path: "/ports/" + port, Frozen: true})
@@ -349,11 +349,11 @@ func TestManagedSecurityGroups(t *testing.T) {
 		require.Equal(s.t, 1, s.count("PUT", port))
 		s.east.UpdatePort(port, func(p *openstacktest.Port) { p.SecurityGroups = append(p.SecurityGroups, added.ID) })
 		thaw()
-		settle()
+		s.settle()
 		assert.Contains(s.t, groupsOf(s, "east-1"), added.ID)
 		assert.Len(s.t, groupsOf(s, "east-1"), 3)
 	})
-	inScene(t, "others' groups stay", in("east"), func(s *scene) {
+	withNetworks(t, "others' groups stay", in("east"), func(s *world) {
 		own := groupsOf(s, "east-1")
 		s.run("manage-security-groups=true")
 		s.webWith(withLocalTraffic)

@@ -75,7 +75,7 @@ func takeOver(t *testing.T, dir string) {
 
 	for _, svc := range services {
 		require.NoError(t, w.Client.CoreV1().Services(svc.Namespace).Delete(t.Context(), svc.Name, metav1.DeleteOptions{}))
-		settle()
+		w.settle()
 	}
 	left, err := w.Client.CoreV1().Services("").List(t.Context(), metav1.ListOptions{})
 	require.NoError(t, err)

@@ -12,36 +12,65 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	cloudprovider "k8s.io/cloud-provider"
 
 	"github.com/regionstack/regionstack"
 	"github.com/regionstack/regionstack/config"
 	"github.com/regionstack/regionstack/internal/kubesim"
+	"github.com/regionstack/regionstack/loadbalancer"
 	"github.com/regionstack/regionstack/openstacktest"
 	"github.com/regionstack/regionstack/regions"
 )
 
 const prefix = "loadbalancer.openstack.org/"
 
-// world is a cluster under the framework's real controllers, on a fake clock.
+// world is a cluster and its clouds, on a fake clock. Its controller manager has
+// the framework's real controllers. A rig is a world whose test makes their calls itself.
 type world struct {
 	*kubesim.Cluster
 	t     *testing.T
 	cloud *openstacktest.Cloud
+	// east is the first region.
+	east *openstacktest.Region
+	// usesRun is true if the load balancers have their queues, and false if each call does its own work.
+	usesRun bool
 	// cfg and cluster are what the next start uses.
 	cfg     *config.Config
 	cluster string
-	stop    func()
-	servers map[string]openstacktest.Server
+	// provider is the cloud provider of the last start.
+	provider *regionstack.Cloud
+	stop     func()
+	servers  map[string]openstacktest.Server
+	// ids has the ID of each network, subnet, port and certificate of withNetworks, by name.
+	ids map[string]string
 }
 
-// inWorld runs a test in a bubble, on separate installations that each have the
-// Nodes REGION-1 and REGION-2. No controller runs until start.
+// inWorld runs a test twice: with Run, and without it.
 func inWorld(t *testing.T, opts openstacktest.Options, test func(*world)) {
+	t.Helper()
+	t.Run("with Run", func(t *testing.T) { inWorldWithRun(t, opts, test) })
+	t.Run("without Run", func(t *testing.T) { runWorld(t, opts, false, test) })
+}
+
+// inWorldWithRun is for what only Run does.
+func inWorldWithRun(t *testing.T, opts openstacktest.Options, test func(*world)) {
+	t.Helper()
+	runWorld(t, opts, true, test)
+}
+
+// runWorld runs a test in a bubble, on separate installations that each have the
+// Nodes REGION-1 and REGION-2. No controller runs until start.
+func runWorld(t *testing.T, opts openstacktest.Options, usesRun bool, test func(*world)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		opts.InMemory = true
-		w := &world{Cluster: kubesim.New(), t: t, cloud: openstacktest.NewWithOptions(t, opts), stop: func() {}, servers: map[string]openstacktest.Server{}}
+		w := &world{
+			Cluster: kubesim.New(), t: t, cloud: openstacktest.NewWithOptions(t, opts), usesRun: usesRun,
+			stop: func() {}, servers: map[string]openstacktest.Server{},
+		}
 		w.cfg = w.cloud.Config()
+		w.east = w.cloud.Region(opts.Regions[0].Name)
 		for _, r := range w.cfg.Regions {
 			w.join(r.Name(), r.Name()+"-1")
 			w.join(r.Name(), r.Name()+"-2")
@@ -75,6 +104,10 @@ func (w *world) join(region, name string, edit ...func(*openstacktest.Server)) {
 	w.AddNode(node)
 }
 
+func (w *world) dropNode(name string) {
+	require.NoError(w.t, w.Client.CoreV1().Nodes().Delete(w.t.Context(), name, metav1.DeleteOptions{}))
+}
+
 // configure edits the load-balancer settings of every region, for the next start.
 func (w *world) configure(edit func(*config.LoadBalancer)) {
 	for i := range w.cfg.Regions {
@@ -86,10 +119,30 @@ func (w *world) configure(edit func(*config.LoadBalancer)) {
 func (w *world) start() {
 	w.t.Helper()
 	w.stop()
-	cloud, err := regionstack.New(w.cfg, regionstack.Options{Regions: regions.Options{Transport: w.cloud.Transport()}})
+	var err error
+	w.provider, err = regionstack.New(w.cfg, regionstack.Options{Regions: regions.Options{Transport: w.cloud.Transport()}})
 	require.NoError(w.t, err)
-	w.stop = w.Start(cloud, kubesim.Options{ClusterName: w.cluster})
-	settle()
+	var provider cloudprovider.Interface = w.provider
+	if !w.usesRun {
+		provider = withoutRun{w.provider}
+	}
+	w.stop = w.Start(provider, kubesim.Options{ClusterName: w.cluster})
+	w.settle()
+}
+
+func (w *world) skipWithoutRun() {
+	if !w.usesRun {
+		w.t.Skip("only Run does this")
+	}
+}
+
+// withoutRun is a cloud provider that never calls Run.
+type withoutRun struct{ *regionstack.Cloud }
+
+func (c withoutRun) Initialize(clients cloudprovider.ControllerClientBuilder, _ <-chan struct{}) {
+	if lb, enabled := c.LoadBalancer(); enabled {
+		lb.(*loadbalancer.LoadBalancer).SetClient(clients.ClientOrDie("test"))
+	}
 }
 
 // pass moves the fake clock on, and lets all that is due happen.
@@ -98,8 +151,40 @@ func pass(d time.Duration) {
 	synctest.Wait()
 }
 
-// settle outlasts the framework's longest back-off.
-func settle() { pass(6 * time.Minute) }
+// promptly is the time in which a change must be done. A new balancer takes 10 s of it.
+const promptly = 30 * time.Second
+
+// outlastBackOff is for work that rightly waits for a retry, or for the check for drift.
+func outlastBackOff() { pass(6 * time.Minute) }
+
+// settle lets a change be done, and fails if any of it is left to a late retry.
+func (w *world) settle() {
+	w.t.Helper()
+	pass(promptly)
+	early := w.progress()
+	outlastBackOff()
+	assert.Equal(w.t, early, w.progress(), "work was done more than %v after the change", promptly)
+}
+
+// progress describes the writes that OpenStack has accepted, and the Services' addresses.
+func (w *world) progress() (lines []string) {
+	for _, r := range w.cloud.Requests() {
+		if isWrite(r) && r.Status > 0 && r.Status < http.StatusBadRequest {
+			lines = append(lines, r.Method+" "+r.Path)
+		}
+	}
+	services, err := w.Client.CoreV1().Services("").List(w.t.Context(), metav1.ListOptions{})
+	require.NoError(w.t, err)
+	for _, svc := range services.Items {
+		lines = append(lines, fmt.Sprint(svc.Name, w.Addresses(svc.Name)))
+	}
+	slices.Sort(lines)
+	return lines
+}
+
+func isWrite(r openstacktest.Request) bool {
+	return r.Kind == openstacktest.KindAPI && r.Method != http.MethodGet
+}
 
 // service returns a Service with port 80, and annotations given as "key=value".
 // A key without a slash is under our prefix.
@@ -126,20 +211,22 @@ func annotated(annotations ...string) func(*corev1.Service) {
 }
 
 func (w *world) create(svc *corev1.Service) {
+	w.t.Helper()
 	w.AddService(svc)
-	settle()
+	w.settle()
 }
 
 func (w *world) edit(name string, edit func(*corev1.Service)) {
+	w.t.Helper()
 	w.EditService(name, edit)
-	settle()
+	w.settle()
 }
 
 // remove deletes a Service, and expects it to go.
 func (w *world) remove(name string) {
 	w.t.Helper()
 	w.DeleteService(name)
-	settle()
+	w.settle()
 	require.Nil(w.t, w.Service(name), "the Service is stuck: %s", w.events(name))
 }
 
@@ -157,7 +244,7 @@ func (w *world) events(name string) string { return strings.Join(w.Warnings(name
 // writes returns the requests since ResetRequests that could change something, as "METHOD /path".
 func (w *world) writes() (all []string) {
 	for _, r := range w.cloud.Requests() {
-		if r.Kind == openstacktest.KindAPI && r.Method != http.MethodGet {
+		if isWrite(r) {
 			all = append(all, r.Method+" "+r.Path)
 		}
 	}

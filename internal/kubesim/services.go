@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -92,12 +93,16 @@ func (c *Cluster) Addresses(name string) (all []string) {
 	return all
 }
 
-// Warnings returns the warning events of an object, each as "reason: message".
+// WarningEvents returns the warning events of an object.
+func (c *Cluster) WarningEvents(name string) []corev1.Event {
+	events := must(c.Client.CoreV1().Events("").List(context.Background(), metav1.ListOptions{})).Items
+	return slices.DeleteFunc(events, func(e corev1.Event) bool { return e.InvolvedObject.Name != name || e.Type != corev1.EventTypeWarning })
+}
+
+// Warnings returns the same, each as "reason: message".
 func (c *Cluster) Warnings(name string) (all []string) {
-	for _, e := range must(c.Client.CoreV1().Events("").List(context.Background(), metav1.ListOptions{})).Items {
-		if e.InvolvedObject.Name == name && e.Type == corev1.EventTypeWarning {
-			all = append(all, e.Reason+": "+e.Message)
-		}
+	for _, e := range c.WarningEvents(name) {
+		all = append(all, e.Reason+": "+e.Message)
 	}
 	return all
 }

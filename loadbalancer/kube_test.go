@@ -1,0 +1,81 @@
+package loadbalancer_test
+
+import (
+	"errors"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	clienttesting "k8s.io/client-go/testing"
+)
+
+// policyDenial is how the API server answers for a ValidatingAdmissionPolicy.
+var policyDenial = &apierrors.StatusError{ErrStatus: metav1.Status{
+	Code: http.StatusUnprocessableEntity, Reason: metav1.StatusReasonInvalid, Message: "ValidatingAdmissionPolicy denied request",
+	Details: &metav1.StatusDetails{Causes: []metav1.StatusCause{{Message: "ValidatingAdmissionPolicy denied request"}}},
+}}
+
+// failPatches answers the process's patches with err, until the deadline.
+func (r *rig) failPatches(err error, deadline time.Time) {
+	r.kube.PrependReactor("patch", "services", func(clienttesting.Action) (bool, runtime.Object, error) {
+		return time.Now().Before(deadline), nil, err
+	})
+}
+
+func TestOnlyAServiceThatHasGoneMayKeepOurAnnotations(t *testing.T) {
+	services := schema.GroupResource{Resource: "services"}
+	for name, c := range map[string]struct {
+		answer  error
+		hasGone bool
+	}{
+		"not found": {apierrors.NewNotFound(services, "web"), true},
+		"another UID": {apierrors.NewInvalid(schema.GroupKind{Kind: "Service"}, "web",
+			field.ErrorList{field.Invalid(field.NewPath("metadata", "uid"), "x", "field is immutable")}), true},
+		"a policy's denial":  {policyDenial, false},
+		"a webhook's denial": {apierrors.NewForbidden(services, "web", errors.New("denied")), false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onRig(t, in("east"), func(r *rig) {
+				r.create(service("web"))
+				r.EditService("web", func(svc *corev1.Service) { svc.Spec.Type = corev1.ServiceTypeNodePort })
+				r.failPatches(c.answer, time.Now().Add(time.Hour))
+				err := r.lb.EnsureLoadBalancerDeleted(r.t.Context(), r.cluster, r.Service("web"))
+				assert.Equal(r.t, c.hasGone, err == nil, err)
+			})
+		})
+	}
+}
+
+func TestAWakeThatIsDeniedIsRepeated(t *testing.T) {
+	opts := in("east")
+	opts.ChangeTime = 10 * time.Second
+	onRigWithRun(t, opts, func(r *rig) {
+		r.create(service("web"))
+		r.EditService("web", annotated("connection-limit=5"))
+		r.failPatches(policyDenial, time.Now().Add(time.Minute))
+		require.True(r.t, isWaiting(r.sync("web")))
+		pass(59 * time.Second)
+		assert.Empty(r.t, r.note("resync"))
+		pass(time.Minute)
+		assert.NotEmpty(r.t, r.note("resync"))
+	})
+}
+
+func TestAnAddressIsRecordedOnceKubernetesTakesPatchesAgain(t *testing.T) {
+	onRigWithRun(t, in("east"), func(r *rig) {
+		r.submit(service("web"))
+		require.True(r.t, isWaiting(r.sync("web")))
+		r.failPatches(policyDenial, time.Now().Add(time.Minute))
+		pass(3 * time.Minute)
+		r.converge("web")
+		assert.Equal(r.t, r.publicIn("east")[0], r.note("load-balancer-address"))
+	})
+}
