@@ -107,7 +107,7 @@ func (lb *LoadBalancer) UpdateLoadBalancer(ctx context.Context, clusterName stri
 		if r.report().succeeded() {
 			r.access = regional.MembersOnly
 		}
-		r.setNodes(lb.nodeSets.intern(nodes))
+		r.setNodes(lb.nodeSets.intern(lb.kube.awaitAddresses(ctx, r.nodes, nodes)))
 	default:
 		// The framework passes the Service of its last Ensure, which lacks our annotations. Ours has them.
 		c.begin(membersOnly, r.svc, lb.nodeSets.intern(nodes))

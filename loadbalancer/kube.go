@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,10 +17,12 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/klog/v2"
 
+	"github.com/regionstack/regionstack/internal/kubenode"
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
 	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
@@ -167,6 +170,36 @@ func (k *kubeAPI) refreshNodes(set *nodeSet) []*corev1.Node {
 				nodes[i] = now
 			}
 		}
+	}
+	return nodes
+}
+
+// awaitAddresses returns the Nodes, and gives a Node that has just been initialised
+// a moment to get its addresses. The node controller writes those right after the
+// provider ID, and the framework calls Update in between.
+func (k *kubeAPI) awaitAddresses(ctx context.Context, before *nodeSet, nodes []*corev1.Node) []*corev1.Node {
+	lister := k.nodeLister.Load()
+	if lister == nil {
+		return nodes
+	}
+	ctx, cancel := context.WithTimeout(ctx, 250*time.Millisecond)
+	defer cancel()
+	nodes = slices.Clone(nodes)
+	for i, n := range nodes {
+		if len(n.Status.Addresses) > 0 || kubenode.Uninitialized(n) {
+			continue
+		}
+		if old := before.find(n); old != nil && !kubenode.Uninitialized(old) {
+			continue
+		}
+		// If the time runs out, the addresses are seen a few seconds later, as a change.
+		_ = wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (bool, error) {
+			now, err := (*lister).Get(n.Name)
+			if err == nil {
+				nodes[i] = now
+			}
+			return len(nodes[i].Status.Addresses) > 0, err
+		})
 	}
 	return nodes
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/cloud-provider/api"
 
+	"github.com/regionstack/regionstack/internal/kubesim"
 	"github.com/regionstack/regionstack/openstacktest"
 )
 
@@ -141,6 +142,19 @@ func TestAChangeOfNodesCostsNoRequestWhereItHasNoEffect(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestANodeThatIsInitialisedJoinsInOnePass(t *testing.T) {
+	inWorldWithRun(t, in("east"), func(w *world) {
+		w.start()
+		w.create(service("web"))
+		w.cloud.ResetRequests()
+		w.AddNode(kubesim.Joining("new", w.east.AddServer("new").ID))
+		pass(time.Second)
+		assert.Equal(w.t, []string{"east-1", "east-2", "new"}, memberNames(w.balancer("east").Listeners[0]))
+		w.settle()
+		assert.Len(w.t, w.balancerRequests("east"), 4+1+1, "one look, the write, and a poll")
+	})
 }
 
 func TestAFailingRegionBacksOffBesideOneThatWaits(t *testing.T) {
