@@ -5,7 +5,9 @@ package bench_test
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -20,6 +22,7 @@ import (
 	"github.com/regionstack/regionstack/config"
 	"github.com/regionstack/regionstack/internal/kubesim"
 	"github.com/regionstack/regionstack/internal/lab"
+	"github.com/regionstack/regionstack/regions"
 )
 
 // TestStatusPassOnTheLab needs a lab with pages of 1,000 and no other work.
@@ -96,4 +99,45 @@ func oneByOne(t *testing.T, l *lab.Lab, ids []string) time.Duration {
 		require.NoError(t, err)
 	}
 	return time.Since(start)
+}
+
+// TestANodeJoinsFivePortsOnTheLab counts all requests, also those that initialise the Node.
+func TestANodeJoinsFivePortsOnTheLab(t *testing.T) {
+	l := lab.Open(t)
+	made := l.CreateServers(t, "east", servers.CreateOpts{Name: "bench-first"}, servers.CreateOpts{Name: "bench-second"})
+	var requests, memberWrites atomic.Int64
+	var lastRequest atomic.Pointer[time.Time]
+	cloud, err := regionstack.New(&config.Config{Regions: []config.Region{l.Region(t, "east")}}, regionstack.Options{Regions: regions.Options{
+		Observe: func(_ context.Context, r regions.Request) {
+			requests.Add(1)
+			lastRequest.Store(new(time.Now()))
+			if r.Method == http.MethodPut && r.Status == http.StatusAccepted {
+				memberWrites.Add(1)
+			}
+		},
+	}})
+	require.NoError(t, err)
+	cluster := kubesim.New()
+	await := func(done func() bool) {
+		t.Helper()
+		isQuiet := func() bool { return done() && time.Since(*lastRequest.Load()) > 10*time.Second }
+		require.Eventually(t, isQuiet, 5*time.Minute, 100*time.Millisecond, "events: %q", cluster.Warnings("web"))
+	}
+	cluster.AddNode(kubesim.Joining(made[0].Name, made[0].ID))
+	defer cluster.Start(cloud, kubesim.Options{})()
+	await(func() bool { return len(cluster.Node(made[0].Name).Status.Addresses) > 0 })
+	cluster.AddService(kubesim.Balanced("web", 80, 81, 82, 83, 84))
+	defer func() {
+		cluster.DeleteService("web")
+		await(func() bool { return cluster.Service("web") == nil })
+	}()
+	await(func() bool { return len(cluster.Addresses("web")) > 0 })
+
+	requests.Store(0)
+	start := time.Now()
+	cluster.AddNode(kubesim.Joining(made[1].Name, made[1].ID))
+	await(func() bool { return memberWrites.Load() == 5 })
+	row("On the lab: a Node joins a Service of five ports", "at most 30 requests",
+		fmt.Sprintf("%d requests, 5 writes, %v", requests.Load(), lastRequest.Load().Sub(start).Round(100*time.Millisecond)))
+	assert.LessOrEqual(t, requests.Load(), int64(30))
 }

@@ -96,6 +96,9 @@ func TestLoadBalancers(t *testing.T) {
 		assert.Empty(t, writes(all))
 	})
 	step(t, "a member deleted by hand comes back", func(t *testing.T) {
+		for _, s := range []*service{b.web, b.guest} {
+			s.write(t, annotated("resync", "")) // It is left from work that took longer than a call.
+		}
 		pool, err := pools.Get(t.Context(), west.octavia, b.wide.balancers(t, west)[0].Pools[0].ID).Extract()
 		require.NoError(t, err)
 		require.NoError(t, pools.DeleteMember(t.Context(), west.octavia, pool.ID, pool.Members[0].ID).ExtractErr())
