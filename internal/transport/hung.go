@@ -20,18 +20,17 @@ type lifeCheck struct {
 	versionAnswered atomic.Bool
 }
 
-// scheduleLifeCheck starts a check when half of a read's time has passed. For
-// other requests it does nothing.
+// scheduleLifeCheck starts a check when a read has waited for half of
+// read-timeout. For other requests it does nothing.
 func (t *Transport) scheduleLifeCheck(ctx context.Context, req *http.Request) *lifeCheck {
 	check := &lifeCheck{stop: func() {}}
 	if !isSingleRead(req) || t.isVersionRequest(req) {
 		return check
 	}
 	lastSent := t.sent.Load()
-	deadline, _ := ctx.Deadline()
 	// The check must end as cancelled when the read times out, so it does not inherit the deadline.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	timer := time.AfterFunc(time.Until(deadline)/2, func() { t.checkForLife(ctx, req, lastSent, check) })
+	timer := time.AfterFunc(t.opts.ReadTimeout/2, func() { t.checkForLife(ctx, req, lastSent, check) })
 	check.stop = func() {
 		timer.Stop()
 		cancel()
