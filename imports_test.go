@@ -38,6 +38,28 @@ func TestTheFakeImportsOnlyConfig(t *testing.T) {
 	assert.ElementsMatch(t, append(dependencies(t, "./config", module), module+"/openstacktest"), dependencies(t, "./openstacktest", module))
 }
 
+// These packages decide without I/O. Among our packages that they use, only
+// config may import net/http or gophercloud, whose types it needs.
+func TestThePurePackagesImportNoClient(t *testing.T) {
+	clients := []string{
+		module + "/regions", module + "/instances", module + "/internal/rest", module + "/internal/transport",
+		module + "/internal/lbaasclient", module + "/internal/neutronclient", module + "/loadbalancer/internal/regional", "k8s.io/client-go",
+	}
+	httpClients := []string{"net/http", "github.com/gophercloud"}
+	const ownImports = `{{if and .Module .Module.Main}}{{range .Imports}}{{$.ImportPath}} {{.}}{{"\n"}}{{end}}{{end}}`
+	const dir = "./loadbalancer/internal/"
+	lines := goList(t, "-deps", "-f", ownImports, dir+"findings", dir+"settings", dir+"placement", dir+"planner")
+	require.NotEmpty(t, lines)
+	for _, line := range lines {
+		pkg, imported, _ := strings.Cut(line, " ")
+		isImported := func(root string) bool { return strings.HasPrefix(imported+"/", root+"/") }
+		assert.False(t, slices.ContainsFunc(clients, isImported), "%s imports %s", pkg, imported)
+		if pkg != module+"/config" {
+			assert.False(t, slices.ContainsFunc(httpClients, isImported), "%s imports %s", pkg, imported)
+		}
+	}
+}
+
 func TestTheLibraryLeavesTheProcessToItsHost(t *testing.T) {
 	banned := []string{
 		"os.Exit", "log.Fatal", "klog.Fatal", "klog.Exit", "klog.FlushAndExit", "signal.Notify", "flag.",
