@@ -57,7 +57,8 @@ func TestWhatUsersStore(t *testing.T) {
 			describeRegion(&got, w.openstack.Region(r.Name()))
 		}
 		random := regexp.MustCompile(`\ba0[0-9a-f]{6}-[0-9a-f-]{27}|\b[0-9a-f]{32}\b`)
-		assert.Equal(t, string(want), random.ReplaceAllString(got.String(), "ID"))
+		assert.Equal(t, string(want), random.ReplaceAllString(got.String(), "ID"),
+			"if something new is stored, add its line to testdata/stored.golden; the lines that are there cannot change")
 	})
 }
 

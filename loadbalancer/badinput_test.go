@@ -1,23 +1,30 @@
 package loadbalancer_test
 
 import (
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
+	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
 )
 
-func TestBadInputLeavesALiveServiceAlone(t *testing.T) {
+type badInputCase struct {
+	// good is what the Service has, and bad the edit, whose last key the event must name.
+	good, bad, allowed string
+	// refused says that a new Service with the edit gets no balancer.
+	refused bool
+}
+
+func badInputCases() []badInputCase {
 	const number, truth, regions = "a whole number from", "`true` or `false`", `the config has ["east" "west"]`
 	const monitored = "enable-health-monitor=true "
-	for _, c := range []struct {
-		// good is what the Service has, and bad the edit, whose last key the event must name.
-		good, bad, allowed string
-		// refused says that a new Service with the edit gets no balancer.
-		refused bool
-	}{
+	return []badInputCase{
 		{"connection-limit=7", "connection-limit=-2", number, false},
 		{"timeout-client-data=7", "timeout-client-data=5s", number, false},
 		{"timeout-member-data=7", "timeout-member-data=1.5", number, false},
@@ -61,7 +68,11 @@ func TestBadInputLeavesALiveServiceAlone(t *testing.T) {
 		{"hostname=web.example.com", "hostname.eats=east.example.com", regions, true},
 		{"hostname=web.example.com hostname.east=east.example.com", "hostname.east hostname.eats=east.example.com", regions, true},
 		{"connection-limit=9 connection-limit.east=7", "connection-limit.east connection-limit.eats=7", regions, true},
-	} {
+	}
+}
+
+func TestBadInputLeavesALiveServiceAlone(t *testing.T) {
+	for _, c := range badInputCases() {
 		bad := strings.Fields(c.bad)
 		key, _, _ := strings.Cut(bad[len(bad)-1], "=")
 		withNetworks(t, c.bad, in("east", "west"), func(s *world) {
@@ -71,7 +82,7 @@ func TestBadInputLeavesALiveServiceAlone(t *testing.T) {
 			require.NotEmpty(s.t, status.LoadBalancer.Ingress, s.events("web"))
 			s.cloud.ResetRequests()
 			s.annotate(bad...)
-			assert.Empty(s.t, s.writes())
+			assert.Empty(s.t, s.writes(), "a malformed value must change nothing: does its row in internal/settings/table.go need copyFrom?")
 			assert.Equal(s.t, status, s.Service("web").Status)
 			assert.Contains(s.t, s.events("web"), key)
 			assert.Contains(s.t, s.events("web"), c.allowed)
@@ -86,8 +97,36 @@ func TestBadInputLeavesALiveServiceAlone(t *testing.T) {
 	}
 }
 
+// badKeepFloatingIP has cases of its own, because the address outlives the Service.
+var badKeepFloatingIP = []string{"keep-floatingip=True", "keep-floating-ip=true", "keep-floatingip.eats=true"}
+
+func TestEachAnnotationThatCanBeMalformedHasACase(t *testing.T) {
+	// hasMalformedValue takes one annotation as "key=value".
+	hasMalformedValue := func(annotation string) bool {
+		svc := service("web", annotation)
+		var found findings.Findings
+		s := settings.Parse(svc, nil, &found).For(settings.Region{IsHome: true}, &found)
+		return slices.ContainsFunc(slices.Collect(maps.Keys(svc.Annotations)), s.IsMalformed)
+	}
+	edits := slices.Clone(badKeepFloatingIP)
+	for _, c := range badInputCases() {
+		edits = append(edits, c.bad)
+	}
+	tested := map[string]bool{}
+	for _, edit := range edits {
+		if key, _, _ := strings.Cut(edit, "="); hasMalformedValue(edit) {
+			tested[key] = true
+		}
+	}
+	for _, key := range documentedAnnotations(t) {
+		// Only an annotation that takes any text accepts this value.
+		canBeMalformed := hasMalformedValue(key + "=~(")
+		assert.Equal(t, canBeMalformed, tested[key], "add a malformed value of %s to badInputCases in badinput_test.go", key)
+	}
+}
+
 func TestBadInput(t *testing.T) {
-	for _, bad := range []string{"keep-floatingip=True", "keep-floating-ip=true", "keep-floatingip.eats=true"} {
+	for _, bad := range badKeepFloatingIP {
 		withNetworks(t, bad+" keeps the address", in("east"), func(s *world) {
 			s.run()
 			s.web()

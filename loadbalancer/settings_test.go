@@ -129,6 +129,7 @@ func (c settingCase) give(s *world, place string, on bool) []string {
 
 func TestEachSettingHasItsEffect(t *testing.T) {
 	for _, c := range settingCases() {
+		require.NotEqual(t, c.unset, c.set, "the case of %s must show what the setting changes", c.key)
 		placing := strings.Contains(c.key, "region")
 		opts := in("east")
 		if placing {
@@ -137,7 +138,7 @@ func TestEachSettingHasItsEffect(t *testing.T) {
 		for _, place := range c.places {
 			withNetworks(t, place+" "+c.key+" on create", opts, func(s *world) {
 				s.web(c.give(s, place, true)...)
-				require.Equal(s.t, c.set, c.see(s), s.events("web"))
+				require.Equal(s.t, c.set, c.see(s), "%s lacks its effect: does the planner use its field of Settings? Events: %s", c.key, s.events("web"))
 				s.assertSilent()
 				s.remove("web")
 				s.assertNothingLeft()
@@ -307,6 +308,24 @@ func TestEachOtherSettingHasItsEffect(t *testing.T) {
 	}
 }
 
+// keysIn returns the first group of each match of a pattern, in the part of a file after the text from.
+func keysIn(t *testing.T, file, from, pattern string) (keys []string) {
+	t.Helper()
+	text, err := os.ReadFile(file)
+	require.NoError(t, err)
+	_, rest, _ := strings.Cut(string(text), from)
+	for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(rest, -1) {
+		keys = append(keys, match[1])
+	}
+	require.NotEmpty(t, keys, "no keys were found in %s", file)
+	return keys
+}
+
+func documentedAnnotations(t *testing.T) []string {
+	t.Helper()
+	return keysIn(t, "../docs/annotations.md", "## Reference", "(?m)^\\| `([^`]+)` \\|")
+}
+
 func TestEachDocumentedSettingHasACase(t *testing.T) {
 	var tested, documented []string
 	for name := range settingStories() {
@@ -317,18 +336,17 @@ func TestEachDocumentedSettingHasACase(t *testing.T) {
 			tested = append(tested, place+" "+c.key)
 		}
 	}
-	for _, source := range []struct{ place, file, from, pattern string }{
-		{asAnnotation, "../docs/annotations.md", "## Reference", "(?m)^\\| `([^`]+)` \\|"},
-		{asConfig, "../config/keys.go", ") loadBalancerKeys(", `(?m)^\t+\{"([^"]+)",`},
-		{asClass, "../config/keys.go", "func networkKeys(", `(?m)^\t+\{"([^"]+)",`},
+	const configKey = `(?m)^\t+\{"([^"]+)",`
+	for place, keys := range map[string][]string{
+		asAnnotation: documentedAnnotations(t),
+		asConfig:     keysIn(t, "../config/keys.go", ") loadBalancerKeys(", configKey),
+		asClass:      keysIn(t, "../config/keys.go", "func networkKeys(", configKey),
 	} {
-		text, err := os.ReadFile(source.file)
-		require.NoError(t, err)
-		_, rest, _ := strings.Cut(string(text), source.from)
-		for _, match := range regexp.MustCompile(source.pattern).FindAllStringSubmatch(rest, -1) {
-			documented = append(documented, source.place+" "+match[1])
+		for _, key := range keys {
+			documented = append(documented, place+" "+key)
 		}
 	}
 	slices.Sort(tested)
-	assert.ElementsMatch(t, documented, slices.Compact(tested))
+	assert.ElementsMatch(t, documented, slices.Compact(tested),
+		"for an extra element in list A, add a case to settingCases in settings_test.go; for one in list B, regenerate docs/annotations.md")
 }
