@@ -117,9 +117,6 @@ func TestWarnings(t *testing.T) {
 }
 
 func TestSourceRangesOfANewPort(t *testing.T) {
-	wasRestricted := func(o *planner.Observed) {
-		o.Balancer.Listeners[0].AllowedCIDRs = []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")}
-	}
 	for _, c := range []struct{ ranges, want string }{
 		{"", "[0.0.0.0/0]"},
 		{"192.0.2.7/24, 2001:db8::/32", "[192.0.2.0/24]"},

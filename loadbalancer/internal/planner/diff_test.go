@@ -56,6 +56,9 @@ func TestStepsAndTheirOrder(t *testing.T) {
 
 		{"restricted before it is exposed", edits{noFloatingIP, restricted}, "UpdateListener AllocateFloatingIP"},
 		{"internal before it gains a port", edits{internal, port81}, "ReleaseFloatingIP CreateListener CreatePool SetMembers"},
+		{"ranges of another family are left out", edits{wasRestricted, set(settings.KeySourceRanges, "10.0.0.0/8,2001:db8::/32")}, ""},
+		{"ranges go after the public address", edits{wasRestricted, internal}, "ReleaseFloatingIP UpdateListener"},
+		{"and stay if an error keeps that", edits{wasRestricted, internal, hasError}, ""},
 		{"the user's address is only detached", edits{internal, usersAddress}, "DetachFloatingIP"},
 		{"a kept address is described as such", edits{internal, keepsIP}, "DescribeFloatingIP DetachFloatingIP"},
 		{"an old address is released last", edits{newAddress}, "DetachFloatingIP AttachFloatingIP ReleaseFloatingIP"},

@@ -142,6 +142,10 @@ func shared(o *planner.Observed) {
 	o.Balancer.Tags = append(o.Balancer.Tags, otherName)
 }
 
+func wasRestricted(o *planner.Observed) {
+	o.Balancer.Listeners[0].AllowedCIDRs = []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")}
+}
+
 func localTraffic(o *planner.Observed) {
 	o.Service.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal
 	o.Service.Spec.HealthCheckNodePort = 32000
