@@ -93,9 +93,7 @@ func (w *world) checkPromises() {
 			}
 		}
 		for _, s := range w.services {
-			if balancers, groups := len(h.balancersOf(s)), len(h.groupsOf(s)); balancers > 1 || groups > 1 {
-				w.fail("duplicate", fmt.Sprintf("%s has %d balancers and %d groups in %s", s.name, balancers, groups, r.Name()))
-			}
+			w.checkDuplicates(s, r, h)
 			w.checkAddress(s, r, h)
 		}
 	}
@@ -103,6 +101,17 @@ func (w *world) checkPromises() {
 	// Both logs would only grow.
 	w.kube.Client.ClearActions()
 	w.cloud.ResetRequests()
+}
+
+// checkDuplicates allows a second balancer or group only if it was made while two leaders ran.
+func (w *world) checkDuplicates(s *service, r *region, h holdings) {
+	balancers := len(h.balancersOf(s))
+	groups := len(h.groupsOf(s))
+	count := max(balancers, groups)
+	if count > max(1, s.twins[r]) && w.oldLeader == nil {
+		w.fail("duplicate", fmt.Sprintf("%s has %d balancers and %d groups in %s", s.name, balancers, groups, r.Name()))
+	}
+	s.twins[r] = count
 }
 
 func (w *world) checkNode(n *node) (exists bool) {
@@ -124,7 +133,7 @@ func (w *world) checkAddress(s *service, r *region, h holdings) {
 	switch held := s.held[r]; {
 	case held == "":
 		// Until the controller has seen the last edition, it may rightly act on an earlier one.
-		if slices.Contains(published, address) && w.process.lastCall(s.uid).edition == s.edition {
+		if slices.Contains(published, address) && w.leadersHaveSeen(s) {
 			s.held[r] = address
 		}
 	case held != address:

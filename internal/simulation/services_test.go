@@ -46,6 +46,8 @@ type service struct {
 	held map[*region]string
 	// visited has the regions that it has ever asked for.
 	visited []*region
+	// twins is how many balancers or groups it had in each region at the last check.
+	twins map[*region]int
 }
 
 func (s *service) balanced() bool { return !s.deleted && !s.nodePort }
@@ -85,14 +87,17 @@ func either[T any](condition bool, yes, no T) T {
 	return no
 }
 
-// create does nothing if the name that it draws is taken.
+// create does nothing if the Service's name is taken.
 func (w *world) create(s *service, balancerID string) bool {
-	s.name = pick(w, serviceNames...)
 	if w.kube.Service(s.name) != nil {
 		return false
 	}
 	w.made++
-	s.firstPort, s.ports, s.held, s.visited, s.edition = 10*w.made, []int32{0}, map[*region]string{}, s.regions, 1
+	s.firstPort = 10 * w.made
+	s.held = map[*region]string{}
+	s.twins = map[*region]int{}
+	s.visited = s.regions
+	s.edition = 1
 	svc := kubesim.Balanced(s.name)
 	s.render(svc)
 	if balancerID != "" {
@@ -100,14 +105,14 @@ func (w *world) create(s *service, balancerID string) bool {
 	}
 	s.uid = w.kube.AddService(svc).UID
 	w.services = append(w.services, s)
-	w.logf("Service %s is created in %s, internal %t, Local %t%s", s.name, svc.Annotations[keyRegion], s.internal, s.local,
+	w.logf("Service %s is created in %s, with %d ports, internal %t, Local %t%s", s.name, svc.Annotations[keyRegion], len(s.ports), s.internal, s.local,
 		either(balancerID != "", ", to share "+balancerID, ""))
 	return true
 }
 
 func (w *world) addService() bool {
 	regions := slices.Compact([]*region{pick(w, w.regions...), pick(w, w.regions...)})
-	return w.create(&service{regions: regions, internal: w.oneIn(4), local: w.oneIn(4)}, "")
+	return w.create(&service{name: pick(w, serviceNames...), regions: regions, ports: w.pickPorts(), internal: w.oneIn(4), local: w.oneIn(4)}, "")
 }
 
 func (w *world) share() bool {
@@ -115,7 +120,7 @@ func (w *world) share() bool {
 	if host == nil || host.held[r] == "" || r.backend == lbaas {
 		return false
 	}
-	guest := &service{regions: []*region{r}, internal: host.internal, shares: true}
+	guest := &service{name: pick(w, serviceNames...), regions: []*region{r}, ports: w.pickPorts(), internal: host.internal, shares: true}
 	created := w.create(guest, where(r.LoadBalancers(), host.marks)[0].ID)
 	host.shares = host.shares || created
 	return created
@@ -176,9 +181,13 @@ func (w *world) slip() bool {
 	})
 }
 
+func (w *world) pickPorts() []int32 {
+	return pick(w, []int32{0}, []int32{0}, []int32{1}, []int32{0, 1}, []int32{2, 0}, []int32{0, 1, 2, 3})
+}
+
 func (w *world) editPorts() bool {
 	return w.edit(func(s *service) string {
-		s.ports = pick(w, []int32{0}, []int32{1}, []int32{0, 1}, []int32{2, 0})
+		s.ports = w.pickPorts()
 		return "changes its ports"
 	})
 }

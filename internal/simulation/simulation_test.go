@@ -84,6 +84,9 @@ func (w *world) pass(d time.Duration) {
 		time.Sleep(slice)
 		synctest.Wait()
 		w.checkPromises()
+		if w.oldLeader != nil && w.oldLeader.dead() {
+			w.stopOldLeader()
+		}
 		if w.process.dead() {
 			w.logf("the controller has died, and starts again")
 			w.start()
@@ -99,6 +102,7 @@ func (w *world) converge() {
 	start := time.Now()
 	for pause := 15 * time.Second; ; pause = min(2*pause, 2*time.Minute) {
 		w.mendMistakes()
+		w.deleteTwins()
 		w.pass(pause)
 		differences := w.differences()
 		if len(differences) == 0 {

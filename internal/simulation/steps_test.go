@@ -19,6 +19,7 @@ func (w *world) step() {
 		{5, w.addService}, {8, w.share}, {2, w.deleteService}, {2, w.retype},
 		{3, w.spread}, {4, w.withdraw}, {1, w.slip}, {2, w.editPorts}, {2, w.flipInternal}, {1, w.flipTraffic}, {1, w.flipMembers},
 		{7, w.addFault}, {6, w.endFault}, {1, w.revokeTokens}, {1, w.restart}, {3, w.doom}, {3, w.deafen},
+		{2, w.overlap}, {5, w.checkPace},
 	} {
 		for range a.weight {
 			actions = append(actions, a.do)
@@ -32,6 +33,8 @@ func (w *world) step() {
 type fault struct {
 	name string
 	end  func()
+	// regions are those that it may hit.
+	regions []*region
 }
 
 func (w *world) addFault() bool {
@@ -46,17 +49,26 @@ func (w *world) addFault() bool {
 	service := pick(w, openstacktest.Compute, openstacktest.Networking, balancing, balancing)
 
 	var f fault
-	switch w.rand.IntN(12) {
+	hit := []*region{r}
+	switch w.rand.IntN(14) {
 	case 0:
-		f = fault{fmt.Sprintf("%s is not in the catalog", service), r.DropFromCatalog(service)}
+		f = fault{name: fmt.Sprintf("%s is not in the catalog", service), end: r.DropFromCatalog(service)}
 		r.RevokeTokens() // The catalog comes with a token.
 	case 1:
 		r.FailCreates(1)
-		f = fault{"the next balancer goes to ERROR", func() { r.FailCreates(0) }}
+		f = fault{name: "the next balancer goes to ERROR", end: func() { r.FailCreates(0) }}
+	case 2, 3:
+		delay := pick(w, time.Second, 9*time.Second)
+		f = fault{name: fmt.Sprintf("every answer takes %v", delay), end: r.Fail(openstacktest.Fault{Delay: delay})}
 	default:
-		f = w.failRequests(r, pick(w, "", "", service, service, service, openstacktest.Identity))
+		failing := pick(w, "", "", service, service, service, openstacktest.Identity)
+		f = w.failRequests(r, failing)
+		if failing == openstacktest.Identity {
+			hit = where(w.regions, func(other *region) bool { return other.installation == r.installation })
+		}
 	}
 	f.name = r.Name() + ": " + f.name
+	f.regions = hit
 	w.faults = append(w.faults, f)
 	w.logf("fault in %s", f.name)
 	return true
@@ -81,7 +93,10 @@ func (w *world) failRequests(r *region, service openstacktest.Service) fault {
 	if w.oneIn(3) || e.LoseReply && w.oneIn(2) {
 		e.Method, e.Skip = pick(w, http.MethodPost, http.MethodPost, http.MethodPut, http.MethodDelete), e.Skip/4
 	}
-	return fault{fmt.Sprintf("%s (service %q, method %q, skip %d, times %d)", e.name, e.Service, e.Method, e.Skip, e.Times), r.Fail(e.Fault)}
+	return fault{
+		name: fmt.Sprintf("%s (service %q, method %q, skip %d, times %d)", e.name, e.Service, e.Method, e.Skip, e.Times),
+		end:  r.Fail(e.Fault),
+	}
 }
 
 func (w *world) endFault() bool {
@@ -89,6 +104,9 @@ func (w *world) endFault() bool {
 		return false
 	}
 	w.faults[0].end()
+	for _, r := range w.faults[0].regions {
+		r.lastFaultEnded = time.Now()
+	}
 	w.logf("end of the fault in %s", w.faults[0].name)
 	w.faults = w.faults[1:]
 	return true

@@ -26,8 +26,10 @@ const (
 
 type region struct {
 	*openstacktest.Region
-	backend backend
-	foreign foreign
+	backend        backend
+	installation   string
+	foreign        foreign
+	lastFaultEnded time.Time
 }
 
 // world is the clouds, the cluster, and what their users have asked for.
@@ -39,6 +41,8 @@ type world struct {
 	cloud   *openstacktest.Cloud
 	regions []*region
 	process *process
+	// oldLeader is the process before, while it still runs beside the new one.
+	oldLeader *process
 
 	// These are the config of the next start.
 	managesGroups, serial bool
@@ -64,6 +68,7 @@ func newWorld(t *testing.T, seed uint64) *world {
 	for _, name := range []string{"east", "west", "edge"}[:pick(w, 1, 2, 2, 2, 3, 3)] {
 		r := &region{backend: pick(w, amphora, amphora, ovn, lbaas)}
 		o := openstacktest.RegionOptions{Name: name, Installation: pick(w, "shared", name), NeutronLBaaS: r.backend == lbaas}
+		r.installation = o.Installation
 		o.NoOctavia = o.NeutronLBaaS && w.oneIn(2)
 		if o.Installation == name {
 			o.KeystoneRegion = "RegionOne"
@@ -84,6 +89,7 @@ func newWorld(t *testing.T, seed uint64) *world {
 	}
 	// The bubble fails the test if a goroutine is left after this.
 	t.Cleanup(func() {
+		w.stopOldLeader()
 		w.process.kill()
 		time.Sleep(2 * time.Minute) // The framework gives some calls a context that never ends.
 	})
@@ -97,7 +103,7 @@ func (w *world) config() *config.Config {
 	for i, r := range w.regions {
 		cfg.Regions[i].Instances.ProviderIDFormat = w.idFormat
 		lb := &cfg.Regions[i].LoadBalancer
-		lb.ManageSecurityGroups, lb.MaxShared = w.managesGroups, len(serviceNames)
+		lb.ManageSecurityGroups, lb.MaxShared = w.managesGroups, len(serviceNames)+1
 		lb.SerialAPICalls, lb.CascadeDelete, lb.UseOctavia = w.serial, new(!w.serial), new(r.backend != lbaas)
 		if r.backend == ovn {
 			lb.Provider = new("ovn")
@@ -108,6 +114,7 @@ func (w *world) config() *config.Config {
 
 // start replaces the controller manager by one that remembers nothing.
 func (w *world) start() {
+	w.stopOldLeader() // The new one may have another config.
 	if w.process != nil {
 		w.process.kill()
 	}
