@@ -42,7 +42,8 @@ func at(compute *gophercloud.ServiceClient, minor int) (nova, error) {
 		return nova{}, fmt.Errorf("%w: the compute client is nil, or has no ProviderClient", ErrInvalid)
 	}
 	client := *compute
-	client.Type, client.Microversion = "compute", "2."+strconv.Itoa(minor)
+	client.Type = "compute"
+	client.Microversion = "2." + strconv.Itoa(minor)
 	client.MoreHeaders = maps.Clone(compute.MoreHeaders)
 	maps.DeleteFunc(client.MoreHeaders, func(name, _ string) bool {
 		return strings.EqualFold(name, versionHeader) || strings.EqualFold(name, "OpenStack-API-Version")

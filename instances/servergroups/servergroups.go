@@ -163,9 +163,10 @@ func (n nova) findMatching(ctx context.Context, spec Spec) (Group, error) {
 
 func (s Spec) validate() error {
 	const maxName = 255
+	hasValidLength := s.Name != "" && utf8.RuneCountInString(s.Name) <= maxName
+	isPrintable := utf8.ValidString(s.Name) && !strings.ContainsFunc(s.Name, unicode.IsControl)
 	switch {
-	case s.Name == "" || utf8.RuneCountInString(s.Name) > maxName || s.Name != strings.TrimSpace(s.Name) ||
-		!utf8.ValidString(s.Name) || strings.ContainsFunc(s.Name, unicode.IsControl):
+	case !hasValidLength, !isPrintable, s.Name != strings.TrimSpace(s.Name):
 		return fmt.Errorf("%w: give it a Name of 1 to %d printable characters, with no space at either end", ErrInvalid, maxName)
 	case !slices.Contains([]Policy{"", SoftAntiAffinity, AntiAffinity, SoftAffinity, Affinity}, s.Policy):
 		return fmt.Errorf("%w: Policy is %q; use %s, %s, %s or %s", ErrInvalid, s.Policy, SoftAntiAffinity, AntiAffinity, SoftAffinity, Affinity)
