@@ -81,7 +81,7 @@ func newBackground(all []*regions.Region) *background {
 // again, or gets another label, never receives an answer meant for its former self.
 func (l lookup) key() string {
 	return strings.Join([]string{
-		l.method, strconv.Itoa(int(l.purpose)), l.nodeName, l.nodeUID,
+		l.method, strconv.Itoa(int(l.purpose)), l.nodeName, l.nodeUID, l.bootID,
 		l.ref.id.String(), l.ref.serverID, l.ref.label, l.ref.project, strconv.FormatBool(l.abandoned),
 	}, "\x00")
 }

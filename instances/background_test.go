@@ -140,6 +140,7 @@ func TestASlowRegionIsAskedInTheBackground(t *testing.T) {
 func TestALateAnswerIsOnlyForTheSameNode(t *testing.T) {
 	for name, change := range map[string]func(*corev1.Node){
 		"registered again":  func(n *corev1.Node) { n.UID = "another" },
+		"booted again":      func(n *corev1.Node) { n.Status.NodeInfo.BootID = "another" },
 		"region label":      func(n *corev1.Node) { n.Labels[regionLabel] = "mars" },
 		"project label":     func(n *corev1.Node) { n.Labels[instances.LabelProjectID] = "another" },
 		"system UUID":       func(n *corev1.Node) { n.Status.NodeInfo.SystemUUID = noSuchServer },

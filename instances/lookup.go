@@ -17,7 +17,9 @@ type lookup struct {
 	purpose  purpose
 	nodeName string
 	nodeUID  string
-	ref      nodeRef
+	// bootID changes when the Node's server is replaced, even if its name and system UUID do not.
+	bootID string
+	ref    nodeRef
 	// abandoned is the result of looksAbandoned at the time of the call.
 	abandoned bool
 	// detached is set if the lookup runs in a goroutine that its caller may stop waiting for.
@@ -39,7 +41,7 @@ func (in *Instances) lookUp(ctx context.Context, node *corev1.Node, method strin
 		return answer{}, withNode(node, err)
 	}
 	l := lookup{
-		method: method, purpose: why, nodeName: node.Name, nodeUID: string(node.UID),
+		method: method, purpose: why, nodeName: node.Name, nodeUID: string(node.UID), bootID: node.Status.NodeInfo.BootID,
 		ref: ref, abandoned: looksAbandoned(node, in.grace),
 	}
 	got, err := in.answerFromCache(ctx, l)

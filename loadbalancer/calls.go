@@ -35,7 +35,7 @@ func (lb *LoadBalancer) EnsureLoadBalancer(ctx context.Context, clusterName stri
 		return nil, err
 	}
 	r := c.reconcileFor(goal{cluster: clusterName, access: regional.Live}, svc, lb.nodeSets.intern(nodes))
-	c.work(ctx, waitPolicy{forSecondLooks: true, longWait: maxCallWait})
+	c.work(ctx, waitPolicy{forRepeatedPasses: true, longWait: maxCallWait})
 
 	outcome := r.report()
 	c.count("ensure", outcome)
@@ -78,8 +78,8 @@ func (c *coordinator) ensureError(outcome report, statusErr error) error {
 	case err != nil:
 		return err
 	}
-	// The Service is woken when the work has ended, so the framework's own retry is
-	// only a safety net. It acts like a check for drift, so it comes no sooner than one.
+	// The Service is woken when the work has ended, so the framework's own retry is only
+	// a safety net. That retry reads every region, so it waits for resync-period, and at least an hour.
 	safetyNet := max(cmp.Or(c.lb.resyncPeriod(), 24*time.Hour), time.Hour)
 	return api.NewRetryError(errWaiting.Error(), safetyNet)
 }
@@ -96,7 +96,8 @@ func (lb *LoadBalancer) UpdateLoadBalancer(ctx context.Context, clusterName stri
 	membersOnly := goal{cluster: clusterName, access: regional.MembersOnly}
 	switch r := c.current; {
 	case r == nil:
-		// The Service was never ensured here, or has been cleaned up. Nothing of it is to stay in memory.
+		// The Service was never ensured here, or has been cleaned up. Nothing of it is to stay
+		// in memory, so this call does the work itself, without the queues.
 		c.callQueues = nil
 		c.begin(membersOnly, slimService(svc), lb.nodeSets.intern(nodes))
 		defer c.forget()
@@ -144,14 +145,15 @@ func (lb *LoadBalancer) EnsureLoadBalancerDeleted(ctx context.Context, clusterNa
 	c.count("delete", outcome)
 	c.sendWarnings(ctx)
 	c.told = outcome.summary()
+	mayEndByItself := outcome.waiting && !c.isStuck()
 	switch {
 	case outcome.succeeded():
 		if err := c.removeAnnotations(ctx); err != nil {
 			return err
 		}
-	case !outcome.waiting && lb.kube.wasRecreated(svc):
+	case !mayEndByItself && lb.kube.wasRecreated(svc):
 		// The framework would not ensure the new Service until this one is cleaned up.
-		klog.FromContext(ctx).Error(outcome.err, "Abandoning what is left of a Service that lost its finalizer and was made again", "service", klog.KObj(svc))
+		klog.FromContext(ctx).Error(outcome.plainError(), "Abandoning what is left of a Service that lost its finalizer and was made again", "service", klog.KObj(svc))
 	default:
 		return outcome.plainError()
 	}

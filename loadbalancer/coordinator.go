@@ -43,15 +43,16 @@ type coordinator struct {
 	// hasDrifted is true if that check has shown the results of current to be out of date.
 	hasDrifted bool
 
-	// unlockCall is not nil during a call of the framework. callQueues is then what LoadBalancer.queues was at its start.
+	// unlockCall is not nil during a call of the framework.
 	unlockCall func()
+	// callQueues are the queues that the latest call uses. They are nil if it does the work itself.
 	callQueues *queues
 	// callStarted is the start of the latest call.
 	callStarted time.Time
 	// told is what the framework last heard of the Service.
 	told summary
-	// isWoken is true if we have changed an annotation since the last call. The framework calls Ensure for that.
-	isWoken bool
+	// wakeIsPending is true if we have changed an annotation since the last call. The framework calls Ensure for that.
+	wakeIsPending bool
 	// updateHasFailed is true from an Update that fails until the Ensure with which the framework follows it.
 	updateHasFailed bool
 	// hasSetResync is true while the Service has a resync annotation that we wrote.
@@ -149,8 +150,8 @@ func (c *coordinator) withOwnWrites(ctx context.Context, svc *corev1.Service) (*
 // reconcileFor returns the reconcile for an Ensure or a deletion. If the queues are
 // working on the same version of the Service, that work goes on. Otherwise a new one begins.
 func (c *coordinator) reconcileFor(g goal, svc *corev1.Service, nodes *nodeSet) *reconcile {
-	wasExpected := c.isWoken || c.updateHasFailed
-	c.isWoken = false
+	wasExpected := c.wakeIsPending || c.updateHasFailed
+	c.wakeIsPending = false
 	c.updateHasFailed = false
 	if !c.worksInQueues() || c.hasDrifted || !c.current.isFor(g, svc) {
 		c.begin(g, svc, nodes)
@@ -162,7 +163,7 @@ func (c *coordinator) reconcileFor(g goal, svc *corev1.Service, nodes *nodeSet) 
 	r := c.current
 	onlyCollects := wasExpected && svc.Annotations[settings.KeyResync] == r.svc.Annotations[settings.KeyResync]
 	if !onlyCollects {
-		r.lookAgain()
+		r.repeatPasses()
 	}
 	r.svc = svc
 	r.access = g.access
@@ -233,7 +234,7 @@ func (c *coordinator) savePlacement(ctx context.Context, r *reconcile, evenIfSam
 	r.noteAnnotations(changes)
 	if differs {
 		c.hasSetResync = false
-		c.isWoken = c.isWoken || !c.isInCall()
+		c.wakeIsPending = c.wakeIsPending || !c.isInCall()
 	}
 	return nil
 }
@@ -241,7 +242,7 @@ func (c *coordinator) savePlacement(ctx context.Context, r *reconcile, evenIfSam
 var errSuperseded = errors.New("the Service has changed since this work began")
 
 // recordRegion is Request.RecordRegion. It is called during a pass, so it takes the lock.
-func (c *coordinator) recordRegion(ctx context.Context, p pass, neutron, creates bool) error {
+func (c *coordinator) recordRegion(ctx context.Context, p startedPass, neutron, creates bool) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	r := p.reconcile
@@ -257,7 +258,7 @@ func (c *coordinator) recordRegion(ctx context.Context, p pass, neutron, creates
 }
 
 // startPass returns the next pass for a region that is due.
-func (c *coordinator) startPass(r *reconcile, region string, yieldAt time.Time) pass {
+func (c *coordinator) startPass(r *reconcile, region string, yieldAt time.Time) startedPass {
 	p := r.startPass(region)
 	p.request.YieldAt = yieldAt
 	p.request.ReplacedBefore = c.hasReplacedBalancer
@@ -271,7 +272,7 @@ func (c *coordinator) startPass(r *reconcile, region string, yieldAt time.Time) 
 }
 
 // finishPass takes in the result of a pass. It returns false if that is no longer of use.
-func (c *coordinator) finishPass(ctx context.Context, p pass, result regional.Result) bool {
+func (c *coordinator) finishPass(ctx context.Context, p startedPass, result regional.Result) bool {
 	r := p.reconcile
 	isWanted := r == c.current || r == c.driftCheck
 	if !isWanted || !r.finishPass(p, result) {

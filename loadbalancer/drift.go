@@ -37,13 +37,13 @@ func (q *queues) startDriftCheck(c *coordinator) {
 		return
 	case outcome.waiting: // One region may be stuck for days. The others are still kept in line.
 		if c.queues == q {
-			r.lookAgain()
+			r.repeatPasses()
 			q.enqueue(r)
 		}
 		return
 	}
 	nodes := q.lb.nodeSets.intern(q.lb.kube.refreshNodes(r.nodes))
-	c.driftCheck = q.lb.newReconcile(goal{cluster: r.cluster, access: regional.DryRun}, r.svc, nodes)
+	c.driftCheck = q.lb.newReconcile(goal{cluster: r.cluster, access: regional.DryRun}, q.lb.kube.refreshStatus(r.svc), nodes)
 	q.enqueue(c.driftCheck)
 }
 

@@ -154,3 +154,31 @@ func TestRunLeavesConvergedServicesAlone(t *testing.T) {
 		})
 	}
 }
+
+func TestACheckForDriftThatMeetsAnUpdateIsNotTheLast(t *testing.T) {
+	opts := in("east")
+	opts.ChangeTime = 50 * time.Second
+	inWorldWithRun(t, opts, func(w *world) {
+		w.cfg.ResyncPeriod = new(5 * time.Minute)
+		w.start()
+		w.AddService(service("web"))
+		pass(260 * time.Second) // The first check comes between 270 and 297 s.
+		w.join("east", "east-3")
+		pass(2 * time.Hour) // The framework's own retry would hide the fault.
+		w.loseAMember("east")
+		pass(7 * time.Minute)
+		assert.Len(w.t, w.balancer("east").Listeners[0].Pool.Members, 3)
+	})
+}
+
+func TestAStatusThatWasWipedIsWrittenAgain(t *testing.T) {
+	inWorldWithRun(t, in("east"), func(w *world) {
+		w.start()
+		w.create(service("web"))
+		pass(2 * time.Hour) // The framework's own retry would hide the fault.
+		w.EditService("web", func(svc *corev1.Service) { svc.Status = corev1.ServiceStatus{} })
+		require.Empty(w.t, w.Addresses("web"))
+		pass(time.Hour)
+		assert.Equal(w.t, []string{w.east.FloatingIPs()[0].Address.String()}, w.Addresses("web"))
+	})
+}

@@ -36,15 +36,15 @@ type followUpKind int
 const (
 	// tellFramework sends new warnings, and wakes the Service if the framework must hear of a result.
 	tellFramework followUpKind = iota
-	// checkInformers looks for what the framework tells no load balancer of.
+	// checkInformers looks for changes that the framework does not report to us.
 	checkInformers
 	// checkDrift starts a dry run.
 	checkDrift
 )
 
-// SetInformers lets Run see what the framework tells no load balancer of: that a
-// Node changes its addresses, or that a Service goes without its finalizer. Call
-// it before the factory is started.
+// SetInformers lets Run see two changes that the framework does not report: a Node
+// gets other addresses, or a Service goes without its finalizer. Call it before
+// the factory is started.
 func (lb *LoadBalancer) SetInformers(factory informers.SharedInformerFactory) {
 	nodes := factory.Core().V1().Nodes()
 	services := factory.Core().V1().Services()
@@ -99,7 +99,7 @@ func (q *queues) followUp(ctx context.Context, f followUp) {
 	switch f.kind {
 	case tellFramework:
 		c.sendWarnings(ctx)
-		if c.hasNews() {
+		if c.hasNews(q) {
 			err = c.wake(ctx)
 		}
 	case checkInformers:
@@ -117,7 +117,7 @@ func (q *queues) followUp(ctx context.Context, f followUp) {
 
 // hasNews reports whether the framework must call again: to learn that the work
 // has ended or has failed, to publish other addresses, or to repair drift.
-func (c *coordinator) hasNews() bool {
+func (c *coordinator) hasNews(running *queues) bool {
 	if c.hasDrifted {
 		return true
 	}
@@ -126,7 +126,10 @@ func (c *coordinator) hasNews() bool {
 	}
 	r := c.current
 	outcome := r.report()
-	hasSucceededSince := outcome.succeeded() && c.told != summary{}
+	if outcome.waiting && c.queues != running {
+		return true // An earlier Run has left the work unfinished. The next call begins it again.
+	}
+	hasSucceededSince := outcome.succeeded() && (c.told.waiting || c.told.failed)
 	// After a failure the framework retries by itself, and so learns of further ones.
 	hasFailedSince := outcome.err != nil && !c.told.failed
 	hasOtherAddresses := !r.deleting && len(outcome.status.Ingress) > 0 &&
@@ -136,7 +139,7 @@ func (c *coordinator) hasNews() bool {
 
 // wake makes the framework call again. It does so for any change of an annotation.
 func (c *coordinator) wake(ctx context.Context) error {
-	if c.isWoken {
+	if c.wakeIsPending {
 		return nil
 	}
 	changes := placement.Changes{settings.KeyResync: new(time.Now().UTC().Format(time.RFC3339Nano))}
@@ -147,7 +150,7 @@ func (c *coordinator) wake(ctx context.Context) error {
 		return err
 	}
 	c.current.noteAnnotations(changes)
-	c.isWoken = true
+	c.wakeIsPending = true
 	c.hasSetResync = true
 	return nil
 }
@@ -169,8 +172,8 @@ func (q *queues) checkInformers(ctx context.Context, c *coordinator) error {
 	}
 	changes := r.nodeChanges(r.nodes, q.lb.nodeSets.intern(q.lb.kube.refreshNodes(r.nodes)))
 	needsNewNodes := func(region string) bool {
-		isYetToLook := len(changes) > 0 && r.regions[region].result == nil
-		return isYetToLook || r.isAffected(region, changes)
+		hasNoResultYet := len(changes) > 0 && r.regions[region].result == nil
+		return hasNoResultYet || r.isAffected(region, changes)
 	}
 	if slices.ContainsFunc(r.activeRegions(), needsNewNodes) {
 		return c.wake(ctx)

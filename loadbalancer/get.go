@@ -32,7 +32,7 @@ func (lb *LoadBalancer) GetLoadBalancer(ctx context.Context, clusterName string,
 	deletion := lb.newReconcile(goal{cluster: clusterName, access: regional.DryRun, deleting: true}, svc, c.lastNodes())
 	if c.callQueues == nil || !isLeaving {
 		lb.dryRun(ctx, deletion)
-	} else if hasEnded := c.callQueues.dryRunBriefly(ctx, deletion); !hasEnded {
+	} else if finishedInTime := c.callQueues.dryRunBriefly(ctx, deletion); !finishedInTime {
 		return &svc.Status.LoadBalancer, true, nil
 	}
 

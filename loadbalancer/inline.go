@@ -44,7 +44,7 @@ func (c *coordinator) workInline(ctx context.Context) {
 		polls[region]++
 		spawn(func() func() {
 			sleep(ctx, pause)
-			return func() { r.poll(region) }
+			return func() { r.markDueIfWaiting(region) }
 		})
 	}
 

@@ -160,6 +160,21 @@ func (k *kubeAPI) wasRecreated(svc *corev1.Service) bool {
 	return uid != "" && uid != svc.UID
 }
 
+// refreshStatus returns the Service with the status that the informer has now. Anyone may have changed that.
+func (k *kubeAPI) refreshStatus(svc *corev1.Service) *corev1.Service {
+	lister := k.serviceLister.Load()
+	if lister == nil {
+		return svc
+	}
+	now, err := (*lister).Services(svc.Namespace).Get(svc.Name)
+	if err != nil || now.UID != svc.UID {
+		return svc
+	}
+	refreshed := *svc
+	refreshed.Status = now.Status
+	return &refreshed
+}
+
 // refreshNodes returns the Nodes of a set as the informer has them now. It adds
 // and drops none, since the framework decides which Nodes are candidates.
 func (k *kubeAPI) refreshNodes(set *nodeSet) []*corev1.Node {

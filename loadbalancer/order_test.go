@@ -125,3 +125,23 @@ func TestARegionIsNotLeftOnOldEvidence(t *testing.T) {
 		assert.Len(r.t, r.east.LoadBalancers(), 1, "the only balancer that works was deleted")
 	})
 }
+
+func TestARegionIsNotLeftOnOldEvidenceAfterALongWait(t *testing.T) {
+	inWorldWithRun(t, in("east", "west"), func(w *world) {
+		w.start()
+		w.create(service("web", "region=east,west"))
+		w.setStatus("east", "PENDING_UPDATE")
+		w.EditService("web", annotated("region=west"))
+		pass(5 * time.Minute)
+		w.setStatus("west", "ERROR")
+		pass(20 * time.Minute)
+		w.setStatus("east", "ACTIVE")
+		pass(5 * time.Minute)
+		assert.Len(w.t, w.east.LoadBalancers(), 1, "the only balancer that works was deleted")
+		assert.Len(w.t, w.east.FloatingIPs(), 1)
+
+		w.setStatus("west", "ACTIVE")
+		outlastBackOff()
+		assert.Empty(w.t, w.east.LoadBalancers())
+	})
+}

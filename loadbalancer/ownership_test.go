@@ -266,14 +266,16 @@ func TestAnUpdateOverlapsAnEnsure(t *testing.T) {
 		r.EditService("web", func(svc *corev1.Service) { svc.Spec.Ports = []corev1.ServicePort{{Port: 443}} })
 		edited := r.Service("web")
 		var ensuring sync.WaitGroup
-		ensuring.Go(func() {
-			_, err := r.ensure(edited)
-			assert.NoError(r.t, err)
-		})
+		var err error
+		ensuring.Go(func() { _, err = r.callEnsure(edited) })
 		pass(100 * time.Millisecond)
 		r.join("east", "east-3")
 		require.NoError(r.t, r.update(old))
 		ensuring.Wait()
+		if r.usesRun && isWaiting(err) {
+			_, err = r.ensure(r.Service("web"))
+		}
+		require.NoError(r.t, err)
 		listeners := r.balancer("east").Listeners
 		require.Len(r.t, listeners, 1)
 		assert.Equal(r.t, 443, listeners[0].Port)

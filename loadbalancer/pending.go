@@ -44,6 +44,16 @@ func (c *coordinator) pendingIn(region string) pendingBalancer {
 	return pendingBalancer{}
 }
 
+// isStuck reports whether one of the Service's balancers is stuck.
+func (c *coordinator) isStuck() bool {
+	for _, p := range c.pending {
+		if p.isStuck {
+			return true
+		}
+	}
+	return false
+}
+
 // trackPending notes how long a region's balancer has been pending, and reports it once when it is stuck.
 func (c *coordinator) trackPending(ctx context.Context, region string, result regional.Result) {
 	if p := c.pending[region]; p != nil && p.endedBefore(result) {

@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/regionstack/regionstack/openstacktest"
 )
@@ -128,5 +129,20 @@ func TestAnOutageDoesNotRestartTheTimeOfAStuckBalancer(t *testing.T) {
 		pass(30 * time.Minute)
 		assert.Equal(w.t, 1, w.warningCount("web-0", "LoadBalancerStuck"))
 		assert.Equal(w.t, map[string]float64{"east": 1}, w.stuckServices())
+	})
+}
+
+func TestAStuckBalancerDoesNotBlockANewServiceOfTheSameName(t *testing.T) {
+	inWorld(t, in("east"), func(w *world) {
+		w.start()
+		w.create(service("web"))
+		w.setStatus("east", "PENDING_UPDATE")
+		w.DeleteService("web")
+		pass(20 * time.Minute)
+		w.EditService("web", func(svc *corev1.Service) { svc.Finalizers = nil })
+		require.Nil(w.t, w.Service("web"))
+		w.AddService(service("web"))
+		outlastBackOff()
+		assert.Len(w.t, w.Addresses("web"), 1)
 	})
 }

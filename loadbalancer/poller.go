@@ -29,8 +29,8 @@ const (
 type poller struct {
 	// list returns the IDs of the balancers that have a status.
 	list func(ctx context.Context, neutron bool, status lbaas.Status) (map[string]bool, error)
-	// release puts a Service back in the region's queue.
-	release func(types.UID)
+	// requeue puts a Service back in the region's queue.
+	requeue func(types.UID)
 	// added wakes run, since a new poll may be due before the one that it sleeps for.
 	added chan struct{}
 
@@ -58,11 +58,11 @@ type waiter struct {
 	due      time.Time
 }
 
-func newPoller(list func(context.Context, bool, lbaas.Status) (map[string]bool, error), release func(types.UID)) *poller {
-	return &poller{list: list, release: release, added: make(chan struct{}, 1), batches: map[pollKey]*pollBatch{}, firstPause: minPollPause}
+func newPoller(list func(context.Context, bool, lbaas.Status) (map[string]bool, error), requeue func(types.UID)) *poller {
+	return &poller{list: list, requeue: requeue, added: make(chan struct{}, 1), batches: map[pollKey]*pollBatch{}, firstPause: minPollPause}
 }
 
-// watch has a Service released once, when its balancer may have stopped being pending.
+// watch has a Service requeued once, when its balancer may have stopped being pending.
 func (p *poller) watch(uid types.UID, balancer pendingBalancer) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -165,14 +165,14 @@ func (p *poller) poll(ctx context.Context, key pollKey) {
 		// The list says nothing about a balancer that became pending after it was asked for.
 		isCovered := isListed && !w.balancer.since.After(asked)
 		hasJustGotStuck := !w.balancer.isStuck && now.Sub(w.balancer.since) >= stuckAfter // It takes a pass to report that.
-		isReleased := !w.due.After(now)
+		needsPass := !w.due.After(now)
 		if isCovered {
-			isReleased = !stillPending[w.balancer.id] || hasJustGotStuck
+			needsPass = !stillPending[w.balancer.id] || hasJustGotStuck
 			w.due = nextPoll(w.balancer, p.firstPause, now)
 		}
-		if isReleased {
+		if needsPass {
 			delete(batch.waiters, uid)
-			p.release(uid)
+			p.requeue(uid)
 		} else {
 			batch.due = earlier(batch.due, w.due)
 		}

@@ -163,22 +163,25 @@ func (q *queues) workOn(ctx context.Context, region *regionQueue, uid types.UID)
 }
 
 // dueReconcile returns the Service's reconcile that needs a pass in a region, or nil.
+// The queue does not say why it has given us the Service, so every reason is checked.
 func (q *queues) dueReconcile(c *coordinator, region *regionQueue) *reconcile {
-	if r := c.current; c.queues == q && slices.Contains(r.activeRegions(), region.name) {
-		// The queue does not say why it has given us the Service. A poll or a retry may be the reason.
-		r.poll(region.name)
-		r.retry(region.name)
-		if r.isDue(region.name) {
-			return r
-		}
-		q.enqueue(r)
-		// A queue keeps only the earliest delay of an item, so that of the retry may have been dropped.
-		if retryAt := r.regions[region.name].retryAt; !retryAt.IsZero() {
-			region.services.AddAfter(c.uid, time.Until(retryAt))
-		}
-	}
 	if r := c.driftCheck; r != nil && slices.Contains(r.dueRegions(), region.name) {
+		region.services.Add(c.uid) // The current reconcile may be due as well.
 		return r
+	}
+	r := c.current
+	if c.queues != q || !slices.Contains(r.activeRegions(), region.name) {
+		return nil
+	}
+	r.markDueIfWaiting(region.name)
+	r.markDueIfBackOffEnded(region.name)
+	if r.isDue(region.name) {
+		return r
+	}
+	q.enqueue(r)
+	// A queue keeps only the earliest delay of an item, so that of the retry may have been dropped.
+	if retryAt := r.regions[region.name].retryAt; !retryAt.IsZero() {
+		region.services.AddAfter(c.uid, time.Until(retryAt))
 	}
 	return nil
 }

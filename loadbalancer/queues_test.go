@@ -263,6 +263,21 @@ func TestCallsDoTheirOwnWorkAgainOnceRunHasEnded(t *testing.T) {
 	})
 }
 
+func TestASecondRunWakesAServiceWithUnfinishedWork(t *testing.T) {
+	opts := in("east")
+	opts.CreateTime = time.Minute
+	onRigWithRun(t, opts, func(r *rig) {
+		r.submit(service("web"))
+		require.True(r.t, isWaiting(r.sync("web")))
+		pass(10 * time.Second)
+		before := r.annotationsOf("web")
+		r.stop()
+		go r.lb.Run(r.t.Context())
+		pass(time.Second)
+		assert.NotEqual(r.t, before, r.annotationsOf("web"), "the Service was not woken")
+	})
+}
+
 func TestGetDoesNotWaitForASlowRegionBeforeADeletion(t *testing.T) {
 	onRigWithRun(t, in("east"), func(r *rig) {
 		r.create(service("web"))

@@ -65,8 +65,9 @@ type regionState struct {
 	// takesAllRegions is true if the Service has member-regions: all here.
 	takesAllRegions bool
 
-	// result is that of the last pass, or nil. It stands until the next one ends.
-	result *regional.Result
+	// result is that of the last pass, which ended at resultAt, or nil. It stands until the next pass ends.
+	result   *regional.Result
+	resultAt time.Time
 	// task and demand are what that pass was given.
 	task   regional.Task
 	demand planner.GroupDemand
@@ -74,16 +75,16 @@ type regionState struct {
 	isRunning bool
 	// nodesChanged is true if the result is for other Nodes than the present ones, in a way that matters here.
 	nodesChanged bool
-	// needsLook asks for a pass although no input has changed: to poll, to retry, or to look for drift.
-	needsLook bool
+	// needsPass asks for a pass although no input has changed: to poll, to retry, or to look for drift.
+	needsPass bool
 	// failures counts the passes in a row that have ended in an error. retryAt is when the next one is due.
 	failures int
 	retryAt  time.Time
 	// changedAt is when a pass last made the balancer pending.
 	changedAt time.Time
 
-	// serves is true if the last pass that did not end in Waiting has ended in Serving.
-	serves bool
+	// wasServing is true if the latest result other than Waiting was Serving.
+	wasServing bool
 	// balancerID is the last balancer that a pass has seen. It may have gone since.
 	balancerID string
 	// ingress is the region's part of the status.
@@ -223,7 +224,7 @@ func (r *reconcile) updateIngress() {
 	}
 }
 
-// updatePlacement records the balancers that are published, and takes out the regions that the Service has left.
+// updatePlacement records the balancers that may be published, and takes out the regions that the Service has left.
 func (r *reconcile) updatePlacement() {
 	for _, region := range r.place.Regions() {
 		switch state := r.regions[region]; {

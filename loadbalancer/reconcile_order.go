@@ -25,8 +25,8 @@ func (r *reconcile) mayPublish(region string) bool {
 	}
 	for target, opening := range result.GroupNeeds.Openings {
 		state := r.regions[target]
-		hasTried := state != nil && slices.ContainsFunc(state.demand.Openings, opening.Equal)
-		if !hasTried {
+		targetHasSeenOpening := state != nil && slices.ContainsFunc(state.demand.Openings, opening.Equal)
+		if !targetHasSeenOpening {
 			return false
 		}
 		// A region that is down must not keep a balancer from serving through its own region's Nodes.
@@ -38,12 +38,12 @@ func (r *reconcile) mayPublish(region string) bool {
 	return true
 }
 
-// servingRegions returns the wanted regions that are published and lead to members.
+// servingRegions returns the wanted regions that lead to members, and whose address is in placed-in or about to be.
 func (r *reconcile) servingRegions() []string {
 	return slices.DeleteFunc(r.place.Regions(), func(region string) bool {
 		state := r.regions[region]
-		isPublished := r.place.Entry(region).ServedID != "" || r.mayPublish(region)
-		return !r.place.Wants(region) || !state.serves || !isPublished
+		isRecorded := r.place.Entry(region).ServedID != "" || r.mayPublish(region)
+		return !r.place.Wants(region) || !state.wasServing || !isRecorded
 	})
 }
 
@@ -62,8 +62,9 @@ func (r *reconcile) mayLeave(region string) bool {
 	return r.mayLeaveAnyRegion() && r.saveErr == nil && r.place.CheckLeaving(region, r.move()) == nil
 }
 
-// awaitsWantedRegions reports whether the pass in a region that is being left has
-// to wait, because a pass in a wanted region is about to decide its task.
+// awaitsWantedRegions reports whether a region that is being left must wait with its
+// next pass. A Release waits until a wanted region is confirmed to serve. A Keep
+// waits for the wanted regions' first results, since those may turn it into a Release.
 func (r *reconcile) awaitsWantedRegions(region string) bool {
 	if r.deleting || !r.place.HasHome() || r.place.Wants(region) {
 		return false
@@ -81,7 +82,7 @@ func (r *reconcile) awaitsWantedRegions(region string) bool {
 // isSeenServing reports whether a region's result says Serving, and no newer one is on its way.
 func (r *reconcile) isSeenServing(region string) bool {
 	state := r.regions[region]
-	newResultIsComing := state.isRunning || state.needsLook || state.nodesChanged
+	newResultIsComing := state.isRunning || state.needsPass || state.nodesChanged
 	return state.result.State == regional.Serving && !newResultIsComing
 }
 

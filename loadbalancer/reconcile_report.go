@@ -65,7 +65,7 @@ func (r *reconcile) report() report {
 // findingsErr returns what is wrong with the Service in all regions, if that counts for this reconcile.
 func (r *reconcile) findingsErr() error {
 	if r.deleting {
-		return nil // No annotation can hold up a deletion.
+		return nil // Invalid annotations do not block a deletion.
 	}
 	return r.findings.Err
 }

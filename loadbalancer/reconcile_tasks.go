@@ -16,8 +16,11 @@ const (
 	maxRetry   = 5 * time.Minute
 )
 
-// pass is one call of a region's Reconciler.
-type pass struct {
+// servingResultLife is how long a region's result Serving lets the Service go on with leaving another region.
+const servingResultLife = 2 * time.Minute
+
+// startedPass is a pass that a region's Reconciler has been given, and has yet to answer.
+type startedPass struct {
 	reconcile *reconcile
 	region    string
 	state     *regionState
@@ -50,7 +53,7 @@ func (r *reconcile) isDue(region string) bool {
 	if !state.isConfigured || state.isRunning || r.awaitsWantedRegions(region) {
 		return false
 	}
-	if state.result == nil || state.needsLook || r.hasNewTask(region) {
+	if state.result == nil || state.needsPass || r.hasNewTask(region) {
 		return true
 	}
 	// A pending balancer takes no new members. They are seen at the next poll.
@@ -87,7 +90,7 @@ func (r *reconcile) hasEnded(region string) bool {
 	return result.State != regional.Waiting || (r.access == regional.MembersOnly && result.Wait.AllWritten)
 }
 
-func (r *reconcile) startPass(region string) pass {
+func (r *reconcile) startPass(region string) startedPass {
 	state := r.regions[region]
 	request := regional.Request{
 		Task:        r.taskFor(region),
@@ -110,25 +113,26 @@ func (r *reconcile) startPass(region string) pass {
 		// If a balancer that has served was deleted by hand, DNS may still point at its floating IP.
 		request.ReleaseIfAbsent = !request.Entry.HasServed() && r.findings.Err == nil
 	case regional.Release:
-		request.ReleasedID = state.balancerID
+		request.LastSeenID = state.balancerID
 	}
 	if r.isUpToDate(region) && request.Task == state.task && state.result.Resume != nil {
 		request.Resume = state.result.Resume
 		request.GroupDemand = state.demand // That is what the plan was made for.
 	}
 	state.isRunning = true
-	state.needsLook = false
-	return pass{reconcile: r, region: region, state: state, nodes: r.nodes, request: request}
+	state.needsPass = false
+	return startedPass{reconcile: r, region: region, state: state, nodes: r.nodes, request: request}
 }
 
 // finishPass stores a result. It returns false if the reconcile has moved on, and no longer needs it.
-func (r *reconcile) finishPass(p pass, result regional.Result) bool {
+func (r *reconcile) finishPass(p startedPass, result regional.Result) bool {
 	state := p.state
 	if r.regions[p.region] != state {
 		return false
 	}
 	state.isRunning = false
 	state.result = &result
+	state.resultAt = time.Now()
 	state.task = p.request.Task
 	state.demand = p.request.GroupDemand
 	state.nodesChanged = r.isAffected(p.region, r.nodeChanges(p.nodes, r.nodes))
@@ -143,7 +147,7 @@ func (r *reconcile) finishPass(p pass, result regional.Result) bool {
 		}
 		return true
 	}
-	state.serves = result.State == regional.Serving
+	state.wasServing = result.State == regional.Serving
 	if result.Err == nil {
 		state.failures = 0
 	} else {
@@ -153,41 +157,53 @@ func (r *reconcile) finishPass(p pass, result regional.Result) bool {
 	return true
 }
 
-// lookAgain asks for a new pass in each region that is idle. The old results stand meanwhile.
-func (r *reconcile) lookAgain() {
+// repeatPasses asks for a new pass in each region that is idle. The old results stand meanwhile.
+func (r *reconcile) repeatPasses() {
 	for _, region := range r.activeRegions() {
-		r.lookAgainIn(region)
+		r.repeatPassIn(region)
 	}
 }
 
-func (r *reconcile) lookAgainIn(region string) {
+func (r *reconcile) repeatPassIn(region string) {
 	state := r.regions[region]
 	isIdle := state.result != nil && !state.isRunning && state.result.State != regional.Waiting
 	if isIdle && state.isConfigured {
-		state.needsLook = true
+		state.needsPass = true
 	}
 }
 
-// poll makes a region due if it waits for its balancer.
-func (r *reconcile) poll(region string) {
+// markDueIfWaiting makes a region due if it waits for its balancer.
+func (r *reconcile) markDueIfWaiting(region string) {
 	state := r.regions[region]
-	if state.result != nil && !state.isRunning && state.result.State == regional.Waiting {
-		state.needsLook = true
+	if state.result == nil || state.isRunning || state.result.State != regional.Waiting {
+		return
+	}
+	if !state.needsPass {
+		state.needsPass = true
+		r.confirmOthersServe(region, servingResultLife)
 	}
 }
 
-// retry makes a region due if it has failed, and its back-off has ended.
-func (r *reconcile) retry(region string) {
+// markDueIfBackOffEnded makes a region due if it has failed, and its back-off has ended.
+func (r *reconcile) markDueIfBackOffEnded(region string) {
 	state := r.regions[region]
 	if state.retryAt.IsZero() || time.Now().Before(state.retryAt) {
 		return
 	}
 	state.retryAt = time.Time{}
-	state.needsLook = true
-	// Before the Service tries again to leave a region, it makes sure that another still serves.
-	if !r.deleting && r.taskFor(region) == regional.Release {
-		for _, serving := range r.servingRegions() {
-			r.lookAgainIn(serving)
+	state.needsPass = true
+	r.confirmOthersServe(region, 0)
+}
+
+// confirmOthersServe is for a region that the Service is about to leave. Each region
+// that serves gets a new pass first, if its result is at least maxAge old.
+func (r *reconcile) confirmOthersServe(region string, maxAge time.Duration) {
+	if r.deleting || r.taskFor(region) != regional.Release {
+		return
+	}
+	for _, serving := range r.servingRegions() {
+		if time.Since(r.regions[serving].resultAt) >= maxAge {
+			r.repeatPassIn(serving)
 		}
 	}
 }

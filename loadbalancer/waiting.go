@@ -19,8 +19,8 @@ const (
 
 // waitPolicy says how a call waits for the queues.
 type waitPolicy struct {
-	// forSecondLooks also waits for a region whose work has ended, and that is only being looked at again.
-	forSecondLooks bool
+	// forRepeatedPasses also waits for a region whose work has ended, and whose pass is only being repeated.
+	forRepeatedPasses bool
 	// longWait is the time from which a wait counts against a region.
 	longWait time.Duration
 }
@@ -72,7 +72,7 @@ func (c *coordinator) signalResult() {
 // mayEndSoon reports whether a call that began at callStarted has reason to wait for a region.
 func (r *reconcile) mayEndSoon(region string, callStarted time.Time, policy waitPolicy) bool {
 	state := r.regions[region]
-	if r.hasEnded(region) && !policy.forSecondLooks {
+	if r.hasEnded(region) && !policy.forRepeatedPasses {
 		return false
 	}
 	if state.result != nil && state.result.State == regional.Waiting {
@@ -83,7 +83,7 @@ func (r *reconcile) mayEndSoon(region string, callStarted time.Time, policy wait
 }
 
 // dryRunBriefly is LoadBalancer.dryRun within the limits of a call's waiting. It returns false if it gave up.
-func (q *queues) dryRunBriefly(ctx context.Context, r *reconcile) (hasEnded bool) {
+func (q *queues) dryRunBriefly(ctx context.Context, r *reconcile) (finishedInTime bool) {
 	for _, name := range r.activeRegions() {
 		if region := q.byRegion[name]; region != nil && !region.patience.MayWait() {
 			return false

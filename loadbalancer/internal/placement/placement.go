@@ -26,7 +26,7 @@ type Entry struct {
 	Stored bool
 	// Neutron is true if the balancer is on Neutron-LBaaS.
 	Neutron bool
-	// ServedID is the balancer in placed-in. It gets there once its address has been published.
+	// ServedID is the balancer in placed-in. It gets there when its address is ready for the status, and stays through any outage.
 	ServedID string
 	// AnnotatedID is the value of load-balancer-id. It differs from ServedID if the user has set it.
 	AnnotatedID string
@@ -162,20 +162,20 @@ func (p *Placement) Wants(region string) bool {
 	return region == p.Home() || p.find(region).ServedID != ""
 }
 
-// CheckTwoStepMove returns an error if one edit has swapped all regions that
-// serve for new ones. That would leave DNS no time to follow.
+// CheckTwoStepMove returns an error if one edit has swapped all regions that have
+// served for new ones. That would leave DNS no time to follow.
 func (p *Placement) CheckTwoStepMove() error {
-	var serving []string
+	var haveServed []string
 	for _, e := range p.entries {
 		if e.HasServed() {
-			serving = append(serving, e.Region)
+			haveServed = append(haveServed, e.Region)
 		}
 	}
-	if len(serving) == 0 || slices.ContainsFunc(serving, p.Wants) {
+	if len(haveServed) == 0 || slices.ContainsFunc(haveServed, p.Wants) {
 		return nil
 	}
 	return fmt.Errorf("moving takes two edits, so that no address is lost: set %s to %q, point clients at the new address, then set it to %q",
-		settings.KeyRegion, strings.Join(slices.Concat(serving, p.listed), ","), strings.Join(p.listed, ","))
+		settings.KeyRegion, strings.Join(slices.Concat(haveServed, p.listed), ","), strings.Join(p.listed, ","))
 }
 
 // RecordRegion puts a region in placed-in. neutron says which backend its balancer is on.
@@ -185,7 +185,7 @@ func (p *Placement) RecordRegion(region string, neutron bool) {
 	e.Neutron = neutron
 }
 
-// RecordBalancer notes the balancer whose address is published for a region.
+// RecordBalancer notes the balancer whose address goes into the status for a region.
 func (p *Placement) RecordBalancer(region string, neutron bool, id string, address netip.Addr) {
 	p.RecordRegion(region, neutron)
 	e := p.find(region)

@@ -169,7 +169,7 @@ func (p *pass) replaceBroken(ctx context.Context) Result {
 		failure.Planned = result.Planned
 		return failure
 	}
-	// The first replacement does not wait for it. The outage that broke the balancer has often made it five minutes long.
+	// The first replacement skips the back-off, which an outage may have raised to five minutes.
 	result.Err = replaced
 	result.Wait.Long = true
 	return result

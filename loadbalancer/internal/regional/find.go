@@ -70,9 +70,9 @@ type finder struct {
 	emptyNamesakeID string
 }
 
-// backendsToSearch returns, as values of "neutron", the backend that placed-in
-// records and the one that the config prefers. If the Service may have a balancer
-// that placed-in does not record, that can be on either.
+// backendsToSearch returns the backend that placed-in records and the one that the
+// config prefers: true for Neutron-LBaaS, and false for Octavia. If the Service may
+// have a balancer that placed-in does not record, that can be on either.
 func backendsToSearch(e placement.Entry, prefersNeutron bool) []bool {
 	mayHaveUnrecordedBalancer := e.ServedID == "" && (e.InheritsStatus || e.AnnotatedID != "")
 	switch {
@@ -199,7 +199,7 @@ func (f *finder) isOwned(ctx context.Context, in backend, b *lbaas.Balancer) (ow
 
 	// A Service has one balancer in a region. Once we know which, a namesake is
 	// someone else's, even if it has the Service's address or members.
-	knownID := cmp.Or(f.req.Entry.ServedID, f.req.Entry.AnnotatedID, f.req.ReleasedID)
+	knownID := cmp.Or(f.req.Entry.ServedID, f.req.Entry.AnnotatedID, f.req.LastSeenID)
 	mayBeTheOne := isAnnotated || knownID == "" || strings.EqualFold(knownID, b.ID)
 	if ownership == planner.Unproven && mayBeTheOne {
 		owned, err = f.hasServedThisService(ctx, in, *b)

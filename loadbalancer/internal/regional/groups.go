@@ -89,7 +89,7 @@ func (p *pass) planGroupOnNodes(ctx context.Context, o *planner.Observed, w *Wor
 		w.result.Group.RemovalsHeld = true
 	}
 	w.hasGroupPlan = true
-	w.result.Group.Gone = want == nil && !w.result.Group.RemovalsHeld
+	w.leavesNoGroup = want == nil && !w.result.Group.RemovalsHeld
 
 	// On ovn the group is what enforces the source ranges. A Service can get them in the edit that makes it public.
 	ownOpening := own.Openings[o.Region]

@@ -11,8 +11,8 @@ import (
 	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
 )
 
-// release is the pass for the task Release. No annotation can hold that up, so
-// the request's findings are ignored. The region counts as released only after a
+// release is the pass for the task Release. Invalid annotations do not block it,
+// so the request's findings are ignored. The region counts as released only after a
 // search that finds nothing, so twins of the balancer go too.
 func (r *Reconciler) release(ctx context.Context, req Request) Result {
 	result, resumed := r.resume(ctx, req)
@@ -108,7 +108,7 @@ func (p *pass) planAbsence(ctx context.Context, releases bool, reason error) (*W
 	}
 	w := p.newWork(plan)
 	w.isAbsent = true
-	w.result.Released = releases
+	w.releases = releases
 	w.result.Err = reason
 	p.planGroupOnNodes(ctx, o, w, planner.NoGroupNeeds())
 	return w, nil

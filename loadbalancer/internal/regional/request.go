@@ -63,8 +63,8 @@ type Request struct {
 	CreateBlocked error
 	// ReleaseIfAbsent is for Keep. It allows a floating IP to be given up if there is no balancer.
 	ReleaseIfAbsent bool
-	// ReleasedID is for Release. It is the balancer that an earlier pass found, which may have gone since.
-	ReleasedID string
+	// LastSeenID is for Release. It is the balancer that an earlier pass found, which may have gone since.
+	LastSeenID string
 	// ReplacedBefore is true if a balancer in ERROR was replaced since the last success.
 	ReplacedBefore bool
 

@@ -31,6 +31,10 @@ type Work struct {
 	tagsOfOthers []string
 	// isAbsent is true if the region has no balancer, and is to get none.
 	isAbsent bool
+	// releases is true if the steps give up all that the Service has in the region, apart from its group.
+	releases bool
+	// leavesNoGroup is true if no group is left once closeGroup has succeeded.
+	leavesNoGroup bool
 	// hasGroupPlan is true if openGroup and closeGroup are all that the group on the Nodes needs.
 	hasGroupPlan bool
 	// needsGroupOnNodes is true if the balancer cannot reach its members before openGroup is done.
@@ -45,7 +49,7 @@ type Work struct {
 
 	// The rest changes as steps are taken.
 
-	// result holds what is known so far. Released and Group.Gone say what will be true once the steps are done.
+	// result holds what is known so far.
 	result Result
 	// pending is the balancer's status while it is pending, and else empty.
 	pending lbaas.Status
@@ -67,9 +71,11 @@ type phase struct {
 	planned []planner.Step
 }
 
-func (p *phase) hasEnded() bool  { return len(p.remaining) == 0 }
-func (p *phase) hasFailed() bool { return len(p.skipped) > 0 }
-func (p *phase) isDone() bool    { return p.hasEnded() && !p.hasFailed() && len(p.planned) == 0 }
+func (p *phase) hasNoStepsLeft() bool { return len(p.remaining) == 0 }
+func (p *phase) hasFailed() bool      { return len(p.skipped) > 0 }
+func (p *phase) hasSucceeded() bool {
+	return p.hasNoStepsLeft() && !p.hasFailed() && len(p.planned) == 0
+}
 
 func (p *phase) skipAll() {
 	p.skipped = append(p.skipped, p.remaining...)
@@ -109,7 +115,7 @@ func (w *Work) phases() []*phase {
 }
 
 func (w *Work) hasRemainingSteps() bool {
-	return slices.ContainsFunc(w.phases(), func(p *phase) bool { return !p.hasEnded() })
+	return slices.ContainsFunc(w.phases(), func(p *phase) bool { return !p.hasNoStepsLeft() })
 }
 
 // resume goes on with the request's Work. It returns false if there is none, or if a new plan is needed.
@@ -168,7 +174,7 @@ func (r *Reconciler) carryOut(ctx context.Context, req Request, w *Work) Result 
 		if p == &w.expose && w.pending != "" {
 			break
 		}
-		if w.run(ctx, executor, p); !p.hasEnded() {
+		if w.run(ctx, executor, p); !p.hasNoStepsLeft() {
 			break
 		}
 	}
@@ -207,7 +213,7 @@ func (w *Work) recordRegion(ctx context.Context, req Request) error {
 
 // run gives the remaining steps of a phase to the executor, and notes what became of them.
 func (w *Work) run(ctx context.Context, executor Executor, p *phase) {
-	if p.hasEnded() {
+	if p.hasNoStepsLeft() {
 		return
 	}
 	progress, err := executor.Run(ctx, p.remaining)
@@ -235,11 +241,11 @@ func (w *Work) outcome(req Request) Result {
 	for _, p := range w.phases() {
 		result.Planned = append(result.Planned, p.planned...)
 	}
-	result.Released = result.Released && w.balancer.isDone()
-	result.Group.InPlace = w.hasGroupPlan && w.openGroup.isDone()
-	result.Group.Gone = result.Group.Gone && w.closeGroup.isDone()
+	result.Released = w.releases && w.balancer.hasSucceeded()
+	result.Group.InPlace = w.hasGroupPlan && w.openGroup.hasSucceeded()
+	result.Group.Gone = w.leavesNoGroup && w.closeGroup.hasSucceeded()
 
-	hasAllParts := w.prepare.isDone() && w.balancer.isDone() && w.expose.isDone()
+	hasAllParts := w.prepare.hasSucceeded() && w.balancer.hasSucceeded() && w.expose.hasSucceeded()
 	groupIsReady := !w.lacksOwnGroup && (result.Group.InPlace || !w.needsGroupOnNodes)
 	addresses, serves := w.publication.Addresses(planner.FamiliesOf(req.Service), planner.PlanState{
 		Complete:          hasAllParts && groupIsReady && w.pending == "",
@@ -264,7 +270,7 @@ func (w *Work) outcome(req Request) Result {
 			AllWritten:    !w.hasRemainingSteps() && !w.needsNewPlan && req.Task != Release,
 		}
 		// Until its members have changed, the balancer may still need what other regions are about to remove.
-		result.GroupNeeds.Complete = result.GroupNeeds.Complete && w.balancer.hasEnded()
+		result.GroupNeeds.Complete = result.GroupNeeds.Complete && w.balancer.hasNoStepsLeft()
 	case w.isAbsent:
 		result.State = Absent
 	case serves:
