@@ -71,7 +71,9 @@ func TestManyNodesJoin(t *testing.T) {
 		r.restart()
 		time.Sleep(time.Second)
 		c := r.during(func() {
-			r.addNodes(1000, func(node *corev1.Node, server openstacktest.Server) { *node = *kubesim.Joining(node.Name, server.ID) })
+			r.addNodes(1000, func(node *corev1.Node, server openstacktest.Server, _ string) {
+				*node = *kubesim.Joining(node.Name, server.ID)
+			})
 			time.Sleep(time.Millisecond)
 			r.until(func() bool { return r.cloud.described.Load() >= 1000 })
 		})
@@ -129,12 +131,10 @@ func TestFindingPastAFrozenRegion(t *testing.T) {
 	assert.Equal(t, latency, c.elapsed)
 }
 
-// withServices returns once all are converged.
 func (r *rig) withServices(nodes, services int) {
 	r.addNodes(nodes, nil)
 	r.addServices(services)
-	r.restart()
-	r.until(func() bool { return r.cloud.ensured.Load() >= int64(2*services) }) // Our annotations cause the second.
+	r.converge()
 }
 
 func TestRestartWithConvergedServices(t *testing.T) {
@@ -147,7 +147,7 @@ func TestRestartWithConvergedServices(t *testing.T) {
 			r.withServices(9, n)
 			c := r.during(func() {
 				r.restart()
-				r.until(func() bool { return r.cloud.ensured.Load() >= int64(n) })
+				r.until(func() bool { return r.cloud.ensured.len() == n })
 			})
 			c.heap = r.ourHeap()
 			return c
@@ -155,11 +155,12 @@ func TestRestartWithConvergedServices(t *testing.T) {
 		costs[n] = c
 		goal := "no write"
 		if n >= 100 { // With fewer, the logins and the Nodes weigh too much.
-			goal += ", at most 8 requests each"
+			goal += ", at most 8 requests each, 16 MiB"
 			assert.LessOrEqual(t, c.requests, 8*n)
 		}
 		row(fmt.Sprintf("Restart with %d converged Services", n), goal, c)
 		assert.Zero(t, c.writes)
+		assert.Less(t, c.heap, uint64(16<<20))
 	}
 	largest := sizes[len(sizes)-1]
 	tenfold(t, fmt.Sprintf("Services, to %d", largest), costs[largest/10], costs[largest])

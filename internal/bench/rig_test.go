@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"runtime"
 	"runtime/metrics"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -14,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/informers"
 	cloudprovider "k8s.io/cloud-provider"
 
@@ -54,8 +57,34 @@ func size(bytes uint64) string {
 // counting tells when a controller has finished a Node or a Service.
 type counting struct {
 	*regionstack.Cloud
-	informers          informers.SharedInformerFactory
-	described, ensured atomic.Int64
+	informers informers.SharedInformerFactory
+	described atomic.Int64
+	ensured   serviceSet
+}
+
+// serviceSet holds the Services whose last Ensure has succeeded.
+type serviceSet struct {
+	mu    sync.Mutex
+	names sets.Set[string]
+}
+
+func (s *serviceSet) record(name string, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.names == nil {
+		s.names = sets.New[string]()
+	}
+	if err == nil {
+		s.names.Insert(name)
+	} else {
+		s.names.Delete(name)
+	}
+}
+
+func (s *serviceSet) len() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.names.Len()
 }
 
 func (c *counting) SetInformers(factory informers.SharedInformerFactory) {
@@ -88,14 +117,12 @@ func (c countingInstances) InstanceMetadata(ctx context.Context, node *corev1.No
 
 type countingBalancers struct {
 	cloudprovider.LoadBalancer
-	done *atomic.Int64
+	ensured *serviceSet
 }
 
 func (c countingBalancers) EnsureLoadBalancer(ctx context.Context, cluster string, svc *corev1.Service, nodes []*corev1.Node) (*corev1.LoadBalancerStatus, error) {
 	status, err := c.LoadBalancer.EnsureLoadBalancer(ctx, cluster, svc, nodes)
-	if err == nil {
-		c.done.Add(1)
-	}
+	c.ensured.record(svc.Name, err)
 	return status, err
 }
 
@@ -107,6 +134,8 @@ type rig struct {
 	openstack *openstacktest.Cloud
 	cloud     *counting
 	stop      func()
+	// services counts those that were added.
+	services int
 }
 
 // measured runs work in a bubble, and returns its cost.
@@ -143,24 +172,74 @@ func (r *rig) restart() {
 }
 
 // addNodes spreads servers over the regions. Their Nodes have addresses, and IDs without a region.
-func (r *rig) addNodes(n int, edit func(*corev1.Node, openstacktest.Server)) {
+func (r *rig) addNodes(n int, edit func(node *corev1.Node, server openstacktest.Server, region string)) {
 	for i := range n {
-		server := r.openstack.Region(r.names[i%len(r.names)]).AddServer(fmt.Sprint("node-", i))
+		region := r.names[i%len(r.names)]
+		server := r.openstack.Region(region).AddServer(fmt.Sprint("node-", i))
 		node := kubesim.Joined(server.Name, "openstack:///"+server.ID)
 		node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: server.Ports[0].FixedIPs[0].String()}}
 		if edit != nil {
-			edit(node, server)
+			edit(node, server, region)
 		}
 		r.AddNode(node)
 	}
 }
 
+// addServices spreads Services of one port over the regions.
 func (r *rig) addServices(n int) {
 	for i := range n {
-		svc := kubesim.Balanced(fmt.Sprint("service-", i), 80)
-		svc.Annotations["loadbalancer.openstack.org/region"] = r.names[i%len(r.names)]
-		r.AddService(svc)
+		r.addService(fmt.Sprint("service-", i), r.names[i%len(r.names)], 80)
 	}
+}
+
+func (r *rig) addServicesIn(region string, n int, ports ...int32) {
+	for i := range n {
+		r.addService(fmt.Sprint(region, "-", i), region, ports...)
+	}
+}
+
+func (r *rig) addService(name, region string, ports ...int32) {
+	svc := kubesim.Balanced(name, ports...)
+	svc.Annotations["loadbalancer.openstack.org/region"] = region
+	r.AddService(svc)
+	r.services++
+}
+
+// converge starts the controller, and returns once all Services are ensured and nothing more follows.
+func (r *rig) converge() {
+	r.restart()
+	r.until(func() bool { return r.cloud.ensured.len() == r.services })
+	time.Sleep(time.Minute)
+}
+
+// join boots a server, and registers its Node as a kubelet does.
+func (r *rig) join(region, name string) openstacktest.Server {
+	server := r.openstack.Region(region).AddServer(name)
+	r.AddNode(kubesim.Joining(name, server.ID))
+	return server
+}
+
+func (r *rig) pools(region string) (all []*openstacktest.Pool) {
+	for _, b := range r.openstack.Region(region).LoadBalancers() {
+		for _, l := range b.Listeners {
+			all = append(all, l.Pool)
+		}
+	}
+	return all
+}
+
+func hasMember(pool *openstacktest.Pool, server openstacktest.Server) bool {
+	return slices.ContainsFunc(pool.Members, func(m openstacktest.Member) bool { return m.Address == server.Ports[0].FixedIPs[0] })
+}
+
+// joinAllPools measures from a new Node's registration until it is in every pool of its region.
+func (r *rig) joinAllPools(region string) cost {
+	return r.during(func() {
+		server := r.join(region, "new")
+		r.until(func() bool {
+			return !slices.ContainsFunc(r.pools(region), func(pool *openstacktest.Pool) bool { return !hasMember(pool, server) })
+		})
+	})
 }
 
 func (r *rig) until(done func() bool) {
