@@ -145,3 +145,29 @@ func TestARegionIsNotLeftOnOldEvidenceAfterALongWait(t *testing.T) {
 		assert.Empty(w.t, w.east.LoadBalancers())
 	})
 }
+
+// The controller stops halfway through leaving east, and its successor cannot see that west serves.
+func TestARegionThatIsHalfLeftIsNotRebuilt(t *testing.T) {
+	onRig(t, in("east", "west"), func(r *rig) {
+		r.create(service("web", "region=east,west"))
+		r.east.DeleteFloatingIP(r.east.FloatingIPs()[0].ID)
+		r.outage("west")
+		r.boot()
+		r.EditService("web", annotated("region=west"))
+		require.ErrorContains(r.t, r.try("web"), "its balancer stays")
+		assert.Empty(r.t, r.east.FloatingIPs())
+		assert.NotContains(r.t, r.Addresses("web"), r.balancer("east").VIP.String())
+	})
+}
+
+func TestARegionWithOnlyAGroupGetsBackIntoPlacedIn(t *testing.T) {
+	onRig(t, in("east", "west"), func(r *rig) {
+		r.configure(manageGroups)
+		r.boot()
+		r.create(service("web", "member-regions=all"))
+		placedIn := r.note("placed-in")
+		require.Contains(r.t, placedIn, ",west")
+		r.edit("web", annotated("placed-in="+strings.TrimSuffix(placedIn, ",west")))
+		assert.Equal(r.t, placedIn, r.note("placed-in"))
+	})
+}

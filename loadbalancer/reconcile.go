@@ -234,6 +234,10 @@ func (r *reconcile) updatePlacement() {
 		case state.task != regional.Release && r.mayPublish(region):
 			r.place.RecordBalancer(region, state.result.Neutron, state.result.BalancerID, state.result.Addresses[0])
 		}
+		// A group that was in place already has caused no write, so placed-in may lack its region.
+		if result := r.regions[region].result; result != nil && result.Group.InPlace && !result.Group.Gone {
+			r.place.RecordRegion(region, result.Neutron)
+		}
 	}
 	if r.findings.Err == nil {
 		r.place.LeaveHome(r.move())

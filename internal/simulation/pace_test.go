@@ -17,8 +17,8 @@ const (
 func (w *world) checkPace() bool {
 	r := pick(w, w.regions...)
 	const name = "pace"
-	hasMember := len(w.kube.Node(r.Name()+"-0").Spec.Taints) == 0
-	if len(w.faults) == 0 || w.hasFault(r) || !hasMember || w.kube.Service(name) != nil {
+	onlyOthersFail := len(w.faults) > 0 && !w.hasFault(r)
+	if !onlyOthersFail || !w.hasUsableNode(r) || w.kube.Service(name) != nil {
 		return false
 	}
 	w.logf("the pace of %s is checked", r.Name())
@@ -39,4 +39,12 @@ func (w *world) checkPace() bool {
 
 func (w *world) hasFault(r *region) bool {
 	return slices.ContainsFunc(w.faults, func(f fault) bool { return slices.Contains(f.regions, r) })
+}
+
+// hasUsableNode reports whether one of a region's Nodes is initialised, and shows the address that its server has now.
+func (w *world) hasUsableNode(r *region) bool {
+	return slices.ContainsFunc(w.liveNodes(), func(n *node) bool {
+		addresses := w.kube.Node(n.server.Name).Status.Addresses
+		return n.region == r && len(addresses) > 0 && addresses[0].Address == n.address()
+	})
 }

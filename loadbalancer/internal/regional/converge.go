@@ -135,6 +135,11 @@ func (p *pass) planBalancer(ctx context.Context) (*Work, error) {
 	w.result.UsesAllNodes = d.Members.UsesAllNodes
 	w.result.HasLocalMembers = slices.ContainsFunc(d.Members.Targets, func(t planner.Target) bool { return t.IsIn(o.Region) })
 	w.publication = planner.PublicationOf(o, d, w.result.WasPublished)
+	if p.req.Task == Keep && o.NeedsNewFloatingIP() {
+		// A region that is being left gets no new address. Its release may have begun already.
+		w.expose.remaining = nil
+		w.publication = planner.Publication{}
+	}
 	if d.Balancer != nil {
 		w.proxyProtocol = d.ProxyProtocol()
 	}

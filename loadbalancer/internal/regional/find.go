@@ -189,8 +189,9 @@ func (f *finder) getByID(ctx context.Context, in backend, id string) ([]*lbaas.B
 }
 
 func (f *finder) isOwned(ctx context.Context, in backend, b *lbaas.Balancer) (owned bool, err error) {
-	// A balancer that the Service only asks to share holds nothing to release.
-	if f.req.Task == Release && !f.req.Identity.IsAttached(b) {
+	// A Service that is leaving the region does not join a shared balancer there, and has nothing on it to release.
+	isLeaving := f.req.Task == Release || f.req.Task == Keep
+	if isLeaving && !f.req.Identity.IsAttached(b) {
 		return false, nil
 	}
 	isAnnotated := strings.EqualFold(b.ID, f.req.Entry.AnnotatedID)

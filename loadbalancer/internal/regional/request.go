@@ -22,7 +22,7 @@ const (
 	Search Task = iota
 	// Converge makes the balancer match the Service, and creates it if there is none.
 	Converge
-	// Keep is Converge for a region that the Service does not want and cannot leave yet. It creates no balancer.
+	// Keep is Converge for a region that the Service does not want and cannot leave yet. It creates no balancer and no floating IP.
 	Keep
 	// Release takes the Service off its balancer, and deletes that if no other Service uses it.
 	Release
