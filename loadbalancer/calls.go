@@ -164,7 +164,8 @@ func (lb *LoadBalancer) EnsureLoadBalancerDeleted(ctx context.Context, clusterNa
 // removeAnnotations takes our annotations off a Service that stays, with another type.
 func (c *coordinator) removeAnnotations(ctx context.Context) error {
 	svc := c.current.svc
-	if svc.DeletionTimestamp != nil || !(hasOurAnnotations(svc) || c.hasSetResync) {
+	isAnnotated := hasOurAnnotations(svc) || c.hasSetResync
+	if svc.DeletionTimestamp != nil || !isAnnotated {
 		return nil
 	}
 	changes := placement.Removal(svc.Annotations)

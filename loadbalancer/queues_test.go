@@ -55,7 +55,7 @@ func TestNilMeansThatTheWorkIsDoneInASlowRegion(t *testing.T) {
 		r.create(service("web"))
 		defer r.east.Fail(slowAnswers)()
 		r.EditService("web", annotated("connection-limit=5"))
-		for !(r.balancer("east").Listeners[0].ConnectionLimit == 5 && r.balancer("east").Status == "ACTIVE") {
+		for r.balancer("east").Listeners[0].ConnectionLimit != 5 || r.balancer("east").Status != "ACTIVE" {
 			start := time.Now()
 			require.True(r.t, isWaiting(r.sync("web")))
 			assert.LessOrEqual(r.t, time.Since(start), 2*time.Second)

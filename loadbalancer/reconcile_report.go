@@ -108,9 +108,9 @@ func (r *reconcile) whyNotLeft(region string) error {
 	}
 	holdsSomething := r.regions[region].result.State != regional.Absent || r.place.Entry(region).HasServed()
 	isAboutToBeLeft := slices.ContainsFunc(r.place.Regions(), func(other string) bool { return r.place.Wants(other) && !r.hasEnded(other) })
-	hasErrorOfItsOwn := r.place.CheckTwoStepMove() != nil // The wanted regions report that.
-	if !holdsSomething || isAboutToBeLeft || hasErrorOfItsOwn {
-		return nil
+	isMovedInOneEdit := r.place.CheckTwoStepMove() != nil
+	if !holdsSomething || isAboutToBeLeft || isMovedInOneEdit {
+		return nil //nolint:nilerr // The wanted regions report a move in one edit.
 	}
 	return r.place.CheckLeaving(region, r.move())
 }

@@ -29,7 +29,7 @@ type result struct {
 func (t *Transport) send(ctx context.Context, req *http.Request) result {
 	got := result{Attempt: Attempt{Request: req}, number: t.sent.Add(1)}
 	start := time.Now()
-	resp, err := t.opts.Base.RoundTrip(req.WithContext(ctx))
+	resp, err := t.opts.Base.RoundTrip(req.WithContext(ctx)) //nolint:bodyclose // buffer closes it.
 	if err == nil {
 		err = buffer(resp)
 	}

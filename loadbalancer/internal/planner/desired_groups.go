@@ -77,7 +77,8 @@ func allow(protocol string, port int, source netip.Prefix) neutron.Rule {
 // Where the group enforces source ranges, it stays as it is while those do.
 func MayChangeGroup(o *Observed, d *Desired) bool {
 	groupEnforcesRanges := o.GroupGuardsVIP() || o.Caps.isOVN()
-	return o.Balancer != nil && d.Balancer != nil && !(groupEnforcesRanges && d.KeepsRanges)
+	mustStay := groupEnforcesRanges && d.KeepsRanges
+	return o.Balancer != nil && d.Balancer != nil && !mustStay
 }
 
 // SourceSubnet returns the ID of the subnet from which the balancer reaches a member, or "".

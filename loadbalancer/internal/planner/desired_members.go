@@ -81,7 +81,7 @@ type candidates struct {
 func chooseMembers(o *Observed, families []corev1.IPFamily, found *findings.Findings) MemberChoice {
 	current := membersOf(o.Listeners)
 	c := selectCandidates(o, families, current)
-	local := append(c.local, keepMembersOf(c.withoutAddress, current)...)
+	local := slices.Concat(c.local, keepMembersOf(c.withoutAddress, current))
 	warnOfNodesWithoutAddress(c.withoutAddress, o.Region, families[0], found)
 
 	policy := o.Settings.MemberRegions

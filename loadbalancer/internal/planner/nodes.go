@@ -81,7 +81,10 @@ type NodeChange struct{ Before, After *Node }
 // groups in a region. usesAllNodes is Desired.UsesAllNodes of its last reconcile there.
 func (c NodeChange) Affects(region string, s settings.Settings, usesAllNodes bool) bool {
 	isCandidate := func(n *Node) bool {
-		if n == nil || !(s.NodeSelector.Matches(n.Labels) || s.IsMalformed(settings.KeyNodeSelector)) {
+		if n == nil {
+			return false
+		}
+		if mayBeSelected := s.NodeSelector.Matches(n.Labels) || s.IsMalformed(settings.KeyNodeSelector); !mayBeSelected {
 			return false
 		}
 		hasJustRegistered := n.Uninitialized && n.Location == Unknown

@@ -141,7 +141,7 @@ func TestMalformedValuesGiveAWarningThatNamesTheKey(t *testing.T) {
 		{"health-monitor-max-retries.east=11", settings.KeyMonitorRetries, "from 1 to 10", false},
 		{"keep-floatingip=True", settings.KeyKeepFloatingIP, "`true` or `false`", false},
 		{"hostname=192.0.2.1", settings.KeyHostname, "a DNS name", false},
-		{"conection-limit=7", settings.KeyConnectionLimit, "did you mean", false},
+		{"connection-lmit=7", settings.KeyConnectionLimit, "did you mean", false},
 		{"load-balancer-ip=192.0.2", settings.KeyIP, "an IP address", true},
 		{"floating-subnet=~(", settings.KeyFloatingSubnetName, "a regular expression", true},
 		{settings.KeyInternal + "=yes", settings.KeyInternal, "`true` or `false`", true},
