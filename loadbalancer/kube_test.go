@@ -25,6 +25,8 @@ var policyDenial = &apierrors.StatusError{ErrStatus: metav1.Status{
 
 // failPatches answers the process's patches with err, until the deadline.
 func (r *rig) failPatches(err error, deadline time.Time) {
+	r.kube.Lock() // The queues may be sending a patch.
+	defer r.kube.Unlock()
 	r.kube.PrependReactor("patch", "services", func(clienttesting.Action) (bool, runtime.Object, error) {
 		return time.Now().Before(deadline), nil, err
 	})
