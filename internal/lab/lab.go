@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -141,12 +142,21 @@ func (l *Lab) Abandon(t testing.TB, region, id string) {
 
 func (l *Lab) run(t testing.TB, args ...string) string {
 	t.Helper()
-	// The folder is asked for because tests run in that of their own package.
-	src, err := exec.Command("go", "list", "-f", "{{.Dir}}", "github.com/regionstack/regionstack/internal/lab").Output()
+	out, err := l.command(t, args...).CombinedOutput()
+	require.NoError(t, err, "lab %s: %s", strings.Join(args, " "), out)
+	return string(out)
+}
+
+// sourceDir is asked of Go, because tests run in the folder of their own package.
+var sourceDir = sync.OnceValues(func() ([]byte, error) {
+	return exec.Command("go", "list", "-f", "{{.Dir}}", "github.com/regionstack/regionstack/internal/lab").Output()
+})
+
+func (l *Lab) command(t testing.TB, args ...string) *exec.Cmd {
+	t.Helper()
+	src, err := sourceDir()
 	require.NoError(t, err, "finding the lab's script")
 	cmd := exec.Command(filepath.Join(strings.TrimSpace(string(src)), "lab"), args...)
 	cmd.Env = append(os.Environ(), "LAB_DIR="+l.dir)
-	out, err := cmd.CombinedOutput()
-	require.NoError(t, err, "lab %s: %s", strings.Join(args, " "), out)
-	return string(out)
+	return cmd
 }
