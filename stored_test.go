@@ -11,6 +11,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"sigs.k8s.io/yaml"
@@ -56,6 +58,7 @@ func TestWhatUsersStore(t *testing.T) {
 		for _, r := range cfg.Regions {
 			describeRegion(&got, w.openstack.Region(r.Name()))
 		}
+		describeLocalTrafficOnOVN(t, &got)
 		random := regexp.MustCompile(`\ba0[0-9a-f]{6}-[0-9a-f-]{27}|\b[0-9a-f]{32}\b`)
 		assert.Equal(t, string(want), random.ReplaceAllString(got.String(), "ID"),
 			"if something new is stored, add its line to testdata/stored.golden; the lines that are there cannot change")
@@ -77,4 +80,18 @@ func describeRegion(out *strings.Builder, r *openstacktest.Region) {
 			fmt.Fprintf(out, "security group %q %q\n", g.Name, g.Description)
 		}
 	}
+}
+
+func describeLocalTrafficOnOVN(t *testing.T, out *strings.Builder) {
+	w := newWorld(t, installations("east"))
+	cfg := w.openstack.Config()
+	cfg.Regions[0].LoadBalancer.Provider = new("ovn")
+	w.AddNode(kubesim.Joining("east-1", w.openstack.Region("east").AddServer("east-1").ID))
+	w.start(cfg)
+	pass(time.Minute)
+	web := kubesim.Balanced("web", 80)
+	web.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal
+	w.AddService(web)
+	pass(time.Minute)
+	fmt.Fprintf(out, "# Local traffic on ovn\npool %q\n", w.openstack.Region("east").LoadBalancers()[0].Listeners[0].Pool.Description)
 }

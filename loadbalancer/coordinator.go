@@ -62,6 +62,8 @@ type coordinator struct {
 
 	// hasReplacedBalancer is true if a balancer in ERROR was replaced since the last success.
 	hasReplacedBalancer bool
+	// memories holds what the passes have learnt, by region.
+	memories map[string]*regional.Memory
 	// pending holds the balancers that are pending, by region.
 	pending map[string]*pendingBalancer
 	// warnedAt holds the time of each warning's last event.
@@ -75,7 +77,10 @@ func (m mutex) Lock()   { m <- struct{}{} }
 func (m mutex) Unlock() { <-m }
 
 func (lb *LoadBalancer) newCoordinator(uid types.UID) *coordinator {
-	return &coordinator{lb: lb, uid: uid, mu: make(mutex, 1), resultArrived: make(chan struct{}, 1), pending: map[string]*pendingBalancer{}}
+	return &coordinator{
+		lb: lb, uid: uid, mu: make(mutex, 1), resultArrived: make(chan struct{}, 1),
+		memories: map[string]*regional.Memory{}, pending: map[string]*pendingBalancer{},
+	}
 }
 
 // beginCall returns the Service's coordinator, locked. Calls for one Service take
@@ -260,6 +265,10 @@ func (c *coordinator) recordRegion(ctx context.Context, p startedPass, neutron, 
 // startPass returns the next pass for a region that is due.
 func (c *coordinator) startPass(r *reconcile, region string, yieldAt time.Time) startedPass {
 	p := r.startPass(region)
+	if c.memories[region] == nil {
+		c.memories[region] = &regional.Memory{}
+	}
+	p.request.Memory = c.memories[region]
 	p.request.YieldAt = yieldAt
 	p.request.ReplacedBefore = c.hasReplacedBalancer
 	p.request.ClusterAddresses = c.lb.kube.clusterAddresses(p.nodes)

@@ -98,7 +98,7 @@ func TestAnUpdateEndsWithItsLastWrite(t *testing.T) {
 		annotations := r.Service("web").Annotations
 		pass(time.Minute)
 		assert.Equal(r.t, annotations, r.Service("web").Annotations, "there was nothing to tell")
-		assert.Len(r.t, r.apiRequests(), 7+3+3, "one look, and a write and a poll for each pool")
+		assert.Len(r.t, r.apiRequests(), 7+3+3+1, "one look, a write and a poll for each pool, and the children's statuses")
 	})
 }
 
@@ -153,7 +153,7 @@ func TestANodeThatIsInitialisedJoinsInOnePass(t *testing.T) {
 		pass(time.Second)
 		assert.Equal(w.t, []string{"east-1", "east-2", "new"}, memberNames(w.balancer("east").Listeners[0]))
 		w.settle()
-		assert.Len(w.t, w.balancerRequests("east"), 4+1+1, "one look, the write, and a poll")
+		assert.Len(w.t, w.balancerRequests("east"), 4+1+1+1, "one look, the write, a poll, and the children's statuses")
 	})
 }
 

@@ -59,7 +59,7 @@ func settingCases() []settingCase {
 		{both, "node-selector", "kubernetes.io/hostname=east-2", (*world).members, "east-1 east-2", "east-2", true, nil, nil},
 		{annotation, internalAnnotation, "true", reachedAt, "public", "vip", true, nil, nil},
 		{conf, "internal-lb", "true", reachedAt, "public", "vip", true, nil, []string{internalAnnotation + "=false"}},
-		{annotation, rangesAnnotation, "10.1.2.3/8, 192.0.2.0/24", of(func(l listener) any { return l.AllowedCIDRs }), "[0.0.0.0/0]", "[10.0.0.0/8 192.0.2.0/24]", true, nil, nil},
+		{annotation, rangesAnnotation, "10.1.2.3/8, 192.0.2.0/24", of(func(l listener) any { return l.AllowedCIDRs }), "[]", "[10.0.0.0/8 192.0.2.0/24]", true, nil, nil},
 		{annotation, "load-balancer-ip", "172.20.0.77", func(s *world) string { return fmt.Sprint(s.eastBalancer().VIP.String() == "172.20.0.77") },
 			"false", "true", false, []string{"internal-lb=true", "subnet-id=<front4>"}, nil},
 		{annotation, "hostname", "web.example.com", ingress, "IP VIP", "web.example.com", true, nil, nil},

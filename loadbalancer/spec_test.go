@@ -68,7 +68,7 @@ func TestPortsOnEachBackend(t *testing.T) {
 		ports, event string
 	}{
 		{"mixed", "", "", edits{udp, sctp, monitored}, "80:TCP/TCP/TCP 80:UDP/UDP/UDP-CONNECT 90:SCTP/SCTP/SCTP", ""},
-		{"mixed on ovn", "", ovn, edits{udp, sctp, monitored}, "80:TCP/TCP/TCP 80:UDP/UDP/UDP-CONNECT 90:SCTP/SCTP/UDP-CONNECT", ""},
+		{"mixed on ovn", "", ovn, edits{udp, sctp, monitored}, "80:TCP/TCP/TCP 80:UDP/UDP/UDP-CONNECT 90:SCTP/SCTP", ""},
 		{"mixed in serial mode", "", "provider-requires-serial-api-calls=true", edits{udp, withLocalTraffic}, "80:TCP/TCP/HTTP 80:UDP/UDP/HTTP", ""},
 		{"PROXY spares UDP", "", "", edits{udp, annotated("proxy-protocol=true")}, "80:TCP/PROXY 80:UDP/UDP", ""},
 		{"X-Forwarded-For spares UDP", "", "", edits{udp, monitored, annotated("x-forwarded-for=true")}, "80:HTTP/HTTP/TCP 80:UDP/UDP/UDP-CONNECT", ""},
@@ -303,7 +303,7 @@ func TestAddressFamilies(t *testing.T) {
 			s.edit("web", withRanges())
 			s.edit("web", withPort(81, corev1.ProtocolTCP))
 			for _, l := range s.eastBalancer().Listeners {
-				assert.Len(s.t, l.AllowedCIDRs, 2-len(families), "with two families, everyone is an empty list")
+				assert.Empty(s.t, l.AllowedCIDRs, "everyone is an empty list")
 			}
 			s.assertSilent()
 			s.remove("web")

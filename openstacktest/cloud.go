@@ -55,6 +55,9 @@ type RegionOptions struct {
 	// OctaviaVersion is the newest version of Octavia's API, such as "2.11".
 	// Empty means 2.26, that of the Zed release.
 	OctaviaVersion string
+	// Providers are those that Octavia has enabled, the default one first. Empty means
+	// "amphora", "amphorav2", "octavia" and "ovn". Any other name behaves as amphora.
+	Providers []string
 	// NeutronLBaaS adds Neutron-LBaaS v2 to Neutron, as the extension
 	// "lbaasv2". Neither it nor Octavia sees the load balancers of the other.
 	NeutronLBaaS bool
@@ -174,6 +177,10 @@ func (c *Cloud) addRegion(opts RegionOptions) error {
 	octaviaVersion, ok := parseMicroversion(cmp.Or(opts.OctaviaVersion, "2.26"))
 	if !ok || octaviaVersion.major != 2 {
 		return fmt.Errorf("OctaviaVersion is %q; want 2.0 or a later 2.x", opts.OctaviaVersion)
+	}
+	opts.Providers = slices.Clone(opts.Providers)
+	if len(opts.Providers) == 0 {
+		opts.Providers = []string{"amphora", "amphorav2", "octavia", ovnProvider}
 	}
 	r := &Region{cloud: c, opts: opts, index: len(c.regions)}
 	r.balancers, r.barbican = newBalancers(r), newBarbican(r)

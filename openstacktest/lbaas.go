@@ -52,8 +52,6 @@ func lbaasFields(fields []lbField) []lbField {
 		switch f.name {
 		case "subnet_id":
 			fields[i].flags |= lbRequired
-		case "provider":
-			fields[i].initial = lbaasProvider
 		case "vip_port_id":
 			fields[i].valid = func(any) bool { return false }
 		}
@@ -83,13 +81,21 @@ func inUse(p part) *denial {
 	return nil
 }
 
-// addPort makes the VIP port of a balancer. That of Neutron-LBaaS is the project's to secure.
+// addPort makes the VIP port of a balancer. Those of Neutron-LBaaS and of ovn are the project's to secure.
 func (s *balancers) addPort(t *tree, ips []vipRequest) (*port, error) {
 	n := s.region.neutron
 	p, err := n.addVIPPort(t.PortID, t.ProjectID, t.ID, vipOwner, ips)
-	if err == nil && t.NeutronLBaaS {
+	if err != nil {
+		return nil, err
+	}
+	switch {
+	case t.NeutronLBaaS:
 		p.name, p.deviceID, p.deviceOwner = "loadbalancer-"+t.ID, t.ID, lbaasVIPOwner
 		p.securityGroups = []string{n.defaultGroup(t.ProjectID).id}
+	case t.Provider == ovnProvider:
+		p.name, p.deviceID, p.deviceOwner, p.adminDown = ovnPortPrefix+t.ID, "", "", false
+		p.securityGroups = []string{n.defaultGroup(t.ProjectID).id}
 	}
-	return p, err
+	t.ownPortIDs = append(t.ownPortIDs, p.id)
+	return p, nil
 }

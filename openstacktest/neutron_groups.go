@@ -15,12 +15,15 @@ type SecurityGroup struct {
 	ID, Name, Description string
 	// Rules are all its rules, in order of ID. AddSecurityGroup adds no others.
 	Rules []SecurityGroupRule
+	// Stateless is stateful set to false. No port can have groups of both kinds.
+	Stateless bool
 }
 
 type securityGroup struct {
 	resource
 	standard
-	rules []*groupRule // in order of ID
+	rules     []*groupRule // in order of ID
+	stateless bool
 }
 
 // AddSecurityGroup adds a group, and returns it with its IDs filled in. One
@@ -29,6 +32,7 @@ func (r *Region) AddSecurityGroup(spec SecurityGroup) SecurityGroup {
 	defer r.lock()()
 	n := r.neutron
 	g := n.addGroup(spec.ID, spec.Name, r.ProjectID(), spec.Description)
+	g.stateless = spec.Stateless
 	if spec.Name == defaultGroupName {
 		old := n.defaultGroup(g.projectID)
 		for _, p := range n.ports.items {
@@ -54,7 +58,7 @@ func (r *Region) SecurityGroups() []SecurityGroup {
 }
 
 func (g *securityGroup) export() SecurityGroup {
-	return SecurityGroup{ID: g.id, Name: g.name, Description: g.description, Rules: exportAll(g.rules, (*groupRule).export)}
+	return SecurityGroup{ID: g.id, Name: g.name, Description: g.description, Rules: exportAll(g.rules, (*groupRule).export), Stateless: g.stateless}
 }
 
 func (n *neutron) addGroup(id, name, projectID, description string) *securityGroup {
@@ -96,7 +100,8 @@ func (n *neutron) removeGroup(g *securityGroup) {
 
 func (n *neutron) createGroup(c *call) reply {
 	var name, description string
-	if _, refusal := n.groups.read(c, object{"name": &name, "description": &description, "stateful": nil}); refusal.status != 0 {
+	stateful := true
+	if _, refusal := n.groups.read(c, object{"name": &name, "description": &description, "stateful": &stateful}); refusal.status != 0 {
 		return refusal
 	}
 	if strings.EqualFold(name, defaultGroupName) {
@@ -105,7 +110,24 @@ func (n *neutron) createGroup(c *call) reply {
 	if refusal := n.groups.checkQuota(c, n.region, func(q Quota) int { return q.SecurityGroups }); refusal.status != 0 {
 		return refusal
 	}
-	return n.groups.show(c, http.StatusCreated, n.addStockGroup(name, c.token.projectID(), description))
+	g := n.addStockGroup(name, c.token.projectID(), description)
+	g.stateless = !stateful
+	return n.groups.show(c, http.StatusCreated, g)
+}
+
+// checkStatefulness refuses a port's groups if some are stateful and some are not.
+func (n *neutron) checkStatefulness(groupIDs []string) reply {
+	kinds := map[bool]bool{}
+	for _, id := range groupIDs {
+		if g := n.groups.byID(id); g != nil {
+			kinds[g.stateless] = true
+		}
+	}
+	if len(kinds) > 1 {
+		return neutronRefusal(http.StatusConflict, "SecurityGroupConflict",
+			"Error Cannot apply both stateful and stateless security groups on the same port at the same time while attempting the operation.")
+	}
+	return reply{}
 }
 
 func (n *neutron) deleteGroup(_ *call, g *securityGroup) reply {
@@ -141,7 +163,7 @@ func sortedSet[T cmp.Ordered](values []T) []T {
 
 func newGroups(pageSize int, rules *collection[*groupRule]) *collection[*securityGroup] {
 	s := newCollection("security_group", "SecurityGroup", pageSize, withStandard(map[string]func(*securityGroup) any{
-		"stateful": constant[*securityGroup](true),
+		"stateful": func(g *securityGroup) any { return !g.stateless },
 		"shared":   constant[*securityGroup](false),
 		"security_group_rules": func(g *securityGroup) any {
 			views := make([]object, len(g.rules))

@@ -22,7 +22,10 @@ type Network struct {
 	// NoRouter cuts it off, so that attaching a floating IP to it or from it
 	// fails with 404. Otherwise each network reaches each external one.
 	NoRouter bool
-	Subnets  []Subnet
+	// NoMetadataPort stands for a network without a port owned by network:distributed.
+	// A health monitor of the ovn provider for members in it ends in ERROR.
+	NoMetadataPort bool
+	Subnets        []Subnet
 }
 
 // Subnet is a subnet of a Network.
@@ -41,6 +44,7 @@ func null[T any](T) any { return json.RawMessage("null") }
 type network struct {
 	resource
 	external, noRouter bool
+	noMetadataPort     bool
 	subnets            []*subnet
 }
 
@@ -86,7 +90,10 @@ func (r *Region) DeleteNetwork(name string) {
 }
 
 func (nw *network) export() Network {
-	return Network{ID: nw.id, Name: nw.name, External: nw.external, NoRouter: nw.noRouter, Subnets: exportAll(nw.subnets, (*subnet).export)}
+	return Network{
+		ID: nw.id, Name: nw.name, External: nw.external, NoRouter: nw.noRouter, NoMetadataPort: nw.noMetadataPort,
+		Subnets: exportAll(nw.subnets, (*subnet).export),
+	}
 }
 
 func (s *subnet) export() Subnet {
@@ -118,6 +125,7 @@ func (n *neutron) networkNamed(name string) *network {
 
 func (n *neutron) addNetwork(spec Network) *network {
 	nw := &network{resource: resource{n.idOr(spec.ID), spec.Name, n.region.ProjectID()}, external: spec.External, noRouter: spec.NoRouter}
+	nw.noMetadataPort = spec.NoMetadataPort
 	if nw.external {
 		nw.projectID = n.adminID
 	}

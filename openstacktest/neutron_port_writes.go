@@ -46,6 +46,9 @@ func (n *neutron) updatePort(c *call) reply {
 			return refusal
 		}
 	}
+	if refusal := n.checkStatefulness(groups); refusal.status != 0 {
+		return refusal
+	}
 	groups = sortedSet(groups)
 	if name != p.name || description != p.description || secure == p.noPortSecurity ||
 		!slices.Equal(groups, p.securityGroups) || !slices.Equal(pairs, p.pairs) {

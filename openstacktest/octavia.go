@@ -46,6 +46,7 @@ func (o *octavia) endpoint() *endpoint {
 		route{http.MethodGet, "/", func(*call) reply { return reply{http.StatusOK, "v2"} }},
 		route{http.MethodGet, "/lbaas/loadbalancers/*/status", o.on(balancerKind, o.statusTree)},
 		route{http.MethodPut, "/lbaas/pools/*/members", o.on(poolKind, o.replaceMembers)},
+		route{http.MethodGet, "/lbaas/providers", o.listProviders},
 	)
 	return &endpoint{
 		service: LoadBalancing, name: "octavia", version: "/v2", versionAlias: "/v2.0", malformed: missing, routes: routes,
@@ -62,6 +63,18 @@ func (o *octavia) endpoint() *endpoint {
 			return ok(object{"versions": versions})
 		},
 	}
+}
+
+func (o *octavia) listProviders(*call) reply {
+	return ok(object{"providers": exportAll(o.providers(), func(name string) object { return object{"name": name, "description": name} })})
+}
+
+// providers returns those that are enabled, the default one first.
+func (o *octavia) providers() []string {
+	if o.lbaas {
+		return []string{lbaasProvider, "octavia"}
+	}
+	return o.region.opts.Providers
 }
 
 func (o *octavia) refuse(d *denial) reply {

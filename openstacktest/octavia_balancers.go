@@ -16,8 +16,8 @@ type LoadBalancer struct {
 	// NeutronLBaaS says that Neutron-LBaaS holds it, and not Octavia. It is
 	// filled in where a region has no Octavia.
 	NeutronLBaaS bool
-	// Provider is "amphora" (the default), "amphorav2", "octavia" or "ovn". With
-	// NeutronLBaaS it is "haproxy".
+	// Provider is one of RegionOptions.Providers or, with NeutronLBaaS, "haproxy"
+	// or "octavia". Empty means the first of those.
 	Provider                   string
 	FlavorID, AvailabilityZone string
 	Tags                       []string
@@ -25,12 +25,14 @@ type LoadBalancer struct {
 	Status string
 	// SubnetID is the subnet of VIP. Empty means the first of the network "private".
 	SubnetID string
-	// PortID is the Neutron port that holds VIP and AdditionalVIPs.
+	// PortID is the Neutron port that holds VIP and, except with ovn, AdditionalVIPs.
 	PortID string
 	VIP    netip.Addr
 	// AdditionalVIPs lie in other subnets of the same network.
 	AdditionalVIPs []netip.Addr
-	Listeners      []Listener
+	// VIPGroupIDs is vip_sg_ids, which Octavia has from 2.29. With any, it refuses allowed_cidrs.
+	VIPGroupIDs []string
+	Listeners   []Listener
 	// LoosePools are the pools of no listener.
 	LoosePools []Pool
 	Created    time.Time
@@ -52,12 +54,14 @@ type Listener struct {
 	AllowedCIDRs []netip.Prefix
 	// Pool is the default pool, if there is one.
 	Pool *Pool
+	// Status is the provisioning status, such as "ERROR". It is empty for ACTIVE.
+	Status string
 }
 
 // Pool is a set of back ends. When it is added, an empty Protocol follows its
 // listener, and an empty Algorithm is "ROUND_ROBIN", or "SOURCE_IP_PORT" with ovn.
 type Pool struct {
-	ID, Name, Protocol, Algorithm string
+	ID, Name, Description, Protocol, Algorithm string
 	// Persistence is the type of session persistence, such as "SOURCE_IP", or empty.
 	Persistence string
 	// Status is the provisioning status. Empty means "ACTIVE".
@@ -71,6 +75,8 @@ type Member struct {
 	ID, Name, SubnetID        string
 	Address                   netip.Addr
 	Port, MonitorPort, Weight int
+	// Status is the provisioning status, such as "ERROR". It is empty for ACTIVE.
+	Status string
 }
 
 // Monitor is the health monitor of a Pool.
@@ -80,6 +86,8 @@ type Monitor struct {
 	Delay, Timeout, MaxRetries, MaxRetriesDown int
 	// Disabled is admin_state_up set to false.
 	Disabled bool
+	// Status is the provisioning status, such as "ERROR". It is empty for ACTIVE.
+	Status string
 }
 
 // AddLoadBalancer adds a load balancer as it is given, with empty fields filled
@@ -181,6 +189,14 @@ func (r *Region) FailCreates(n int) {
 	r.balancers.failures = n
 }
 
+// FailChanges makes the next n writes to a listener, pool, member or monitor fail
+// after the API has accepted them. As in Octavia, reads then show the new values and
+// an ACTIVE balancer, and the child is in ERROR. A later write below it makes it ACTIVE.
+func (r *Region) FailChanges(n int) {
+	defer r.lock()()
+	r.balancers.failedChanges = n
+}
+
 func (s *balancers) mustFind(id string) *balancer {
 	b := s.owners[id]
 	if b == nil || b.ID != id {
@@ -203,7 +219,7 @@ func (s *balancers) complete(t *tree, old *balancer) {
 	if t.NeutronLBaaS {
 		t.Provider = cmp.Or(t.Provider, lbaasProvider)
 	}
-	t.Status, t.Provider = cmp.Or(t.Status, statusActive), cmp.Or(t.Provider, defaultProvider)
+	t.Status, t.Provider = cmp.Or(t.Status, statusActive), cmp.Or(t.Provider, s.region.opts.Providers[0])
 	if t.Created.IsZero() {
 		t.Created = time.Now()
 	}
@@ -237,7 +253,7 @@ func (p part) fillDefaults() {
 		if l != nil && pool.Protocol == "" && len(poolProtocols[l.Protocol]) > 0 {
 			pool.Protocol = poolProtocols[l.Protocol][0]
 		}
-		if p.Provider == "ovn" {
+		if p.Provider == ovnProvider {
 			pool.Algorithm = cmp.Or(pool.Algorithm, "SOURCE_IP_PORT")
 		}
 		pool.Protocol, pool.Algorithm = cmp.Or(pool.Protocol, "TCP"), cmp.Or(pool.Algorithm, "ROUND_ROBIN")
@@ -259,6 +275,7 @@ func (m *Monitor) speaksHTTP() bool { return m.Type == "HTTP" || m.Type == "HTTP
 
 func (lb LoadBalancer) clone() LoadBalancer {
 	lb.Tags, lb.AdditionalVIPs = copyOrNil(lb.Tags), copyOrNil(lb.AdditionalVIPs)
+	lb.VIPGroupIDs = copyOrNil(lb.VIPGroupIDs)
 	lb.Listeners, lb.LoosePools = copyOrNil(lb.Listeners), copyOrNil(lb.LoosePools)
 	for i := range lb.Listeners {
 		l := &lb.Listeners[i]

@@ -25,26 +25,35 @@ func (o *octavia) createBalancer(c *call) reply {
 	if o.minor >= additionalVIPsSince {
 		additional = d.takeObjects(body, "additional_vips")
 	}
+	d.inOneCall = true
 	d.apply(t.root(), body, creating)
 	ips := d.planVIPs(t, additional)
-	d.checkQuota(1, len(listeners))
+	d.checkQuota(t, balancerKind)
 	if d.denial != nil {
 		return o.refuse(d.denial)
 	}
 
-	// The rules need the families of the addresses, and a refusal must leave no port.
+	// Octavia checks the schema, makes the port, and only then checks the children.
+	// If it refuses one of those, it forgets the balancer and leaves the port behind.
+	if t.Provider == ovnProvider && o.minor < ovnDualStackSince {
+		for _, ip := range ips[1:] {
+			t.unallocatedVIPs = append(t.unallocatedVIPs, ip.subnet.id)
+		}
+		ips = ips[:1]
+	}
+	t.VIP = ips[0].subnet.prefix.Addr() // The children's rules need only the families of the addresses.
 	for _, ip := range ips[1:] {
 		t.AdditionalVIPs = append(t.AdditionalVIPs, ip.subnet.prefix.Addr())
 	}
-	t.VIP = ips[0].subnet.prefix.Addr()
 	d.populate(t, listeners, pools)
-	if d.denial == nil {
-		d.allocateVIPs(t, ips)
+	d.checkQuota(t, listenerKind, poolKind, memberKind, monitorKind)
+	if !d.isMalformed {
+		d.denial = cmp.Or(d.allocateVIPs(t, ips), d.denial)
 	}
 	if d.denial != nil {
 		return o.refuse(d.denial)
 	}
-	o.create(t)
+	o.create(t, d.outcomeOfCreate(t))
 	return reply{http.StatusCreated, object{"loadbalancer": o.fullView(t.root())}}
 }
 
@@ -99,22 +108,29 @@ func (d *draft) planVIPs(t *tree, additional []object) []vipRequest {
 	return ips
 }
 
-func (d *draft) allocateVIPs(t *tree, ips []vipRequest) {
-	const failed = "Provider '%s' reports error: %v"
-	n := d.region.neutron
+// allocateVIPs gives a new balancer its ports and addresses.
+func (d *draft) allocateVIPs(t *tree, ips []vipRequest) *denial {
+	failure := func(why any) *denial {
+		return deny(http.StatusInternalServerError, "Provider '%s' reports error: %v", t.Provider, why)
+	}
 	for _, ip := range ips {
 		if ip.address.IsValid() && !ip.subnet.prefix.Contains(ip.address) {
-			d.fail(deny(http.StatusInternalServerError, failed, t.Provider,
-				"IP address "+ip.address.String()+" is not a valid IP for the specified subnet."))
-			return
+			return failure("IP address " + ip.address.String() + " is not a valid IP for the specified subnet.")
 		}
 	}
-	p := n.portByID(t.PortID)
+	var onOwnPorts []vipRequest
+	if t.Provider == ovnProvider {
+		if t.PortID != "" { // ovn makes a second port with the address of the given one.
+			return failure("IP address " + ips[0].address.String() + " already allocated in subnet " + ips[0].subnet.id)
+		}
+		ips, onOwnPorts = ips[:1], ips[1:]
+	}
+
+	p := d.region.neutron.portByID(t.PortID)
 	if p == nil {
 		var err error
 		if p, err = d.addPort(t, ips); err != nil {
-			d.fail(deny(http.StatusInternalServerError, failed, t.Provider, err))
-			return
+			return failure(err)
 		}
 	}
 	t.VIP, t.SubnetID = ips[0].address, ips[0].subnet.id
@@ -123,9 +139,16 @@ func (d *draft) allocateVIPs(t *tree, ips []vipRequest) {
 		other := tree{LoadBalancer: LoadBalancer{VIP: ip.address, SubnetID: ip.subnet.id}}
 		if !other.bind(p) {
 			d.failUnknown("an additional VIP that the given port lacks")
+			return d.denial
 		}
 		t.AdditionalVIPs[i] = other.VIP
 	}
+	for i, ip := range onOwnPorts {
+		if err := d.addOVNPort(t, i, ip); err != nil {
+			return failure(err)
+		}
+	}
+	return nil
 }
 
 // populate adds the children of a fully populated create. A listener's pool is

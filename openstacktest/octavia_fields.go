@@ -84,7 +84,8 @@ func validMatch(pattern *regexp.Regexp) validator {
 
 var (
 	validPort    = validInt(1, 65535)
-	validTimeout = validInt(0, math.MaxInt32)
+	validSeconds = validInt(0, math.MaxInt32)
+	validTimeout = validInt(0, longestTimeout)
 	validTexts   = validList(validText)
 	validPath    = validMatch(regexp.MustCompile(`^/\S*$`))
 	validCodes   = validMatch(regexp.MustCompile(`^(\d{3}(\s*,\s*\d{3})*|\d{3}-\d{3})$`))
@@ -117,7 +118,7 @@ func (o *octavia) fields(p part) []lbField {
 	case monitorKind:
 		name, up, own = &p.monitor.Name, (*negated)(&p.monitor.Disabled), o.monitorFields(p.monitor)
 	default:
-		name, tags, own = &p.Name, &p.Tags, balancerFields(p.tree)
+		name, tags, own = &p.Name, &p.Tags, o.balancerFields(p.tree)
 	}
 	if o.lbaas {
 		own = lbaasFields(own)
@@ -129,10 +130,10 @@ func (o *octavia) fields(p part) []lbField {
 	), func(f lbField) bool { return f.since > o.minor })
 }
 
-func balancerFields(t *tree) []lbField {
+func (o *octavia) balancerFields(t *tree) []lbField {
 	return []lbField{
 		{name: "description", at: &t.Description, valid: validText},
-		{name: "provider", at: &t.Provider, valid: validText, initial: defaultProvider, flags: lbFixed},
+		{name: "provider", at: &t.Provider, valid: validText, initial: o.providers()[0], flags: lbFixed},
 		{name: "flavor_id", at: &t.FlavorID, valid: validText, since: 6, flags: lbFixed | lbNullable},
 		{name: "availability_zone", at: &t.AvailabilityZone, valid: validText, since: 14, flags: lbFixed | lbNullable},
 		{name: "vip_address", at: &t.VIP, valid: validAddress, flags: lbFixed},
@@ -140,6 +141,7 @@ func balancerFields(t *tree) []lbField {
 		{name: "vip_subnet_id", at: &t.SubnetID, valid: validText, flags: lbFixed},
 		{name: "vip_network_id", at: &t.networkID, valid: validText, flags: lbFixed},
 		{name: "vip_qos_policy_id", valid: validText},
+		{name: "vip_sg_ids", at: &t.VIPGroupIDs, valid: validTexts, initial: []any{}, since: 29},
 	}
 }
 
@@ -173,7 +175,7 @@ func (o *octavia) poolFields(p *Pool) []lbField {
 		return validType(fields["type"]) && (fields["type"] == "APP_COOKIE") == (fields["cookie_name"] != nil)
 	}
 	return []lbField{
-		{name: "description", valid: validText, initial: ""},
+		{name: "description", at: &p.Description, valid: validText},
 		{name: "protocol", at: &p.Protocol, valid: o.validChoice("TCP", "UDP", "SCTP", "HTTP", "HTTPS", "PROXY", "PROXYV2"), flags: lbFixed | lbRequired},
 		{name: "lb_algorithm", at: &p.Algorithm, valid: o.validChoice("ROUND_ROBIN", "LEAST_CONNECTIONS", "SOURCE_IP", "SOURCE_IP_PORT"), flags: lbRequired},
 		{name: "session_persistence", at: (*persistence)(&p.Persistence), valid: validPersistence, flags: lbNullable},
@@ -209,8 +211,8 @@ func (o *octavia) monitorFields(m *Monitor) []lbField {
 	}
 	return []lbField{
 		{name: "type", at: &m.Type, valid: o.validChoice("PING", "TCP", "HTTP", "HTTPS", "TLS-HELLO", "UDP-CONNECT", "SCTP"), flags: lbFixed | lbRequired},
-		{name: "delay", at: &m.Delay, valid: validTimeout, flags: lbRequired},
-		{name: "timeout", at: &m.Timeout, valid: validTimeout, flags: lbRequired},
+		{name: "delay", at: &m.Delay, valid: validSeconds, flags: lbRequired},
+		{name: "timeout", at: &m.Timeout, valid: validSeconds, flags: lbRequired},
 		{name: "max_retries", at: &m.MaxRetries, valid: validInt(1, 10), flags: lbRequired},
 		{name: "max_retries_down", at: &m.MaxRetriesDown, valid: validInt(1, 10), initial: 3},
 		forHTTP(lbField{name: "url_path", at: &m.URLPath, valid: validPath, initial: "/", flags: lbNullable}),

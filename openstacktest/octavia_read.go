@@ -69,6 +69,9 @@ func (o *octavia) view(p part) object {
 			for _, a := range p.AdditionalVIPs {
 				vips = append(vips, object{"subnet_id": p.vipSubnets[a], "ip_address": a})
 			}
+			for _, subnetID := range p.unallocatedVIPs {
+				vips = append(vips, object{"subnet_id": subnetID, "ip_address": nil})
+			}
 			v["additional_vips"] = vips
 		}
 	case listenerKind:

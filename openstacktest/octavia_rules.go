@@ -1,6 +1,7 @@
 package openstacktest
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -9,11 +10,12 @@ import (
 )
 
 const (
-	defaultProvider = "amphora"
 	vipOwner        = "Octavia"
 	terminatedHTTPS = "TERMINATED_HTTPS"
 
+	// The timeouts are in milliseconds.
 	dataTimeout, connectTimeout = 50000, 5000
+	longestTimeout              = 24 * 24 * 60 * 60 * 1000
 )
 
 // poolProtocols gives the pools that a listener can have, the natural one first.
@@ -55,30 +57,38 @@ func transport(protocol string) string {
 func among(value string, values ...string) bool { return slices.Contains(values, value) }
 
 // check judges a part that was just made or changed, without its children.
-func (s *balancers) check(p part) *denial {
-	var d *denial
+func (d *draft) check(p part) (why *denial) {
 	switch p.kind {
 	case listenerKind:
-		d = s.checkListener(p)
+		why = cmp.Or(d.checkListener(p), d.checkAllowedCIDRs(p))
 	case poolKind:
-		d = checkPool(p)
+		why = checkPool(p)
 	case memberKind:
-		d = checkMember(p)
+		why = checkMember(p)
 	case monitorKind:
-		d = checkMonitor(p)
+		why = checkMonitor(p)
 	default:
-		enabled := []string{"amphora", "amphorav2", "octavia", "ovn"}
-		if p.NeutronLBaaS {
-			enabled = []string{lbaasProvider}
-		}
-		if !slices.Contains(enabled, p.Provider) {
-			d = deny(http.StatusBadRequest, "Provider '%s' is not enabled.", p.Provider)
+		if d.inOneCall && !slices.Contains(d.providers(), p.Provider) {
+			why = deny(http.StatusBadRequest, "Provider '%s' is not enabled.", p.Provider)
 		}
 	}
-	if what := unsupported(p); d == nil && what != "" {
-		d = deny(http.StatusNotImplemented, "Provider '%s' does not support a requested option: %s is not supported", p.Provider, what)
+	if what := d.unsupported(p); why == nil && what != "" {
+		why = deny(http.StatusNotImplemented, "Provider '%s' does not support a requested option: %s is not supported", p.Provider, what)
 	}
-	return d
+	return why
+}
+
+func (d *draft) checkAllowedCIDRs(p part) *denial {
+	// Octavia 13.0.0 and 14.0.0 compare the ranges with an address that they have not yet stored.
+	hasNoVIPYet := d.inOneCall && (d.minor == 27 || d.minor == 28)
+	switch {
+	case len(p.listener.AllowedCIDRs) == 0:
+	case hasNoVIPYet:
+		return denyInvalid("CIDR %s IP version incompatible with all VIPs [] IP version.", p.listener.AllowedCIDRs[0])
+	case len(p.VIPGroupIDs) > 0:
+		return denyInvalid("Allowed CIDRs are not allowed when using custom VIP Security Groups")
+	}
+	return nil
 }
 
 func (s *balancers) checkListener(p part) *denial {
@@ -150,33 +160,14 @@ func checkMonitor(p part) *denial {
 }
 
 // unsupported names what the provider lacks for a part, if anything.
-func unsupported(p part) string {
-	if p.Provider != "ovn" {
-		if p.kind == poolKind && p.pool.Algorithm == "SOURCE_IP_PORT" {
-			return "the algorithm SOURCE_IP_PORT"
-		}
-		return ""
+func (d *draft) unsupported(p part) string {
+	if p.Provider == ovnProvider {
+		return d.unsupportedByOVN(p)
 	}
-	switch {
-	case p.kind == balancerKind && p.FlavorID != "":
-		return "a flavor"
-	case p.kind == listenerKind && p.listener.Protocol != transport(p.listener.Protocol):
-		return "the protocol " + p.listener.Protocol
-	case p.kind == listenerKind && len(p.listener.AllowedCIDRs) > 0:
-		return "allowed_cidrs"
-	case p.kind == poolKind && p.pool.Protocol != transport(p.pool.Protocol):
-		return "the protocol " + p.pool.Protocol
-	case p.kind == poolKind && p.pool.Algorithm != "SOURCE_IP_PORT":
-		return "the algorithm " + p.pool.Algorithm
-	case p.kind == poolKind && !among(p.pool.Persistence, "", "SOURCE_IP"):
-		return "session persistence by " + p.pool.Persistence
-	case p.kind == memberKind && p.member.MonitorPort != 0:
-		return "a member's monitor_port"
-	case p.kind == memberKind &&
-		!slices.ContainsFunc(append([]netip.Addr{p.VIP}, p.AdditionalVIPs...), func(a netip.Addr) bool { return a.Is4() == p.member.Address.Is4() }):
-		return "mixing IPv4 and IPv6"
-	case p.kind == monitorKind && !among(p.monitor.Type, "TCP", "UDP-CONNECT"):
-		return "the monitor type " + p.monitor.Type
+	// amphora does not look at the algorithms in a one-call create.
+	isPoolsOwnWrite := p.kind == poolKind && !d.inOneCall
+	if isPoolsOwnWrite && p.pool.Algorithm == "SOURCE_IP_PORT" {
+		return "the algorithm SOURCE_IP_PORT"
 	}
 	return ""
 }

@@ -1,6 +1,7 @@
 package openstacktest
 
 import (
+	"cmp"
 	"maps"
 	"net/netip"
 	"slices"
@@ -24,6 +25,8 @@ type balancers struct {
 	pending  []*balancer
 	removed  map[string]bool // the IDs of deleted balancers
 	failures int             // how many more creations end in ERROR
+	// failedChanges is how many more writes to children end in ERROR.
+	failedChanges int
 }
 
 type balancer struct {
@@ -37,6 +40,10 @@ type tree struct {
 	LoadBalancer
 	networkID  string
 	vipSubnets map[netip.Addr]string
+	// ownPortIDs are the ports that were made for the balancer, and go with it.
+	ownPortIDs []string
+	// unallocatedVIPs holds the subnets of additional VIPs that the provider has ignored.
+	unallocatedVIPs []string
 	// unbuilt says that the creation failed, which leaves the children pending.
 	unbuilt bool
 	// extra holds the fields that the API only keeps and returns.
@@ -91,6 +98,23 @@ func (p part) identity() (id *string, name string) {
 func (p part) id() string {
 	id, _ := p.identity()
 	return *id
+}
+
+// setStatus stores the provisioning status that a part has at rest.
+func (p part) setStatus(status string) {
+	unlessActive := strings.TrimPrefix(status, statusActive)
+	switch p.kind {
+	case listenerKind:
+		p.listener.Status = unlessActive
+	case poolKind:
+		p.pool.Status = status
+	case memberKind:
+		p.member.Status = unlessActive
+	case monitorKind:
+		p.monitor.Status = unlessActive
+	default:
+		p.Status = status
+	}
 }
 
 func (t *tree) root() part { return part{tree: t, kind: balancerKind} }
@@ -246,13 +270,8 @@ func (s *balancers) add(t *tree) *balancer {
 	return b
 }
 
-// create adds a balancer that is PENDING_CREATE.
-func (s *balancers) create(t *tree) {
-	result := t.withStatus(statusActive)
-	if s.failures > 0 {
-		s.failures--
-		result.Status, result.unbuilt = statusError, true
-	}
+// create shows one tree as a new balancer that is PENDING_CREATE, and then another.
+func (s *balancers) create(t, result *tree) {
 	statuses := map[string]string{}
 	for p := range t.parts {
 		statuses[p.id()] = pendingCreate
@@ -331,9 +350,8 @@ func (s *balancers) remove(b *balancer) {
 	s.forget(b)
 	i := s.position(b.ID)
 	s.items, s.removed[b.ID] = slices.Delete(s.items, i, i+1), true
-	// A port that the user brought is not the balancer's to delete.
-	if p := s.region.neutron.portByID(b.PortID); p != nil && strings.TrimPrefix(p.deviceID, "lb-") == b.ID {
-		s.region.neutron.deletePort(p.id)
+	for _, id := range b.ownPortIDs {
+		s.region.neutron.deletePort(id)
 	}
 }
 
@@ -346,18 +364,22 @@ func (b *balancer) status(p part) string {
 		return b.change.statuses[p.id()]
 	case b.unbuilt && b.Status != statusActive:
 		return pendingCreate
+	case p.kind == listenerKind:
+		return cmp.Or(p.listener.Status, statusActive)
 	case p.kind == poolKind:
 		return p.pool.Status
+	case p.kind == memberKind:
+		return cmp.Or(p.member.Status, statusActive)
 	}
-	return statusActive
+	return cmp.Or(p.monitor.Status, statusActive)
 }
 
-// count returns how many balancers and listeners a project has.
-func (s *balancers) count(projectID string) (balancers, listeners int) {
+// count returns how many parts of one kind a project has.
+func (s *balancers) count(projectID string, kind partKind) (n int) {
 	for _, b := range s.items {
 		if b.ProjectID == projectID {
-			balancers, listeners = balancers+1, listeners+len(b.Listeners)
+			n += len(b.root().below(kind))
 		}
 	}
-	return balancers, listeners
+	return n
 }

@@ -16,6 +16,12 @@ type draft struct {
 	call     *call
 	statuses map[string]string // of the parts concerned, by ID
 	denial   *denial
+	// inOneCall is true for the create of a balancer, which may bring its children.
+	inOneCall bool
+	// isMalformed is true if the body does not fit the API's schema, which is checked before all else.
+	isMalformed bool
+	// omitsAdminState is true for an update without admin_state_up.
+	omitsAdminState bool
 }
 
 func (o *octavia) newDraft(c *call) *draft {
@@ -28,8 +34,13 @@ func (d *draft) fail(why *denial) {
 	}
 }
 
+func (d *draft) failSchema(format string, args ...any) {
+	d.isMalformed = true
+	d.fail(deny(http.StatusBadRequest, format, args...))
+}
+
 func (d *draft) failField(name string, value any) {
-	d.fail(deny(http.StatusBadRequest, "Invalid input for field/attribute %s. Value: '%v'.", name, value))
+	d.failSchema("Invalid input for field/attribute %s. Value: '%v'.", name, value)
 }
 
 // envelope returns the request's body, which must have that one key.
@@ -97,8 +108,7 @@ func (d *draft) assign(p part, body object, mode writeMode) {
 		}
 	}
 	if len(rest) > 0 {
-		d.fail(deny(http.StatusBadRequest, "Unknown attribute for argument %s: %s",
-			octaviaKeys[p.kind], strings.Join(slices.Sorted(maps.Keys(rest)), ", ")))
+		d.failSchema("Unknown attribute for argument %s: %s", octaviaKeys[p.kind], strings.Join(slices.Sorted(maps.Keys(rest)), ", "))
 	}
 }
 
@@ -175,7 +185,7 @@ func (d *draft) commit(p part, kind partKind, meanwhile *tree, answer func() rep
 		return d.refuse(d.denial)
 	}
 	p.Status, p.unbuilt = statusActive, false // Neutron-LBaaS takes writes in ERROR.
-	d.update(d.owners[p.ID], meanwhile, p.tree, d.statuses)
+	d.update(d.owners[p.ID], meanwhile, d.outcome(kind, meanwhile, p.tree), d.statuses)
 	return answer()
 }
 
@@ -195,12 +205,12 @@ func (o *octavia) createChild(c *call, kind partKind) reply {
 	if kind == listenerKind {
 		poolID = take[string](d, body, "default_pool_id")
 		d.takePolicies(body)
-		d.checkQuota(0, 1)
 	}
 	p := d.addChild(parent.inFork(), kind, body)
 	if poolID != "" {
 		d.attach(p, poolID)
 	}
+	d.checkQuota(p.tree, kind)
 	return d.commitAndShow(p, http.StatusCreated)
 }
 
@@ -253,29 +263,13 @@ func (d *draft) attach(listener part, poolID string) {
 	}
 }
 
-func (d *draft) checkQuota(newBalancers, newListeners int) {
-	const met = "Quota has been met for resources: %s"
-	status := http.StatusForbidden
-	if d.lbaas {
-		status = http.StatusConflict
-	}
-	switch balancers, listeners := d.count(d.call.token.projectID()); {
-	case newBalancers > 0 && d.region.overQuota(func(q Quota) int { return q.LoadBalancers }, balancers):
-		d.fail(deny(status, met, balancerKind).as("OverQuota"))
-	case newListeners > 0 && d.region.overQuota(func(q Quota) int { return q.Listeners }, listeners+newListeners-1):
-		d.fail(deny(status, met, listenerKind).as("OverQuota"))
-	}
-}
-
 func (o *octavia) updatePart(c *call, p part) reply {
 	d := o.newDraft(c)
 	p, body := p.inFork(), d.body(p.kind)
 	if _, given := body["default_pool_id"]; given && p.kind == listenerKind {
 		d.attach(p, take[string](d, body, "default_pool_id"))
 	}
-	if p.kind == poolKind {
-		p.pool.Status = statusActive
-	}
+	d.omitsAdminState = body["admin_state_up"] == nil
 	d.mark(p, pendingUpdate)
 	d.apply(p, body, updating)
 	return d.commitAndShow(p, http.StatusOK)
@@ -334,7 +328,7 @@ func (o *octavia) replaceMembers(c *call, pool part) reply {
 		m := pool
 		m.kind, m.member = memberKind, &pool.pool.Members[i]
 		// The driver sees the request, not what is stored.
-		if pool.Provider == "ovn" && body["subnet_id"] == nil && m.member.SubnetID != "" && m.member.SubnetID != pool.SubnetID {
+		if pool.Provider == ovnProvider && body["subnet_id"] == nil && m.member.SubnetID != "" && m.member.SubnetID != pool.SubnetID {
 			d.fail(deny(http.StatusNotImplemented,
 				"Provider 'ovn' does not support a requested option: a member outside the VIP's subnet needs subnet_id"))
 		}
@@ -346,6 +340,7 @@ func (o *octavia) replaceMembers(c *call, pool part) reply {
 		return accepted // Only this batch is known to change nothing.
 	}
 	meanwhile := pool.fork()
+	d.checkQuota(meanwhile, memberKind) // The members that the batch removes still count.
 	pool.pool.Members = slices.DeleteFunc(pool.pool.Members, func(m Member) bool {
 		if d.statuses[m.ID] == "" && !queryFlag(c, "additive_only") {
 			d.statuses[m.ID] = pendingDelete

@@ -22,7 +22,7 @@ func TestFake(t *testing.T) {
 		c.logins[mode] = r.Auth(mode)
 	}
 	storage, gone := c.prefix+"storage", c.prefix+"gone"
-	c.storageID = r.AddNetwork(openstacktest.Network{Name: storage, NoRouter: true, Subnets: []openstacktest.Subnet{
+	c.storageID = r.AddNetwork(openstacktest.Network{Name: storage, NoRouter: true, NoMetadataPort: true, Subnets: []openstacktest.Subnet{
 		{Prefix: netip.MustParsePrefix(storageV4)}, {Prefix: netip.MustParsePrefix(storageV6)},
 	}}).ID
 	c.goneFlavorID = r.FlavorID(gone)
@@ -41,7 +41,7 @@ func TestFake(t *testing.T) {
 		s.Ports[0].FloatingIP = netip.MustParseAddr(c.floatingIP)
 	})
 	c.subportID = add(trunkName, func(s *openstacktest.Server) {
-		s.Ports = []openstacktest.Port{{Network: storage, Subports: []openstacktest.Port{{Network: storage, Status: "DOWN"}}}}
+		s.Ports = []openstacktest.Port{{Network: storage, Subports: []openstacktest.Port{{Network: storage}}}}
 	}).Ports[0].Subports[0].ID
 	add(stoppedName, func(s *openstacktest.Server) { s.Status, s.Flavor = "SHUTOFF", gone })
 	add(oddName, func(s *openstacktest.Server) { s.Ports[0].Network = storage })

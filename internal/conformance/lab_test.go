@@ -12,6 +12,7 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -106,6 +107,7 @@ func addServers(t *testing.T, l *lab.Lab, c *cloud) {
 	c.storageID = create(t, neutron, "networks", "network", object{"name": c.prefix + "storage"})
 	create(t, neutron, "subnets", "subnet", object{"network_id": c.storageID, "ip_version": 4, "cidr": storageV4})
 	create(t, neutron, "subnets", "subnet", object{"network_id": c.storageID, "ip_version": 6, "cidr": storageV6})
+	t.Cleanup(func() { deleteLeakedPorts(t, l, c.storageID) })
 	c.freePortID = create(t, neutron, "ports", "port", object{"network_id": l.IDs(t, "east").Network})
 	parentID := create(t, neutron, "ports", "port", object{"network_id": c.storageID})
 	c.subportID = create(t, neutron, "ports", "port", object{"network_id": c.storageID})
@@ -136,5 +138,19 @@ func addServers(t *testing.T, l *lab.Lab, c *cloud) {
 			return
 		}
 		require.True(t, time.Now().Before(deadline), "Nova does not show the floating IP")
+	}
+}
+
+// deleteLeakedPorts deletes what refused creates of balancers have left in a network.
+func deleteLeakedPorts(t *testing.T, l *lab.Lab, networkID string) {
+	neutron := l.Network(t, "east")
+	pages, err := ports.List(neutron, ports.ListOpts{NetworkID: networkID}).AllPages(context.Background())
+	require.NoError(t, err)
+	all, err := ports.ExtractPorts(pages)
+	require.NoError(t, err)
+	for _, p := range all {
+		if strings.HasPrefix(p.Name, "octavia-lb-") || strings.HasPrefix(p.Name, "ovn-lb-vip-") {
+			assert.NoError(t, ports.Delete(context.Background(), neutron, p.ID).Err)
+		}
 	}
 }

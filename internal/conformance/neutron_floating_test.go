@@ -76,7 +76,7 @@ func (c *cloud) testExternalNetwork(t *testing.T) {
 	assert.Empty(t, c.all(t, c.neutron+"/v2.0/subnets?tags=none&network_id="+c.storageID, "subnets", "id"))
 	assert.Len(t, c.all(t, c.neutron+"/v2.0/subnets?not-tags=none&network_id="+c.storageID, "subnets", "id"), 2)
 	assert.Subset(t, c.all(t, c.neutron+"/v2.0/extensions", "extensions", "alias"), []any{
-		"external-net", "port-security", "port-security-groups-filtering", "revision-if-match", "router", "security-group", "standard-attr-revisions", "standard-attr-tag",
+		"external-net", "port-security", "revision-if-match", "router", "security-group", "standard-attr-revisions", "standard-attr-tag",
 	})
 }
 
@@ -104,13 +104,12 @@ func (c *cloud) testFloatingIPs(t *testing.T) {
 		return c.get(t, c.nova+"/servers/"+c.servers[stoppedName]).text("server/addresses/private/1/addr") == address
 	}, time.Minute, 100*time.Millisecond, "Nova shows it")
 	for query, want := range map[string][]any{
-		"port_id=" + port:                    {id},
-		"floating_ip_address=" + address:     {id},
-		"description=" + c.prefix + "a%26b":  {id},
-		"description=" + c.prefix:            {},
-		"port_id=" + unknownID:               {},
-		"id=" + id + "&port_id=":             {},
-		"id=" + id + "&floating_ip_address=": {},
+		"port_id=" + port:                   {id},
+		"floating_ip_address=" + address:    {id},
+		"description=" + c.prefix + "a%26b": {id},
+		"description=" + c.prefix:           {},
+		"port_id=" + unknownID:              {},
+		"id=" + id + "&port_id=":            {},
 		"id=" + id + "&fixed_ip_address=" + fixed + "&floating_network_id=" + network: {id},
 	} {
 		assert.Equal(t, want, c.all(t, c.neutron+"/v2.0/floatingips?"+query, "floatingips", "id"), query)

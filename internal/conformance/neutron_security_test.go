@@ -159,6 +159,11 @@ func (c *cloud) testPortUpdates(t *testing.T) {
 	}
 	c.network(t, http.MethodDelete, "security-groups/"+group, nil).neutronError(409, "SecurityGroupInUse")
 
+	stateless := c.networkPost(t, "security_group", object{"name": c.prefix + "stateless", "stateful": false}).is(201).
+		has("security_group/stateful", false).text("security_group/id")
+	put(groups(stock, stateless)).neutronError(409, "SecurityGroupConflict")
+	put(groups(stateless)).is(200)
+
 	put(groups(unknownID)).neutronError(404, "SecurityGroupNotFound")
 	put(groups("junk")).is(400)
 	put(object{"bogus": 1}).neutronError(400, "HTTPBadRequest")

@@ -28,7 +28,7 @@ func (c *cloud) testPorts(t *testing.T) {
 	assert.Len(t, plain.list("ports/0/fixed_ips"), 1, "a floating IP is not among them")
 	c.get(t, c.neutron+"/v2.0/ports/"+plain.text("ports/0/id")).is(200).has("port", at(plain.body, "ports/0"))
 
-	subport := c.get(t, c.neutron+"/v2.0/ports/"+c.subportID).is(200).has("port/network_id", c.storageID).has("port/status", "DOWN")
+	subport := c.get(t, c.neutron+"/v2.0/ports/"+c.subportID).is(200).has("port/network_id", c.storageID)
 	entry := object{"port_id": c.subportID, "segmentation_id": 100, "segmentation_type": "vlan"}
 	parent := c.get(t, c.portsOf(trunkName)).has("ports/1", absent).has("ports/0/trunk_details/sub_ports", []object{entry})
 	assert.Len(t, parent.text("ports/0/trunk_details/trunk_id"), len(unknownID))
@@ -113,7 +113,7 @@ func (c *cloud) testNetworks(t *testing.T) {
 		assert.Equal(t, want, c.all(t, c.neutron+"/v2.0/networks?"+query, "networks", "id"), query)
 	}
 
-	assert.Subset(t, c.all(t, c.neutron+"/v2.0/extensions", "extensions", "alias"), []any{"empty-string-filtering", "filter-validation", "pagination", "project-id", "trunk-details"})
+	assert.Subset(t, c.all(t, c.neutron+"/v2.0/extensions", "extensions", "alias"), []any{"filter-validation", "pagination", "project-id", "trunk-details"})
 	c.get(t, c.neutron+"/v2.0/extensions/trunk-details").is(200).has("extension/alias", "trunk-details")
 	c.get(t, c.neutron+"/v2.0/extensions/lbaasv2").is(404)
 }

@@ -111,8 +111,8 @@ func (c *cloud) testServerFilters(t *testing.T) {
 		{"2.1", ours + "&status=ACTIVE&status=BUILD", []string{oddName, trunkName}}, // The next link loses ACTIVE.
 		{"2.1", ours + "&status=SHUTOFF&status=ACTIVE", []string{oddName, stoppedName}},
 		{"2.37", ours + "&status=BOGUS", nil},
-		{"2.1", ours + "&ip=.77.0.", []string{oddName, trunkName}},
-		{"2.1", ours + "&ip=^10.77", nil},
+		// This is a substring or a regular expression, depending on Neutron's driver.
+		{"2.1", ours + "&ip=10.77.0.", []string{oddName, trunkName}},
 		{"2.1", ours + "&changes-since=2100-01-01T00:00:00Z", nil},
 		{"2.1", ours + "&changes-since=2001-01-01T00:00:00Z", append([]string{deletedName}, everything...)},
 		{"2.74", ours + "&bogus=1", everything},

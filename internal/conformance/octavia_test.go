@@ -114,6 +114,9 @@ func (c *cloud) testOctavia(t *testing.T) {
 	t.Run("refusals", func(t *testing.T) { c.octavia(t).testRefusals() })
 	t.Run("populated", func(t *testing.T) { c.octavia(t).testPopulated() })
 	t.Run("stepwise", func(t *testing.T) { c.octavia(t).testStepwise() })
+	t.Run("leaked ports", func(t *testing.T) { c.octavia(t).testLeakedPorts() })
+	t.Run("ovn in one call", func(t *testing.T) { c.octavia(t).testOVNInOneCall() })
+	t.Run("ovn stepwise", func(t *testing.T) { c.octavia(t).testOVNStepwise() })
 }
 
 func (o *octavia) testRefusals() {
@@ -154,10 +157,7 @@ func (o *octavia) testRefusals() {
 
 func (o *octavia) testPopulated() {
 	name := o.prefix + "populated"
-	var subnets [2]string
-	for i, family := range []string{"4", "6"} {
-		subnets[i] = o.get(o.t, o.neutron+"/v2.0/subnets?network_id="+o.storageID+"&ip_version="+family).text("subnets/0/id")
-	}
+	subnets := []string{o.storageSubnet("4"), o.storageSubnet("6")}
 	members := []object{{"name": "a", "address": "10.77.0.201", "protocol_port": 30080, "subnet_id": subnets[0], "monitor_port": 30081, "weight": 5}}
 	made := o.create(object{
 		"name": name, "tags": []string{name, "b"}, "vip_network_id": o.storageID, "vip_address": "10.77.0.200",
@@ -278,7 +278,7 @@ func (o *octavia) testStepwise() {
 	for _, fields := range []object{
 		{"protocol": "TERMINATED_HTTPS"}, {"protocol": "TERMINATED_HTTPS", "default_tls_container_ref": barbican + "/v1/secrets/" + unknownID},
 		{"insert_headers": object{"X-Forwarded-For": "true"}}, {"protocol": "HTTP", "insert_headers": object{"X-Bogus": "true"}},
-		{"allowed_cidrs": []string{"fd00::/8"}}, {"connection_limit": -2}, {"protocol": "tcp"},
+		{"allowed_cidrs": []string{"fd00::/8"}}, {"connection_limit": -2}, {"timeout_client_data": 2073600001}, {"protocol": "tcp"},
 	} {
 		o.post("listeners", with(with(tcp, object{"protocol_port": 443}), fields)).is(400)
 	}

@@ -29,7 +29,7 @@ const (
 // The names of the suite's servers, oldest first, after cloud.prefix.
 const (
 	plainName   = "node-1"   // on "private", with a floating IP, metadata and access addresses
-	trunkName   = "Node-1"   // on a trunk's parent port on "storage", with a subport there that is DOWN
+	trunkName   = "Node-1"   // on a trunk's parent port on "storage", with a subport there
 	stoppedName = "node-10"  // SHUTOFF, and of a flavor that was deleted
 	oddName     = "a+b.c_d"  // on "storage"
 	deletedName = "deleted"  // gone

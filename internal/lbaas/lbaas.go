@@ -28,6 +28,9 @@ const (
 // Pending reports whether a change is under way.
 func (s Status) Pending() bool { return strings.HasPrefix(string(s), "PENDING_") }
 
+// Unready reports whether a change is under way, or has failed.
+func (s Status) Unready() bool { return s == Failed || s.Pending() }
+
 // Balancer is a load balancer. Its children are read separately.
 type Balancer struct {
 	ID string `json:"id,omitzero"`
@@ -44,6 +47,7 @@ type Balancer struct {
 	SubnetID       string     `json:"vip_subnet_id,omitzero"`
 	NetworkID      string     `json:"vip_network_id,omitzero"`
 	AdditionalVIPs []VIP      `json:"additional_vips,omitempty"`
+	VIPGroupIDs    []string   `json:"vip_sg_ids,omitempty"`
 
 	Listeners []*Listener `json:"listeners,omitempty"`
 	// LoosePools are those of no listener.
@@ -63,8 +67,17 @@ type VIP struct {
 	SubnetID string     `json:"subnet_id"`
 }
 
-// VIPs returns all addresses, the main one first.
-func (b *Balancer) VIPs() []VIP { return append([]VIP{{b.Address, b.SubnetID}}, b.AdditionalVIPs...) }
+// VIPs returns all addresses, the main one first. It leaves out an additional one
+// that the provider has accepted and never allocated.
+func (b *Balancer) VIPs() []VIP {
+	all := []VIP{{b.Address, b.SubnetID}}
+	for _, vip := range b.AdditionalVIPs {
+		if vip.Address.IsValid() {
+			all = append(all, vip)
+		}
+	}
+	return all
+}
 
 // Ref is how one resource names another in a reply.
 type Ref struct {
@@ -74,6 +87,7 @@ type Ref struct {
 // Listener is a port of a balancer.
 type Listener struct {
 	ID       string `json:"id,omitzero"`
+	Status   Status `json:"provisioning_status,omitzero"`
 	Protocol string `json:"protocol"`
 	Port     int    `json:"protocol_port"`
 	ListenerSettings
@@ -102,6 +116,7 @@ type ListenerSettings struct {
 type Pool struct {
 	ID          string       `json:"id,omitzero"`
 	Name        string       `json:"name"`
+	Description string       `json:"description,omitzero"`
 	Status      Status       `json:"provisioning_status,omitzero"`
 	Protocol    string       `json:"protocol"`
 	Algorithm   string       `json:"lb_algorithm"`
@@ -124,6 +139,7 @@ type Persistence struct {
 type Member struct {
 	ID          string     `json:"id,omitzero"`
 	Name        string     `json:"name,omitzero"`
+	Status      Status     `json:"provisioning_status,omitzero"`
 	Address     netip.Addr `json:"address"`
 	Port        int        `json:"protocol_port"`
 	SubnetID    string     `json:"subnet_id,omitzero"`
@@ -135,9 +151,10 @@ func (m Member) Key() netip.AddrPort { return netip.AddrPortFrom(m.Address, uint
 
 // Monitor probes the members of a pool.
 type Monitor struct {
-	ID   string `json:"id,omitzero"`
-	Name string `json:"name,omitzero"`
-	Type string `json:"type"`
+	ID     string `json:"id,omitzero"`
+	Name   string `json:"name,omitzero"`
+	Status Status `json:"provisioning_status,omitzero"`
+	Type   string `json:"type"`
 	MonitorSettings
 	Method string `json:"http_method,omitzero"`
 	Path   string `json:"url_path,omitzero"`

@@ -110,7 +110,7 @@ func (b *Backend) ReadListeners(ctx context.Context, lb *lbaas.Balancer) error {
 // ReadPools fills in the monitors and members of some listeners' pools, in a
 // few requests however many they are. The members' subnets and monitor ports
 // cost a request for each pool, so they are read only with inFull, or under an
-// HTTP monitor.
+// HTTP monitor. Afterwards the listeners and all their children have a status.
 func (b *Backend) ReadPools(ctx context.Context, lb *lbaas.Balancer, of []*lbaas.Listener, inFull bool) error {
 	var all []*lbaas.Pool
 	for _, l := range of {
@@ -121,15 +121,23 @@ func (b *Backend) ReadPools(ctx context.Context, lb *lbaas.Balancer, of []*lbaas
 	if err := b.readMonitors(ctx, all); err != nil {
 		return err
 	}
-	var outline map[string][]lbaas.Member
-	if len(all) > 1 && !inFull {
+	var tree []*lbaas.Listener
+	savesRequests := len(all) > 1 && !inFull
+	onlyTreeHasStatuses := b.Neutron && len(of) > 0
+	if savesRequests || onlyTreeHasStatuses {
 		var err error
-		if outline, err = b.readOutline(ctx, lb.ID); err != nil {
+		if tree, err = b.StatusTree(ctx, lb.ID); err != nil {
 			return err
 		}
 	}
+	briefMembers := map[string][]lbaas.Member{}
+	if savesRequests {
+		for _, l := range tree {
+			briefMembers[l.PoolOrZero().ID] = l.PoolOrZero().Members
+		}
+	}
 	for _, p := range all {
-		brief := outline[p.ID]
+		brief := briefMembers[p.ID]
 		if len(brief) == len(p.Members) && (len(brief) == 0 || p.Monitor == nil || p.Monitor.Type != "HTTP") {
 			p.Members = brief
 			continue
@@ -138,6 +146,9 @@ func (b *Backend) ReadPools(ctx context.Context, lb *lbaas.Balancer, of []*lbaas
 		if p.Members, err = rest.List[lbaas.Member](ctx, b.client, members, nil, root, pools, p.ID, members); err != nil {
 			return err
 		}
+	}
+	if onlyTreeHasStatuses {
+		copyStatuses(of, tree)
 	}
 	return nil
 }
@@ -168,28 +179,12 @@ func (b *Backend) readMonitors(ctx context.Context, all []*lbaas.Pool) error {
 	return nil
 }
 
-// readOutline returns the members of each pool as the status tree has them.
-func (b *Backend) readOutline(ctx context.Context, id string) (map[string][]lbaas.Member, error) {
-	type statuses struct {
-		Balancer struct {
-			Listeners []struct {
-				Pools []struct {
-					ID      string
-					Members []lbaas.Member
-				}
-			}
-		} `json:"loadbalancer"`
+// Providers returns the names of those that the region's Octavia has enabled.
+func (b *Backend) Providers(ctx context.Context) (names []string, err error) {
+	all, err := rest.Get[[]struct{ Name string }](ctx, b.client, "providers", root, "providers")
+	for _, provider := range all {
+		names = append(names, provider.Name)
 	}
-	path := "status"
-	if b.Neutron {
-		path = "statuses"
-	}
-	tree, err := rest.Get[statuses](ctx, b.client, "statuses", root, balancers, id, path)
-	outline := map[string][]lbaas.Member{}
-	for _, l := range tree.Balancer.Listeners {
-		for _, p := range l.Pools {
-			outline[p.ID] = p.Members
-		}
-	}
-	return outline, err
+	slices.Sort(names)
+	return names, err
 }

@@ -47,18 +47,43 @@ func (b *Backend) DeleteListener(ctx context.Context, id string) error {
 
 // CreatePool makes a pool without members or monitor.
 func (b *Backend) CreatePool(ctx context.Context, listenerID string, p lbaas.Pool) (id string, err error) {
-	body := lbaas.Pool{ListenerID: listenerID, Name: p.Name, Protocol: p.Protocol, Algorithm: p.Algorithm, Persistence: p.Persistence}
+	body := lbaas.Pool{ListenerID: listenerID, Name: p.Name, Description: p.Description, Protocol: p.Protocol, Algorithm: p.Algorithm, Persistence: p.Persistence}
 	return b.create(ctx, "pool", body, pools)
+}
+
+// poolUpdate holds what can be changed of a pool. A zero field is not sent.
+type poolUpdate struct {
+	// Enabled is always true. From version 5 of the ovn provider, an update without it ends in ERROR.
+	Enabled     bool   `json:"admin_state_up"`
+	Algorithm   string `json:"lb_algorithm,omitzero"`
+	Description string `json:"description,omitzero"`
+	// Persistence points to nil to turn it off.
+	Persistence **lbaas.Persistence `json:"session_persistence,omitzero"`
+}
+
+func (b *Backend) updatePool(ctx context.Context, id string, update poolUpdate) error {
+	update.Enabled = true
+	return rest.Put(ctx, b.client, "pool", update, root, pools, id)
 }
 
 // SetAlgorithm changes a pool's algorithm.
 func (b *Backend) SetAlgorithm(ctx context.Context, id, algorithm string) error {
-	return rest.Put(ctx, b.client, "pool", map[string]string{"lb_algorithm": algorithm}, root, pools, id)
+	return b.updatePool(ctx, id, poolUpdate{Algorithm: algorithm})
 }
 
 // SetPersistence changes a pool's persistence. Nil turns it off.
 func (b *Backend) SetPersistence(ctx context.Context, id string, to *lbaas.Persistence) error {
-	return rest.Put(ctx, b.client, "pool", map[string]*lbaas.Persistence{"session_persistence": to}, root, pools, id)
+	return b.updatePool(ctx, id, poolUpdate{Persistence: &to})
+}
+
+// DescribePool changes a pool's description.
+func (b *Backend) DescribePool(ctx context.Context, id, description string) error {
+	return b.updatePool(ctx, id, poolUpdate{Description: description})
+}
+
+// ReapplyPool has the provider apply a pool again, as it is.
+func (b *Backend) ReapplyPool(ctx context.Context, id string) error {
+	return b.updatePool(ctx, id, poolUpdate{})
 }
 
 // DeletePool removes a pool with its members.
@@ -75,6 +100,7 @@ func (b *Backend) SetMembers(ctx context.Context, poolID string, all []lbaas.Mem
 	body := make([]entry, len(all))
 	for i, m := range all {
 		m.ID = ""
+		m.Status = ""
 		body[i] = entry{m, portOrNull(m.MonitorPort)}
 	}
 	return rest.Put(ctx, b.client, members, body, root, pools, poolID, members)

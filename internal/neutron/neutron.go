@@ -89,7 +89,12 @@ type Group struct {
 	Name        string `json:"name"`
 	Description string `json:"description"`
 	Rules       []Rule `json:"security_group_rules,omitzero"`
+	// Stateful is nil in a cloud whose groups are all stateful.
+	Stateful *bool `json:"stateful,omitzero"`
 }
+
+// Stateless reports whether the group filters each packet by itself, without tracking connections.
+func (g Group) Stateless() bool { return g.Stateful != nil && !*g.Stateful }
 
 // Rule is a rule of a security group. A zero field is not sent.
 type Rule struct {

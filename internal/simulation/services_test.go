@@ -117,7 +117,11 @@ func (w *world) addService() bool {
 
 func (w *world) share() bool {
 	host, r := pick(w, w.services...), pick(w, w.regions...)
-	if host == nil || host.held[r] == "" || r.backend == lbaas {
+	refusesPortsBesideMonitors := r.backend == ovn && r.octaviaVersion == "2.26"
+	if host == nil || host.held[r] == "" {
+		return false
+	}
+	if r.backend == lbaas || refusesPortsBesideMonitors {
 		return false
 	}
 	guest := &service{name: pick(w, serviceNames...), regions: []*region{r}, ports: w.pickPorts(), internal: host.internal, shares: true}

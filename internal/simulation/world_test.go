@@ -28,6 +28,7 @@ type region struct {
 	*openstacktest.Region
 	backend        backend
 	installation   string
+	octaviaVersion string
 	foreign        foreign
 	lastFaultEnded time.Time
 }
@@ -68,13 +69,14 @@ func newWorld(t *testing.T, seed uint64) *world {
 	for _, name := range []string{"east", "west", "edge"}[:pick(w, 1, 2, 2, 2, 3, 3)] {
 		r := &region{backend: pick(w, amphora, amphora, ovn, lbaas)}
 		o := openstacktest.RegionOptions{Name: name, Installation: pick(w, "shared", name), NeutronLBaaS: r.backend == lbaas}
-		r.installation = o.Installation
+		o.OctaviaVersion = pick(w, "2.26", "2.28", "2.30")
+		r.installation, r.octaviaVersion = o.Installation, o.OctaviaVersion
 		o.NoOctavia = o.NeutronLBaaS && w.oneIn(2)
 		if o.Installation == name {
 			o.KeystoneRegion = "RegionOne"
 		}
 		w.regions, opts.Regions = append(w.regions, r), append(opts.Regions, o)
-		w.logf("region %s has %s, and the Keystone %q", name, r.backend, o.Installation)
+		w.logf("region %s has %s, Octavia %s and the Keystone %q", name, r.backend, o.OctaviaVersion, o.Installation)
 	}
 	w.managesGroups, w.serial = w.oneIn(2), w.oneIn(5)
 	w.idFormat = pick[config.ProviderIDFormat](w, "legacy", "regional", "keystone")

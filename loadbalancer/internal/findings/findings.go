@@ -24,6 +24,7 @@ const (
 	Rename              = "LoadBalancerRename"
 	MethodUnknown       = "LoadBalancerLbMethodUnknown"
 	Stuck               = "LoadBalancerStuck"
+	Repair              = "LoadBalancerRepair"
 )
 
 // Warning is what becomes an event on a Service.

@@ -6,87 +6,83 @@ import (
 	"github.com/regionstack/regionstack/config"
 	"github.com/regionstack/regionstack/internal/lbaas"
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
-	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
 )
 
-// Feature is something that not every backend, version or provider has.
-// Neutron-LBaaS has none of them.
-type Feature struct {
-	name string
-	// since is the N of the first Octavia 2.N that has it.
-	since int
-	// onOVN is true if the ovn provider has it too.
-	onOVN bool
-}
-
-// The capability table.
-var (
-	WholeTree     = Feature{"creating a balancer with its children", 0, true}
-	BatchMembers  = Feature{"changing members in one call", 0, true}
-	CascadeDelete = Feature{"deleting a balancer with its children", 0, true}
-	VIPPort       = Feature{settings.KeyPort, 0, true}
-	RetriesDown   = Feature{settings.KeyMonitorRetriesDown, 0, true}
-	PortHashing   = Feature{settings.KeyMethod + " SOURCE_IP_PORT", 0, true}
-	HTTPListeners = Feature{settings.KeyForwardedFor, 0, false}
-	TLSListeners  = Feature{settings.KeyTLS, 0, false}
-	ProxyV1       = Feature{settings.KeyProxy, 0, false}
-	HTTPProbes    = Feature{"probing healthCheckNodePort", 0, false}
-	UDPPorts      = Feature{"UDP ports", 1, true}
-	Timeouts      = Feature{"timeouts", 1, false}
-	Tags          = Feature{"sharing a balancer", 5, true}
-	Flavors       = Feature{settings.KeyFlavor, 6, false}
-	AllowedCIDRs  = Feature{"source ranges", 12, false}
-	Zones         = Feature{settings.KeyZone, 14, false}
-	UDPHTTPProbes = Feature{"probing healthCheckNodePort for UDP", 16, false}
-	ProxyV2       = Feature{settings.KeyProxy + " v2", 22, false}
-	SCTPPorts     = Feature{"SCTP ports", 23, true}
-	SCTPProbes    = Feature{"SCTP monitors", 23, false}
-	DualStack     = Feature{"dual-stack Services", 26, true}
-	// Octavia 2.26 accepts these, and then sends the balancer to ERROR.
-	DualStackRanges = Feature{"source ranges on a dual-stack balancer", 27, false}
-)
-
-// Capabilities is a backend with one of its providers.
+// Capabilities is a backend with one of its providers. It answers from the table in features.go.
 type Capabilities struct {
 	API      lbaas.API
 	Provider string
+	// VIPHasOwnGroups is true for a balancer whose creator gave it security groups, in vip_sg_ids.
+	VIPHasOwnGroups bool
 }
 
 // CapabilitiesOf returns those of an existing balancer or, if b is nil, those that a new one gets.
 func CapabilitiesOf(api lbaas.API, cfg config.LoadBalancer, b *lbaas.Balancer) Capabilities {
 	switch {
 	case b != nil:
-		return Capabilities{api, b.Provider}
+		return Capabilities{API: api, Provider: b.Provider, VIPHasOwnGroups: len(b.VIPGroupIDs) > 0}
 	case cfg.Provider != nil:
-		return Capabilities{api, *cfg.Provider}
+		return Capabilities{API: api, Provider: *cfg.Provider}
 	case api.Neutron:
 		return Capabilities{API: api}
 	}
-	return Capabilities{api, "amphora"}
+	return Capabilities{API: api, Provider: "amphora"}
 }
 
-// isOVN matters because ovn forwards packets with the client's address. The other providers are proxies.
-func (c Capabilities) isOVN() bool { return c.Provider == "ovn" }
+func (c Capabilities) driver() driver {
+	if c.API.Neutron {
+		if c.Provider == "octavia" {
+			return lbaasAmphora
+		}
+		return lbaasOther
+	}
+	switch c.Provider {
+	case "amphora", "amphorav1", "amphorav2", "octavia":
+		return amphora
+	case "ovn":
+		return ovn
+	}
+	return vendor
+}
 
 // Has reports whether the backend has a feature.
 func (c Capabilities) Has(f Feature) bool {
-	providerHasIt := f.onOVN || !c.isOVN()
-	return !c.API.Neutron && c.API.Minor >= f.since && providerHasIt
+	since, driverHasIt := f.since[c.driver()]
+	return driverHasIt && c.API.Minor >= since && !c.vipGroupsExclude(f)
 }
 
-// Require returns an error that names the feature and the backend, or nil if the backend has it.
+func (c Capabilities) vipGroupsExclude(f Feature) bool {
+	return f.needsOctaviasGroup && c.VIPHasOwnGroups
+}
+
+// Require returns an error that names the feature, the backend and the remedy, or nil if the backend has the feature.
 func (c Capabilities) Require(f Feature) error {
 	if c.Has(f) {
 		return nil
 	}
-	needs := "Octavia"
-	if f.since > 0 {
-		needs += fmt.Sprintf(" 2.%d", f.since)
+	if c.vipGroupsExclude(f) {
+		return fmt.Errorf("%s does not support %s on a balancer that has vip_sg_ids: restrict it in those security groups, or take them off", c, f.name)
 	}
-	if !f.onOVN {
-		needs += " with a provider other than ovn"
+	takes := f.whereElse()
+	if since, driverHasIt := f.since[c.driver()]; driverHasIt {
+		takes = lbaas.API{Minor: since}.String()
 	}
-	return fmt.Errorf("%s does not support %s: that takes %s", c, f.name, needs)
+	if f.instead == "" {
+		return fmt.Errorf("%s does not support %s: that takes %s", c, f.name, takes)
+	}
+	return fmt.Errorf("%s does not support %s: that takes %s; instead, %s", c, f.name, takes, f.instead)
+}
+
+// whereElse names the usual provider that has the feature.
+func (f Feature) whereElse() string {
+	since, onAmphora := f.since[amphora]
+	switch {
+	case !onAmphora:
+		return "Octavia with the provider ovn"
+	case since == 0:
+		return "Octavia with a provider such as amphora"
+	}
+	return fmt.Sprintf("%s with a provider such as amphora", lbaas.API{Minor: since})
 }
 
 // checkOptional reports whether the backend has a feature that a Service can do

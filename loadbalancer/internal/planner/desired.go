@@ -2,6 +2,8 @@ package planner
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"net/netip"
 	"slices"
 
@@ -43,6 +45,7 @@ func Decide(o *Observed) *Desired {
 	d.Ranges = desiredRanges(o, d.Members.Targets, found)
 	d.Floating = desiredFloating(o, found)
 	checkOptionalSettings(o, found)
+	warnOfIgnoredMemberSubnet(o, found)
 	ports := matchPorts(o)
 	for _, port := range ports {
 		checkPort(o, port, found)
@@ -160,8 +163,14 @@ func checkOptionalSettings(o *Observed, found *findings.Findings) {
 	if slices.ContainsFunc(timeoutKeys, s.IsSet) {
 		o.Caps.checkOptional(Timeouts, findings.SettingIgnored, found)
 	}
-	if s.Method == sourceIPAndPort {
-		found.Add(o.Caps.Require(PortHashing))
+	if s.ConnectionLimit >= 0 {
+		o.Caps.checkOptional(ConnectionLimit, findings.SettingIgnored, found)
+	}
+	if s.Method != "" {
+		o.Caps.checkOptional(algorithmFeature(s.Method), findings.MethodUnknown, found)
+	}
+	if hasAffinity(o.Service) {
+		o.Caps.checkOptional(Persistence, findings.SettingIgnored, found)
 	}
 	if s.IsSet(settings.KeyMonitorRetriesDown) {
 		o.Caps.checkOptional(RetriesDown, findings.SettingIgnored, found)
@@ -171,20 +180,30 @@ func checkOptionalSettings(o *Observed, found *findings.Findings) {
 // memberFamilies returns the Service's families, less a second one in which the balancer has no address.
 func memberFamilies(o *Observed, found *findings.Findings) []corev1.IPFamily {
 	families := FamiliesOf(o.Service)
-	if len(families) == 1 || o.isDualStack() {
+	if len(families) > 1 && o.isDualStack() {
 		return families
 	}
-	if ptr.Deref(o.Service.Spec.IPFamilyPolicy, "") == corev1.IPFamilyPolicyRequireDualStack {
-		switch {
-		case !o.Caps.Has(DualStack):
-			found.Fail("%w; or set ipFamilyPolicy to PreferDualStack", o.Caps.Require(DualStack))
-		case o.RangesPreventDualStack():
-			found.Fail("%w; or set ipFamilyPolicy to PreferDualStack", o.Caps.Require(DualStackRanges))
-		case o.Balancer != nil:
-			found.Fail("a balancer cannot gain a second address family: recreate the Service, or set ipFamilyPolicy to PreferDualStack")
-		default:
-			found.Fail("the balancer's network has no %s subnet: add one, or set ipFamilyPolicy to PreferDualStack", families[1])
-		}
+	if len(families) > 1 && ptr.Deref(o.Service.Spec.IPFamilyPolicy, "") == corev1.IPFamilyPolicyRequireDualStack {
+		found.Add(whyNotDualStack(o, families[1]))
 	}
+	if o.Caps.Has(MixedFamilies) || len(o.VIPSubnets) == 0 {
+		return families[:1]
+	}
+	if i := slices.IndexFunc(families, o.hasVIPIn); i >= 0 {
+		return families[i : i+1]
+	}
+	found.Add(o.Caps.Require(MixedFamilies))
 	return families[:1]
+}
+
+func whyNotDualStack(o *Observed, second corev1.IPFamily) error {
+	switch {
+	case !o.Caps.Has(DualStack):
+		return o.Caps.Require(DualStack)
+	case o.RangesPreventDualStack():
+		return o.Caps.Require(DualStackRanges)
+	case o.Balancer != nil:
+		return errors.New("a balancer cannot gain a second address family: recreate the Service, or set ipFamilyPolicy to PreferDualStack")
+	}
+	return fmt.Errorf("the balancer's network has no %s subnet: add one, or set ipFamilyPolicy to PreferDualStack", second)
 }

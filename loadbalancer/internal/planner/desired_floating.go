@@ -143,6 +143,9 @@ func checkSharedExposure(o *Observed, use *neutron.FloatingIP, found *findings.F
 // newFloatingIP returns the floating IP to allocate, or nil if the region has no external network.
 func newFloatingIP(o *Observed, found *findings.Findings) *neutron.FloatingIP {
 	o.Settings.CheckAccessSettings(found)
+	if b := o.Balancer; b != nil && b.Address.Is6() && !o.Caps.Has(OnePortForAllVIPs) {
+		found.Fail("on %s a floating IP needs a balancer whose main address is IPv4: delete load balancer %s, and a new one gets that", o.Caps, b.ID)
+	}
 	ip := &neutron.FloatingIP{NetworkID: o.Floating.NetworkID, Description: Truncate(floatingPrefix+o.Identity.description(), maxText)}
 	if o.Settings.Address.Is4() {
 		ip.Address = o.Settings.Address

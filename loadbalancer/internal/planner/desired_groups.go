@@ -41,6 +41,13 @@ func (g ObservedGroup) AdmitsEveryone() bool {
 	return slices.ContainsFunc(g.Groups, func(group neutron.Group) bool { return slices.ContainsFunc(group.Rules, isOpen) })
 }
 
+// IsInUse reports whether the Service's own group is on any port.
+func (g ObservedGroup) IsInUse(id Identity) bool {
+	return slices.ContainsFunc(g.Groups, func(group neutron.Group) bool {
+		return group.Name == id.groupName(id.uid) && len(g.Ports[group.ID]) > 0
+	})
+}
+
 func (g ObservedGroup) isOn(portID string) bool {
 	return slices.ContainsFunc(g.Groups, func(group neutron.Group) bool {
 		return slices.ContainsFunc(g.Ports[group.ID], func(p neutron.Port) bool { return p.ID == portID })
@@ -56,6 +63,9 @@ type DesiredGroup struct {
 	GuardsVIP bool
 	// Restricts is true if the rules enforce source ranges. Any other rule would then undo the restriction.
 	Restricts bool
+	// Stateless is true if the ports' other groups are. Neutron allows no mix on one port.
+	// It is known only while the group is on no port, and only then can it be changed.
+	Stateless bool
 }
 
 const (
@@ -76,7 +86,7 @@ func allow(protocol string, port int, source netip.Prefix) neutron.Rule {
 // MayChangeGroup reports whether there is enough to compute the Service's group from.
 // Where the group enforces source ranges, it stays as it is while those do.
 func MayChangeGroup(o *Observed, d *Desired) bool {
-	groupEnforcesRanges := o.GroupGuardsVIP() || o.Caps.isOVN()
+	groupEnforcesRanges := o.GroupGuardsVIP() || o.Caps.Has(KeepsClientAddress)
 	mustStay := groupEnforcesRanges && d.KeepsRanges
 	return o.Balancer != nil && d.Balancer != nil && !mustStay
 }
@@ -93,7 +103,7 @@ func Openings(o *Observed, d *Desired, cidrs map[string]netip.Prefix) GroupNeeds
 		Openings: map[string]*Opening{},
 		Complete: !slices.ContainsFunc(d.Members.Targets, Target.isUndecided),
 	}
-	restricts := o.Caps.isOVN() && len(d.Ranges) > 0
+	restricts := o.Caps.Has(KeepsClientAddress) && len(d.Ranges) > 0
 	openingAt := map[netip.Addr]*Opening{}
 	for _, t := range d.Members.Targets {
 		hasServer := t.Node != nil && t.Node.Location == InConfiguredRegion
@@ -142,10 +152,10 @@ func rulesForMember(o *Observed, d *Desired, l *lbaas.Listener, m lbaas.Member, 
 	}
 	// With ovn, traffic comes from the clients' addresses, and only probes come from the balancer's subnet.
 	probesNeedOwnRule := l.PoolOrZero().Monitor != nil && len(d.Ranges) > 0
-	if source.IsValid() && (!o.Caps.isOVN() || probesNeedOwnRule) {
+	if source.IsValid() && (!o.Caps.Has(KeepsClientAddress) || probesNeedOwnRule) {
 		rules = append(rules, allow(l.Protocol, m.Port, source))
 	}
-	if o.Caps.isOVN() {
+	if o.Caps.Has(KeepsClientAddress) {
 		for _, clients := range o.rangesOrEveryone(d.Ranges) {
 			if FamilyOf(clients.Addr()) == FamilyOf(m.Address) {
 				rules = append(rules, allow(l.Protocol, m.Port, clients))

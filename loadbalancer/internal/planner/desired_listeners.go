@@ -108,11 +108,29 @@ func checkPort(o *Observed, port servicePort, found *findings.Findings) {
 		found.Fail("port %s of load balancer %s is taken by a listener that is not this Service's: choose another port or balancer",
 			portKey(int(port.spec.Port), string(port.spec.Protocol)), o.Balancer.ID)
 	}
+	if other := monitoredPortOfOthers(o, port); other != nil && !o.Caps.Has(ListenersBesideMonitors) {
+		found.Fail("on %s a new port can leave load balancer %s pending for good, since another user's port %s has a health monitor: "+
+			"turn that monitor off while the port is added, or use another balancer", o.Caps, o.Balancer.ID, keyOf(other))
+	}
 	// While the ranges are malformed, a new port copies those of another listener. Without one, it would be open to all.
 	canCopyRanges := port.model != nil && o.Caps.Has(AllowedCIDRs)
 	if port.listener == nil && o.Settings.IsMalformed(settings.KeySourceRanges) && !canCopyRanges {
 		o.Settings.CheckAccessSettings(found)
 	}
+}
+
+// monitoredPortOfOthers returns, for a port that is yet to be added, another user's listener of the same transport that has a monitor.
+func monitoredPortOfOthers(o *Observed, port servicePort) *lbaas.Listener {
+	if port.listener != nil || o.Balancer == nil {
+		return nil
+	}
+	for _, l := range o.Balancer.Listeners {
+		sameTransport := lbaas.Transport(l.Protocol) == lbaas.Transport(port.spec.Protocol)
+		if sameTransport && l.PoolOrZero().MonitorID != "" && !slices.Contains(o.Listeners, l) {
+			return l
+		}
+	}
+	return nil
 }
 
 func desiredListeners(o *Observed, d *Desired, ports []servicePort) (all []*lbaas.Listener) {
@@ -126,7 +144,26 @@ func desiredListeners(o *Observed, d *Desired, ports []servicePort) (all []*lbaa
 		}
 		all = append(all, desiredListener(o, d, port, protocol, poolProtocol))
 	}
+	if !o.Caps.Has(ListenersBesideMonitors) {
+		replaceMonitorsBesideNewListeners(all)
+	}
 	return all
+}
+
+// replaceMonitorsBesideNewListeners has the monitors deleted before a listener is
+// added, and made again afterwards. Listeners of another transport do not disturb them.
+func replaceMonitorsBesideNewListeners(all []*lbaas.Listener) {
+	gainsListener := map[string]bool{}
+	for _, l := range all {
+		if l.ID == "" {
+			gainsListener[lbaas.Transport(l.Protocol)] = true
+		}
+	}
+	for _, l := range all {
+		if old := l.PoolOrZero().Monitor; old != nil && gainsListener[lbaas.Transport(l.Protocol)] {
+			l.Pool.Monitor = &lbaas.Monitor{Name: old.Name, Type: old.Type, MonitorSettings: old.MonitorSettings}
+		}
+	}
 }
 
 // frozenListeners keeps exactly the listeners and pools that exist, with their protocols.
@@ -177,7 +214,10 @@ func desiredListener(o *Observed, d *Desired, port servicePort, protocol, poolPr
 
 // desiredListenerSettings leaves a field zero if the backend lacks it, or if it is to stay as it is.
 func desiredListenerSettings(o *Observed, s settings.Settings, protocol string, have lbaas.ListenerSettings) lbaas.ListenerSettings {
-	want := lbaas.ListenerSettings{ConnectionLimit: new(s.ConnectionLimit)}
+	var want lbaas.ListenerSettings
+	if o.Caps.Has(ConnectionLimit) {
+		want.ConnectionLimit = new(s.ConnectionLimit)
+	}
 	if o.Caps.Has(Tags) {
 		want.Tags = replaceTags(have.Tags, o.Identity.isOwnName, o.Identity.Name())
 	}
@@ -202,19 +242,19 @@ func desiredListenerSettings(o *Observed, s settings.Settings, protocol string, 
 	return want
 }
 
-// desiredAllowedCIDRs returns nil if the listener's ranges cannot be set, or need not be.
+// desiredAllowedCIDRs returns nil if the listener's ranges cannot be set, or need
+// not be. It never spells out "everyone", since several releases of Octavia refuse that.
 func desiredAllowedCIDRs(o *Observed, ranges, have []netip.Prefix) []netip.Prefix {
 	hasForeignFamily := slices.ContainsFunc(ranges, func(p netip.Prefix) bool { return !o.hasVIPIn(FamilyOf(p.Addr())) })
 	switch {
 	case !o.Caps.Has(AllowedCIDRs), hasForeignFamily:
 		return nil
-	case !o.isDualStack():
-		return o.rangesOrEveryone(ranges)
-	case len(ranges) > 0 && o.Caps.Has(DualStackRanges):
-		return o.rangesOrEveryone(ranges)
-	case len(ranges) == 0 && len(have) > 0:
-		// Octavia 2.26 fails on any range of a dual-stack balancer, so an empty list stands for everyone.
+	case o.admitEveryone(ranges) && o.admitEveryone(have):
+		return nil
+	case o.admitEveryone(ranges):
 		return []netip.Prefix{}
+	case o.isDualStack() && !o.Caps.Has(DualStackRanges):
+		return nil
 	}
-	return nil
+	return o.rangesOrEveryone(ranges)
 }

@@ -216,10 +216,30 @@ func desiredMembers(o *Observed, targets []Target, nodePort, monitorPort int, ha
 
 // subnetOfNewMember is the one that the user set, else the Node's own, else the balancer's.
 func subnetOfNewMember(o *Observed, address netip.Addr) string {
-	if set := o.MemberSubnet; set.CIDR.IsValid() && FamilyOf(set.CIDR.Addr()) == FamilyOf(address) {
+	own := o.Ports[address].SubnetOf(address)
+	set := o.MemberSubnet
+	hasFamily := set.CIDR.IsValid() && FamilyOf(set.CIDR.Addr()) == FamilyOf(address)
+	mustUseOwn := own != "" && !o.Caps.Has(AnyMemberSubnet)
+	if hasFamily && !mustUseOwn {
 		return set.ID
 	}
-	return cmp.Or(o.Ports[address].SubnetOf(address), o.VIPSubnets[FamilyOf(address)])
+	return cmp.Or(own, o.VIPSubnets[FamilyOf(address)])
+}
+
+// warnOfIgnoredMemberSubnet tells a user whose member-subnet-id subnetOfNewMember has passed over.
+func warnOfIgnoredMemberSubnet(o *Observed, found *findings.Findings) {
+	set := o.MemberSubnet
+	isFromSubnetID := !o.Settings.IsSet(settings.KeyMemberSubnet) && set.ID == o.Settings.Networks.SubnetID
+	if o.Caps.Has(AnyMemberSubnet) || set.ID == "" || isFromSubnetID {
+		return
+	}
+	for address := range o.Ports {
+		if FamilyOf(address) == FamilyOf(set.CIDR.Addr()) && !set.CIDR.Contains(address) {
+			found.Warn(findings.SettingIgnored, "member-subnet-id is %s, which lacks the addresses of some Nodes; "+
+				"on %s a member's subnet must hold its address, so each Node's own is used: remove member-subnet-id", set.ID, o.Caps)
+			return
+		}
+	}
 }
 
 // memberChanges is how one pool's members differ from those that it should have.
@@ -227,6 +247,8 @@ type memberChanges struct {
 	added, removed []lbaas.Member
 	// reprobed holds the members that stay, and whose monitor port changes.
 	reprobed []lbaas.Member
+	// broken holds the members that stay, and are in ERROR or pending. count leaves them out.
+	broken []lbaas.Member
 }
 
 func (c memberChanges) count() int { return len(c.added) + len(c.removed) + len(c.reprobed) }
@@ -239,9 +261,12 @@ func compareMembers(want, have []lbaas.Member) (c memberChanges) {
 	for _, m := range want {
 		old, exists := unwanted[m.ID]
 		delete(unwanted, m.ID)
-		if !exists {
+		switch {
+		case !exists:
 			c.added = append(c.added, m)
-		} else if m.MonitorPort != old.MonitorPort {
+		case old.Status.Unready():
+			c.broken = append(c.broken, m)
+		case m.MonitorPort != old.MonitorPort:
 			c.reprobed = append(c.reprobed, m)
 		}
 	}

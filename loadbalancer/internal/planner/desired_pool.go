@@ -2,13 +2,10 @@ package planner
 
 import (
 	"cmp"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/regionstack/regionstack/internal/lbaas"
-	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
-	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
 )
 
 const (
@@ -21,36 +18,46 @@ const (
 // desiredPool keeps the port's pool if it can, and else returns a new one.
 func desiredPool(o *Observed, d *Desired, port servicePort, protocol string) *lbaas.Pool {
 	have := port.listener.PoolOrZero()
-	if have.Protocol == protocol {
-		want := poolFrom(o, d, port, protocol, have)
-		// A pool in ERROR takes no change of members, so only a new one can follow the Nodes.
-		isStuck := have.Status == lbaas.Failed && compareMembers(want.Members, have.Members).count() > 0
-		if !isStuck || d.Findings.Err != nil {
-			return want
+	if have.Protocol != protocol {
+		return poolFrom(o, d, port, protocol, lbaas.Pool{})
+	}
+	want := poolFrom(o, d, port, protocol, have)
+	if !needsNewPool(o, *want, have) {
+		return want
+	}
+	if d.Findings.Err != nil { // The pool is frozen, so it keeps what cannot be changed in place.
+		want.Persistence = have.Persistence
+		if hasUntouchableMonitor(o, have) {
+			want.Monitor = have.Monitor
 		}
+		return want
+	}
+	if port.settings.Monitor == nil && want.Monitor == nil {
+		port.settings.Monitor = new(false) // The old pool served without a monitor, so the new one gets none by default.
 	}
 	return poolFrom(o, d, port, protocol, lbaas.Pool{})
+}
+
+func needsNewPool(o *Observed, want, have lbaas.Pool) bool {
+	// A pool in ERROR takes no change of members, so only a new one is sure to follow the Nodes.
+	cannotFollowNodes := have.Status == lbaas.Failed && compareMembers(want.Members, have.Members).count() > 0
+	cannotDropPersistence := have.Persistence != nil && want.Persistence == nil && !o.Caps.Has(PersistenceOff)
+	return cannotFollowNodes || cannotDropPersistence || hasUntouchableMonitor(o, have)
 }
 
 // poolFrom returns what an existing pool should become or, if have is zero, a new pool.
 func poolFrom(o *Observed, d *Desired, port servicePort, protocol string, have lbaas.Pool) *lbaas.Pool {
 	want := &lbaas.Pool{
-		ID:        have.ID,
-		Name:      o.Identity.childName("pool", port.index),
-		Protocol:  protocol,
-		Algorithm: cmp.Or(port.settings.Method, roundRobin),
-		Monitor:   desiredMonitor(o, d, port, have),
+		ID:          have.ID,
+		Name:        o.Identity.childName("pool", port.index),
+		Protocol:    protocol,
+		Algorithm:   desiredAlgorithm(o.Caps, port.settings.Method, have.Algorithm),
+		Persistence: desiredPersistence(o, have.Persistence),
+		Monitor:     desiredMonitor(o, d, port, have),
 	}
-	if o.Caps.isOVN() {
-		want.Algorithm = cmp.Or(port.settings.Method, sourceIPAndPort)
-	}
-	if want.Algorithm == sourceIPAndPort && !o.Caps.Has(PortHashing) {
-		want.Algorithm = have.Algorithm
-	}
-	if o.Service.Spec.SessionAffinity == corev1.ServiceAffinityClientIP {
-		want.Persistence = &lbaas.Persistence{Type: persistBySourceIP}
-	} else if have.Persistence != nil && have.Persistence.Type != persistBySourceIP {
-		want.Persistence = have.Persistence // Someone else has set it.
+	hasDefaultMonitor := want.Monitor != nil && port.settings.Monitor == nil
+	if hasDefaultMonitor && !o.Caps.Has(MonitorsBeforeMembers) {
+		want.Description = monitoredPoolDescription
 	}
 	monitorPort := 0
 	if want.Monitor != nil && want.Monitor.Type == lbaas.HTTP {
@@ -60,66 +67,41 @@ func poolFrom(o *Observed, d *Desired, port servicePort, protocol string, have l
 	return want
 }
 
-func hasLocalTraffic(svc *corev1.Service) bool {
-	return svc.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal
+// algorithmFeature returns what a backend needs for an algorithm.
+func algorithmFeature(algorithm string) Feature {
+	if algorithm == sourceIPAndPort {
+		return PortHashing
+	}
+	feature := OtherAlgorithms
+	feature.name = "lb-method " + algorithm
+	return feature
 }
 
-// desiredMonitor returns nil for none.
-func desiredMonitor(o *Observed, d *Desired, port servicePort, have lbaas.Pool) *lbaas.Monitor {
-	// Local traffic gets a monitor by default. But a pool that serves without one is
-	// left alone, since a probe that cannot get through would take its members down.
-	servesWithoutMonitor := have.Monitor == nil && len(have.Members) > 0
-	wanted := hasLocalTraffic(o.Service) && !servesWithoutMonitor
-	if port.settings.Monitor != nil {
-		wanted = *port.settings.Monitor
+// desiredAlgorithm passes over one that the backend lacks. An existing pool then keeps its own.
+func desiredAlgorithm(caps Capabilities, asked, have string) string {
+	byDefault := roundRobin
+	if !caps.Has(OtherAlgorithms) {
+		byDefault = sourceIPAndPort
 	}
-	if !wanted {
-		warnOfMissingMonitor(o, d)
-		return nil
+	if asked != "" && !caps.Has(algorithmFeature(asked)) {
+		return cmp.Or(have, byDefault)
 	}
-
-	monitor := &lbaas.Monitor{
-		Name:            o.Identity.childName("monitor", port.index),
-		Type:            monitorType(o, lbaas.Transport(port.spec.Protocol)),
-		MonitorSettings: port.settings.Probe,
-	}
-	if monitor.Type == lbaas.HTTP {
-		monitor.Method = "GET"
-		monitor.Path = "/healthz"
-		monitor.Codes = "200"
-	}
-	if !o.Caps.Has(RetriesDown) {
-		monitor.MaxRetriesDown = 0
-	}
-	if have.Monitor != nil && have.Monitor.Type == monitor.Type {
-		monitor.ID = have.Monitor.ID
-	}
-	return monitor
+	return cmp.Or(asked, byDefault)
 }
 
-// monitorType prefers to ask kube-proxy's health check, which knows whether the Node has a Pod of the Service.
-func monitorType(o *Observed, transport string) string {
-	hasHealthCheck := hasLocalTraffic(o.Service) && o.Service.Spec.HealthCheckNodePort != 0
-	canProbeHTTP := o.Caps.Has(HTTPProbes) && (transport == lbaas.TCP || o.Caps.Has(UDPHTTPProbes))
+func hasAffinity(svc *corev1.Service) bool {
+	return svc.Spec.SessionAffinity == corev1.ServiceAffinityClientIP
+}
+
+func desiredPersistence(o *Observed, have *lbaas.Persistence) *lbaas.Persistence {
+	isSetBySomeoneElse := have != nil && have.Type != persistBySourceIP
 	switch {
-	case hasHealthCheck && canProbeHTTP:
-		return lbaas.HTTP
-	case transport == lbaas.TCP, transport == lbaas.SCTP && o.Caps.Has(SCTPProbes):
-		return transport
+	case !o.Caps.Has(Persistence):
+		return have
+	case hasAffinity(o.Service):
+		return &lbaas.Persistence{Type: persistBySourceIP}
+	case isSetBySomeoneElse:
+		return have
 	}
-	return "UDP-CONNECT"
-}
-
-func warnOfMissingMonitor(o *Observed, d *Desired) {
-	if hasLocalTraffic(o.Service) {
-		d.Findings.Warn(findings.MonitorMissing,
-			"traffic is Local and there is no health monitor, so Nodes without a Pod get connections and drop them: set %s to true", settings.KeyMonitor)
-	} else if hasRemoteTarget(o, d) {
-		d.Findings.Warn(findings.MonitorMissing,
-			"there are members in other regions and no health monitor, so Nodes in a failed region keep getting traffic: set %s to true", settings.KeyMonitor)
-	}
-}
-
-func hasRemoteTarget(o *Observed, d *Desired) bool {
-	return slices.ContainsFunc(d.Members.Targets, func(t Target) bool { return t.isRemoteFrom(o.Region) })
+	return nil
 }

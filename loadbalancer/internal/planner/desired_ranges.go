@@ -18,7 +18,7 @@ func desiredRanges(o *Observed, targets []Target, found *findings.Findings) []ne
 		return nil
 	}
 	ranges := slices.DeleteFunc(slices.Clone(asked), func(p netip.Prefix) bool { return !o.hasVIPIn(FamilyOf(p.Addr())) })
-	if slices.Equal(ranges, o.rangesOrEveryone(nil)) {
+	if len(ranges) > 0 && o.admitEveryone(ranges) {
 		return nil
 	}
 	obstacle := whyRangesAreNotEnforced(o, targets)
@@ -39,17 +39,27 @@ func whyRangesAreNotEnforced(o *Observed, targets []Target) string {
 	switch {
 	case o.isDualStack() && o.RangesPreventDualStack():
 		return o.Caps.Require(DualStackRanges).Error()
-	case o.Caps.Has(AllowedCIDRs), managesGroups && o.GroupGuardsVIP():
+	case o.Caps.Has(AllowedCIDRs):
 		return ""
-	case !o.Caps.isOVN() && !o.Caps.API.Neutron:
+	case !o.groupCanFilterClients():
 		return o.Caps.Require(AllowedCIDRs).Error()
 	case !managesGroups:
 		return "on " + o.Caps.String() + " that takes manage-security-groups = true"
+	case o.GroupGuardsVIP():
+		return ""
 	}
 	if i := slices.IndexFunc(targets, o.escapesSecurityGroups); i >= 0 {
 		return "security groups do not apply to Node " + targets[i].Name + "; leave it out with " + settings.KeyNodeSelector
 	}
 	return ""
+}
+
+// groupCanFilterClients reports whether the Service's security group sees the clients' addresses.
+func (o *Observed) groupCanFilterClients() bool {
+	if o.GroupGuardsVIP() || o.Caps.Has(GroupOnVIPPort) {
+		return o.Caps.Has(TrafficPassesVIPPort)
+	}
+	return o.Caps.Has(KeepsClientAddress)
 }
 
 // escapesSecurityGroups reports whether it is known that we cannot filter what reaches a target.
@@ -70,6 +80,11 @@ func (o *Observed) escapesSecurityGroups(t Target) bool {
 func (o *Observed) RangesPreventDualStack() bool {
 	isRestricted := slices.ContainsFunc(o.Settings.SourceRanges, func(p netip.Prefix) bool { return p.Bits() > 0 })
 	return isRestricted && o.Caps.Has(AllowedCIDRs) && !o.Caps.Has(DualStackRanges)
+}
+
+// admitEveryone reports whether ranges restrict nothing, as is also true of an empty list.
+func (o *Observed) admitEveryone(ranges []netip.Prefix) bool {
+	return slices.Equal(o.rangesOrEveryone(ranges), o.rangesOrEveryone(nil))
 }
 
 // rangesOrEveryone returns the ranges in order. If there are none, it returns those that admit everyone to the balancer.

@@ -118,7 +118,7 @@ func TestWarnings(t *testing.T) {
 
 func TestSourceRangesOfANewPort(t *testing.T) {
 	for _, c := range []struct{ ranges, want string }{
-		{"", "[0.0.0.0/0]"},
+		{"", "[]"},
 		{"192.0.2.7/24, 2001:db8::/32", "[192.0.2.0/24]"},
 		{"malformed", "[10.0.0.0/8]"},
 	} {

@@ -34,11 +34,14 @@ func BalancerSteps(o *Observed, d *Desired, guard *DesiredGroup) Plan {
 		return Plan{}
 	}
 	var prepare stepList
-	inOneCall := o.Balancer == nil && o.Caps.Has(WholeTree) && !o.Settings.Config.SerialAPICalls
+	inOneCall := o.Balancer == nil && createsWholeTree(o, d.Balancer)
 	if o.Balancer == nil {
 		b := *d.Balancer
-		if !inOneCall {
+		switch {
+		case !inOneCall:
 			b.Listeners = nil
+		case !o.Caps.Has(MonitorsBeforeMembers):
+			b.Listeners = withoutMonitors(b.Listeners) // The next plan adds them.
 		}
 		prepare.add(Create, b.Name, CreateBalancer{b})
 	} else {
@@ -59,6 +62,27 @@ func BalancerSteps(o *Observed, d *Desired, guard *DesiredGroup) Plan {
 	return Plan{Prepare: prepare.steps, Balancer: children.steps, Expose: exposeSteps(o, d.Floating)}
 }
 
+// createsWholeTree reports whether a new balancer is made with its children in one
+// call. If Octavia refuses that for a child, it leaves the balancer's port behind.
+// So it is not tried again after a refusal, nor where one is to be expected.
+func createsWholeTree(o *Observed, b *lbaas.Balancer) bool {
+	if !o.Caps.Has(WholeTree) || o.Settings.Config.SerialAPICalls || o.WholeTreeWasRefused {
+		return false
+	}
+	hasRanges := slices.ContainsFunc(b.Listeners, func(l *lbaas.Listener) bool { return l.AllowedCIDRs != nil })
+	return !hasRanges || o.Caps.Has(RangesInWholeTree)
+}
+
+func withoutMonitors(listeners []*lbaas.Listener) (copies []*lbaas.Listener) {
+	for _, l := range listeners {
+		listener := *l
+		listener.Pool = new(l.PoolOrZero())
+		listener.Pool.Monitor = nil
+		copies = append(copies, &listener)
+	}
+	return copies
+}
+
 func (l *stepList) relabel(have *lbaas.Balancer, want lbaas.Labels) {
 	tagsDiffer := want.Tags != nil && !sameTags(want.Tags, have.Tags)
 	if want.Name != have.Name || want.Description != have.Description || tagsDiffer {
@@ -67,6 +91,7 @@ func (l *stepList) relabel(have *lbaas.Balancer, want lbaas.Labels) {
 }
 
 func (l *stepList) syncListeners(o *Observed, b *lbaas.Balancer) {
+	first := len(l.steps)
 	unwanted := byPortKey(o.Listeners)
 	for _, want := range mostOutdatedFirst(b.Listeners, unwanted) {
 		have := unwanted[keyOf(want)]
@@ -77,13 +102,16 @@ func (l *stepList) syncListeners(o *Observed, b *lbaas.Balancer) {
 	}
 	for _, port := range slices.Sorted(maps.Keys(unwanted)) {
 		l.chain = port
-		l.deleteListener(unwanted[port])
+		l.deleteListener(o, unwanted[port])
 	}
 	if o.Balancer != nil {
 		for _, p := range o.Identity.loosePools(o.Balancer) {
 			l.chain = p.ID
-			l.deletePool(p.Name, p)
+			l.deletePool(o, p.Name, p)
 		}
+	}
+	if !o.Caps.Has(MonitorsBeforeMembers) {
+		slices.SortStableFunc(l.steps[first:], func(a, b Step) int { return cmp.Compare(a.turn, b.turn) })
 	}
 }
 
@@ -106,19 +134,32 @@ func (l *stepList) syncListener(o *Observed, balancerID string, want, have *lbaa
 	if want.ID == "" {
 		l.chain = port
 		if have != nil {
-			l.deleteListener(have)
+			l.deleteListener(o, have)
 		}
 		listenerID := l.create(port, CreateListener{balancerID, *want})
 		l.syncPool(o, port, listenerID, want.Pool, nil)
 		return
 	}
-	if changed := changedSettings(o, want.ListenerSettings, have.ListenerSettings); len(changed) > 0 {
-		l.chain = "listener " + port // A chain of its own, so that a refused setting does not hold up the members.
-		l.add(Update, port+": "+strings.Join(changed, ", "), UpdateListener{want.ID, want.ListenerSettings})
+	update := UpdateListener{want.ID, want.ListenerSettings}
+	changed := changedSettings(o, want.ListenerSettings, have.ListenerSettings)
+	ownChain := "listener " + port // So a refused setting does not hold up the members, nor they the listener.
+	if len(changed) > 0 {
+		l.chain = ownChain
+		l.add(Update, port+": "+strings.Join(changed, ", "), update)
 	}
 	l.chain = port
 	l.syncPool(o, port, want.ID, want.Pool, have.Pool)
+
+	// This comes after the pool's steps, since each of those makes the listener ACTIVE.
+	// If the repair fails too, the ERROR then stays for all to see.
+	if len(changed) == 0 && trueStatus(have, o.FailedListeners).Unready() {
+		l.chain = ownChain
+		l.add(Update, port+sentAgain, update)
+	}
 }
+
+// sentAgain ends the detail of a step that repairs a child by repeating its last write.
+const sentAgain = ": sent again"
 
 // changedSettings names what differs. A zero field of want asks for no change.
 func changedSettings(o *Observed, want, have lbaas.ListenerSettings) (changed []string) {
@@ -144,16 +185,19 @@ func changedSettings(o *Observed, want, have lbaas.ListenerSettings) (changed []
 }
 
 // deleteListener deletes the pool first. Once its listener has gone, little shows whose a pool is.
-func (l *stepList) deleteListener(listener *lbaas.Listener) {
+func (l *stepList) deleteListener(o *Observed, listener *lbaas.Listener) {
 	if listener.Pool != nil {
-		l.deletePool(keyOf(listener), listener.Pool)
+		l.deletePool(o, keyOf(listener), listener.Pool)
 	}
 	l.add(Delete, keyOf(listener), DeleteListener{listener.ID})
 }
 
-func (l *stepList) deletePool(detail string, p *lbaas.Pool) {
-	if p.MonitorID != "" {
-		l.add(Delete, detail, DeleteMonitor{p.MonitorID})
+// deletePool deletes the pool's monitor first only where that is both needed and possible.
+func (l *stepList) deletePool(o *Observed, detail string, p *lbaas.Pool) {
+	takesWrites := !p.Status.Unready() || o.Caps.Has(WritesInError)
+	canDeleteMonitor := p.MonitorID != "" && takesWrites && !hasUntouchableMonitor(o, *p)
+	if canDeleteMonitor && !o.Caps.Has(PoolDeleteTakesMonitor) {
+		l.deleteMonitor(o.Caps, detail, p.ID, p.MonitorID)
 	}
 	l.add(Delete, detail, DeletePool{p.ID})
 }

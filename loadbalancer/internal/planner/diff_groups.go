@@ -16,10 +16,20 @@ func GroupSteps(id Identity, want *DesiredGroup, have ObservedGroup) (open, remo
 	spare := have.Groups
 	if want != nil {
 		group := neutron.Group{Name: id.groupName(id.uid), Description: id.groupDescription()}
-		if len(have.Groups) > 0 && have.Groups[0].Name == group.Name {
-			group = have.Groups[0]
+		if want.Stateless {
+			group.Stateful = new(false)
+		}
+		exists := len(have.Groups) > 0 && have.Groups[0].Name == group.Name
+		if exists {
 			spare = have.Groups[1:]
-		} else {
+		}
+		switch {
+		case exists && want.Stateless && !have.Groups[0].Stateless():
+			opening.add(Delete, group.Name+": stateful, so no Node can take it", DeleteGroup{have.Groups[0].ID})
+			group.ID = opening.createGroup(group, want.GuardsVIP)
+		case exists:
+			group = have.Groups[0]
+		default:
 			group.ID = opening.createGroup(group, want.GuardsVIP)
 		}
 		syncRules(&opening, &removing, group, want, have)

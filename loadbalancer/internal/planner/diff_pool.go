@@ -16,12 +16,15 @@ func (l *stepList) syncPool(o *Observed, port, listenerID string, want, have *lb
 	}
 	if want.ID == "" {
 		if have != nil {
-			l.deletePool(port, have)
+			l.deletePool(o, port, have)
 		}
 		created := *want
 		created.ID = l.create(port, CreatePool{listenerID, *want})
 		l.syncMembersAndMonitor(o, port, created, lbaas.Pool{})
 		return
+	}
+	if have.Status.Unready() { // Until it is ACTIVE, its members and its monitor take no write.
+		l.add(Update, port+sentAgain, ReapplyPool{want.ID})
 	}
 	l.syncMembersAndMonitor(o, port, *want, *have)
 	if ptr.Deref(want.Persistence, lbaas.Persistence{}) != ptr.Deref(have.Persistence, lbaas.Persistence{}) {
@@ -40,6 +43,10 @@ func (l *stepList) syncPool(o *Observed, port, listenerID string, want, have *lb
 //     probe the node port instead, and take the member down.
 func (l *stepList) syncMembersAndMonitor(o *Observed, port string, want, have lbaas.Pool) {
 	old := have.Monitor
+	if staysUntouched := old != nil && want.Monitor == old; staysUntouched {
+		l.syncMembers(o, port, want, have)
+		return
+	}
 	dropsOldMonitor := old != nil && (want.Monitor == nil || want.Monitor.ID == "")
 	dropsHTTPMonitor := dropsOldMonitor && old.Type == lbaas.HTTP
 	if dropsHTTPMonitor {
@@ -48,10 +55,13 @@ func (l *stepList) syncMembersAndMonitor(o *Observed, port string, want, have lb
 			disabled.Enabled = false
 			l.add(Update, port+": disabled", UpdateMonitor{old.ID, disabled})
 		}
-		l.syncMembers(o, port, want, have.Members)
+		l.syncMembers(o, port, want, have)
 	}
 	if dropsOldMonitor {
-		l.add(Delete, port, DeleteMonitor{old.ID})
+		if want.Description != "" && want.Description != have.Description {
+			l.add(Update, port+": to keep its monitor", DescribePool{want.ID, want.Description}).turn = beforeOthers
+		}
+		l.deleteMonitor(o.Caps, port, want.ID, old.ID)
 	}
 
 	// current is the monitor as it is after the steps so far.
@@ -60,9 +70,10 @@ func (l *stepList) syncMembersAndMonitor(o *Observed, port string, want, have lb
 		current = *want.Monitor
 		current.Enabled = current.Type != lbaas.HTTP || len(have.Members) == 0
 		current.ID = l.create(port, CreateMonitor{want.ID, current})
+		l.finishMonitorWrite(o.Caps, want.ID, afterOthers)
 	}
 	if !dropsHTTPMonitor {
-		l.syncMembers(o, port, want, have.Members)
+		l.syncMembers(o, port, want, have)
 	}
 	if want.Monitor == nil {
 		return
@@ -70,33 +81,68 @@ func (l *stepList) syncMembersAndMonitor(o *Observed, port string, want, have lb
 	if backendLacksRetriesDown := want.Monitor.MaxRetriesDown == 0; backendLacksRetriesDown {
 		current.MaxRetriesDown = 0
 	}
-	if current.MonitorSettings != want.Monitor.MonitorSettings {
-		l.add(Update, port, UpdateMonitor{current.ID, want.Monitor.MonitorSettings})
+	differs := current.MonitorSettings != want.Monitor.MonitorSettings
+	if !differs && !current.Status.Unready() {
+		return
+	}
+	if !differs {
+		port += sentAgain
+	}
+	l.add(Update, port, UpdateMonitor{current.ID, want.Monitor.MonitorSettings})
+	l.finishMonitorWrite(o.Caps, want.ID, inOrder)
+}
+
+func (l *stepList) deleteMonitor(caps Capabilities, detail, poolID, id string) {
+	l.add(Delete, detail, DeleteMonitor{id})
+	l.finishMonitorWrite(caps, poolID, beforeOthers)
+}
+
+// finishMonitorWrite gives the last step its turn, and adds the write to the pool that some backends need after it.
+func (l *stepList) finishMonitorWrite(caps Capabilities, poolID string, when turn) {
+	last := &l.steps[len(l.steps)-1]
+	last.turn = when
+	if !caps.Has(MonitorWritesFinish) {
+		l.add(Update, fmt.Sprintf("%s: to finish the %s of its monitor", last.Detail, last.Action), ReapplyPool{poolID}).turn = when
 	}
 }
 
-func (l *stepList) syncMembers(o *Observed, port string, want lbaas.Pool, have []lbaas.Member) {
-	changes := compareMembers(want.Members, have)
-	if changes.count() == 0 {
+func (l *stepList) syncMembers(o *Observed, port string, want, have lbaas.Pool) {
+	changes := compareMembers(want.Members, have.Members)
+	if !o.Caps.Has(BatchMembers) || o.Settings.Config.SerialAPICalls {
+		l.syncMembersSingly(port, want.ID, changes)
 		return
 	}
-	if o.Caps.Has(BatchMembers) && !o.Settings.Config.SerialAPICalls {
+	batch := SetMembers{want.ID, want.Members}
+	// If ovn fails to add a member, it puts the pool in ERROR, and not the member.
+	mayLackMembers := len(changes.broken) > 0 || (have.Status.Unready() && len(want.Members) > 0)
+	switch {
+	case changes.count() > 0:
 		action := Update
 		if len(changes.removed) > 0 {
 			action = Detach
 		}
 		detail := fmt.Sprintf("%s: %d added, %d removed, %d in all", port, len(changes.added), len(changes.removed), len(want.Members))
-		l.add(action, detail, SetMembers{want.ID, want.Members}).FollowsNodes = true
-		return
+		l.add(action, detail, batch).FollowsNodes = true
+	case mayLackMembers:
+		l.add(Update, port+sentAgain, batch)
 	}
+}
+
+func (l *stepList) syncMembersSingly(port, poolID string, changes memberChanges) {
 	detail := func(m lbaas.Member) string { return port + ": " + m.Key().String() }
 	for _, m := range changes.added {
-		l.add(Create, detail(m), CreateMember{want.ID, m}).FollowsNodes = true
+		l.add(Create, detail(m), CreateMember{poolID, m}).FollowsNodes = true
 	}
 	for _, m := range changes.reprobed {
-		l.add(Update, detail(m), SetMonitorPort{want.ID, m.ID, m.MonitorPort}).FollowsNodes = true
+		l.add(Update, detail(m), SetMonitorPort{poolID, m.ID, m.MonitorPort}).FollowsNodes = true
 	}
 	for _, m := range changes.removed {
-		l.add(Delete, detail(m), DeleteMember{want.ID, m.ID}).FollowsNodes = true
+		l.add(Delete, detail(m), DeleteMember{poolID, m.ID}).FollowsNodes = true
+	}
+	for _, m := range changes.broken {
+		l.add(Delete, detail(m), DeleteMember{poolID, m.ID})
+		m.ID = ""
+		m.Status = ""
+		l.add(Create, detail(m), CreateMember{poolID, m})
 	}
 }

@@ -12,8 +12,8 @@ import (
 )
 
 // The texts in this file are stored in clouds, so none can ever change. All but
-// the mark and the description of a kept address are the same as OCCM's, so that
-// a cluster can come from OCCM and go back to it.
+// the mark and the descriptions of a kept address and of a pool are the same as
+// OCCM's, so that a cluster can come from OCCM and go back to it.
 
 const (
 	// servicePrefix starts the name of a balancer, and the tag of each Service that uses one.
@@ -21,6 +21,9 @@ const (
 	// floatingPrefix starts the description of a floating IP that was allocated for a Service.
 	floatingPrefix = "Floating IP for "
 	groupPrefix    = "lb-sg-"
+	// monitoredPoolDescription is on a pool that gets its monitor by default, where a
+	// monitor is made after the members. It shows that a missing one is still to be made.
+	monitoredPoolDescription = "Has a health monitor, for Local traffic"
 	// maxText is OpenStack's limit for names, descriptions and tags.
 	maxText = 255
 )

@@ -29,6 +29,10 @@ type Observed struct {
 	NewVIP   lbaas.Balancer
 	// Listeners are the Service's own on the balancer, with their pools, members and monitors.
 	Listeners []*lbaas.Listener
+	// FailedListeners holds the IDs of those that an earlier pass saw in ERROR, and that have not been sent again.
+	FailedListeners map[string]bool
+	// WholeTreeWasRefused is true if an earlier pass could not create the balancer with its children in one call.
+	WholeTreeWasRefused bool
 	// VIPSubnets has the subnet of the balancer's address in each of its families.
 	VIPSubnets map[corev1.IPFamily]string
 	Floating   ObservedFloating
@@ -68,12 +72,12 @@ func (o *Observed) isJoining() bool { return o.Balancer == nil || !o.Identity.us
 // NeedsMemberDetails reports whether the planner needs the members' subnets and
 // monitor ports, which cost one more request for each pool.
 func (o *Observed) NeedsMemberDetails() bool {
-	return o.Settings.Config.ManageSecurityGroups || o.Caps.isOVN() || o.Service.Spec.HealthCheckNodePort != 0
+	return o.Settings.Config.ManageSecurityGroups || !o.Caps.Has(AnyMemberSubnet) || o.Service.Spec.HealthCheckNodePort != 0
 }
 
 // GroupGuardsVIP reports whether the Service's security group is on the balancer's own port, and not on the Nodes'.
 func (o *Observed) GroupGuardsVIP() bool {
-	if o.Settings.Config.ManageSecurityGroups && o.Caps.API.Neutron {
+	if o.Settings.Config.ManageSecurityGroups && o.Caps.Has(GroupOnVIPPort) {
 		return true
 	}
 	return o.Balancer != nil && o.Group.isOn(o.Balancer.PortID)

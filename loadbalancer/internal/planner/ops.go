@@ -59,6 +59,10 @@ type (
 	}
 	// SetAlgorithm changes a pool's algorithm.
 	SetAlgorithm struct{ PoolID, Algorithm string }
+	// DescribePool changes a pool's description.
+	DescribePool struct{ PoolID, Description string }
+	// ReapplyPool has the provider apply a pool again, as it is.
+	ReapplyPool struct{ PoolID string }
 	// DeletePool deletes a pool with its members.
 	DeletePool struct{ ID string }
 )
@@ -178,6 +182,12 @@ func (SetPersistence) Resource() Resource { return Pool }
 
 // Resource implements Op.
 func (SetAlgorithm) Resource() Resource { return Pool }
+
+// Resource implements Op.
+func (DescribePool) Resource() Resource { return Pool }
+
+// Resource implements Op.
+func (ReapplyPool) Resource() Resource { return Pool }
 
 // Resource implements Op.
 func (DeletePool) Resource() Resource { return Pool }

@@ -53,29 +53,39 @@ func leaveSharedBalancer(o *Observed) ([]Step, error) {
 		l.markIfKept(o, ip)
 	}
 	for _, listener := range o.Listeners {
-		l.deleteListener(listener)
+		l.deleteListener(o, listener)
 	}
 	for _, p := range o.Identity.loosePools(o.Balancer) {
-		l.deletePool(p.Name, p)
+		l.deletePool(o, p.Name, p)
 	}
 	l.relabel(o.Balancer, o.Identity.labelsWithoutService(o.Balancer, o.Caps))
 	if o.Balancer.Status != lbaas.Active && len(l.steps) > 0 {
-		return nil, BrokenError(o.Balancer)
+		return nil, BrokenError(o.Balancer, o.Caps)
 	}
 	return l.steps, nil
 }
 
+// ReleaseNeedsMonitors reports whether ReleaseSteps must know the status of the Service's monitors.
+func (o *Observed) ReleaseNeedsMonitors() bool {
+	deletesPoolsSingly := !o.isSoleUser() || !o.deletesInCascade()
+	return deletesPoolsSingly && !o.Caps.Has(WritesToPendingMonitors)
+}
+
+func (o *Observed) deletesInCascade() bool {
+	// Octavia lets a balancer in ERROR go only as a whole.
+	wantsCascade := ptr.Deref(o.Settings.Config.CascadeDelete, true) || o.Balancer.Status == lbaas.Failed
+	return wantsCascade && o.Caps.Has(CascadeDelete)
+}
+
 func (l *stepList) deleteBalancer(o *Observed) {
 	b := o.Balancer
-	// Octavia lets a balancer in ERROR go only as a whole.
-	wantsCascade := ptr.Deref(o.Settings.Config.CascadeDelete, true) || b.Status == lbaas.Failed
-	cascade := wantsCascade && o.Caps.Has(CascadeDelete)
+	cascade := o.deletesInCascade()
 	if !cascade {
 		for _, listener := range b.Listeners {
-			l.deleteListener(listener)
+			l.deleteListener(o, listener)
 		}
 		for _, p := range b.LoosePools {
-			l.deletePool(p.Name, p)
+			l.deletePool(o, p.Name, p)
 		}
 	}
 	l.add(Delete, b.ID, DeleteBalancer{b.ID, cascade})
@@ -89,7 +99,7 @@ func ReplacementSteps(o *Observed, hasServed bool) ([]Step, error) {
 	isOursAlone := o.Identity.HasMarked(b) && o.Identity.createdFor(b) && o.Identity.isSoleUser(b)
 	mayHaveClients := hasServed || len(o.Floating.Attached) > 0
 	if b.Status != lbaas.Failed || !isOursAlone || mayHaveClients {
-		return nil, BrokenError(b)
+		return nil, BrokenError(b, o.Caps)
 	}
 	var l stepList
 	l.deleteBalancer(o)
@@ -97,7 +107,10 @@ func ReplacementSteps(o *Observed, hasServed bool) ([]Step, error) {
 }
 
 // BrokenError is the error for a balancer that is neither ACTIVE nor pending.
-func BrokenError(b *lbaas.Balancer) error {
-	return fmt.Errorf("load balancer %s is in %s: ask the cloud's operator to repair it (on Octavia, by a failover), "+
-		"or delete it, and a new one takes over its floating IP", b.ID, b.Status)
+func BrokenError(b *lbaas.Balancer, caps Capabilities) error {
+	const replace = "delete it, and a new one takes over its floating IP"
+	if caps.Has(Failover) {
+		return fmt.Errorf("load balancer %s is in %s: ask the cloud's operator to repair it by a failover, or %s", b.ID, b.Status, replace)
+	}
+	return fmt.Errorf("load balancer %s is in %s, and %s has no failover to repair it: %s", b.ID, b.Status, caps, replace)
 }

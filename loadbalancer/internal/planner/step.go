@@ -19,7 +19,18 @@ type Step struct {
 	FollowsNodes bool
 	// WarnOnRefusal, if set, is the reason of a warning. A refusal then gives that warning instead of an error.
 	WarnOnRefusal string
+
+	turn turn
 }
+
+// turn says when a step is taken, where the backend needs monitors out of the way of other changes.
+type turn int
+
+const (
+	beforeOthers turn = -1
+	inOrder      turn = 0
+	afterOthers  turn = 1
+)
 
 func (s Step) String() string { return fmt.Sprintf("%s %s %s", s.Action, s.Op.Resource(), s.Detail) }
 

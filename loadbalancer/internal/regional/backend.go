@@ -23,6 +23,7 @@ type (
 		InStatus(ctx context.Context, status lbaas.Status) ([]*lbaas.Balancer, error)
 		ReadListeners(ctx context.Context, b *lbaas.Balancer) error
 		ReadPools(ctx context.Context, b *lbaas.Balancer, of []*lbaas.Listener, inFull bool) error
+		StatusTree(ctx context.Context, id string) ([]*lbaas.Listener, error)
 	}
 	networkReader interface {
 		ExternalNetworks(ctx context.Context) ([]neutron.Network, error)

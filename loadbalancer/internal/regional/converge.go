@@ -70,7 +70,9 @@ func (p *pass) wasPublished(floating []neutron.FloatingIP) bool {
 }
 
 // mayRepairByChanging is for a balancer in ERROR. Neutron-LBaaS still takes changes then, and one that succeeds ends the ERROR.
-func (p *pass) mayRepairByChanging() bool { return p.backend.api.Neutron && p.wasPublished(nil) }
+func (p *pass) mayRepairByChanging() bool {
+	return p.capabilities().Has(planner.WritesInError) && p.wasPublished(nil)
+}
 
 // planWithoutBalancer plans a new balancer, unless the request or an error forbids that.
 func (p *pass) planWithoutBalancer(ctx context.Context) (*Work, error) {
@@ -114,6 +116,10 @@ func (p *pass) planBalancer(ctx context.Context) (*Work, error) {
 	if err := p.observe(ctx, o); err != nil {
 		return nil, multierr.Append(p.findings.Err, err)
 	}
+	unready := planner.UnreadyChildren(o.Listeners, o.FailedListeners)
+	if worthWaiting := p.req.Memory.noteChildren(unready); worthWaiting && p.req.Access != DryRun {
+		return p.newWaitForChildren(o), nil
+	}
 	d, err := p.decide(ctx, o)
 	if err != nil {
 		return nil, multierr.Append(p.findings.Err, err)
@@ -125,12 +131,14 @@ func (p *pass) planBalancer(ctx context.Context) (*Work, error) {
 	plan := planner.BalancerSteps(o, d, guard)
 	isBroken := p.balancer != nil && p.balancer.Status != lbaas.Active
 	if isBroken && !slices.ContainsFunc(slices.Concat(plan.Prepare, plan.Balancer), planner.Step.ChangesBalancer) {
-		d.Findings.Add(planner.BrokenError(p.balancer))
+		d.Findings.Add(planner.BrokenError(p.balancer, o.Caps))
 	}
 
 	w := p.newWork(plan)
 	w.result.Err = multierr.Append(d.Findings.Err, d.Members.Outage)
 	w.result.Warnings = d.Findings.Warnings
+	w.children = newChildCheck(o)
+	p.noteBrokenChildren(w, unready)
 	w.result.WasPublished = p.wasPublished(o.Floating.Attached)
 	w.result.UsesAllNodes = d.Members.UsesAllNodes
 	w.result.HasLocalMembers = slices.ContainsFunc(d.Members.Targets, func(t planner.Target) bool { return t.IsIn(o.Region) })

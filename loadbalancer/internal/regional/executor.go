@@ -32,9 +32,11 @@ type Progress struct {
 	Planned  []planner.Step
 	Warnings []findings.Warning
 
-	// Pending is the balancer's status if it has become pending. StartedChange is true if one of the steps has made it so.
-	Pending       lbaas.Status
-	StartedChange bool
+	// Pending is the balancer's status if it has become pending. Change is the step that has made it so, if one has.
+	Pending lbaas.Status
+	Change  *planner.Step
+	// WholeTreeWasRefused is true if Octavia has turned down a balancer with children.
+	WholeTreeWasRefused bool
 	// NewBalancerID is set if a step has created the balancer.
 	NewBalancerID string
 	// PlanIsOutdated is true if the balancer is new, or if someone else is changing it.
@@ -116,6 +118,9 @@ func (e *liveExecutor) Run(ctx context.Context, steps []planner.Step) (progress 
 			progress.PlanIsOutdated = true
 			break
 		}
+		if mayHaveLeakedPort(step, err) {
+			progress.WholeTreeWasRefused = true
+		}
 		failure := describeFailure(step, err)
 		switch {
 		case !rest.Refused(err): // The write may have happened, so the plan can no longer be trusted.
@@ -140,7 +145,7 @@ func (e *liveExecutor) noteWrite(step planner.Step, progress *Progress) {
 		return
 	}
 	e.isPending = true
-	progress.StartedChange = true
+	progress.Change = &step
 	switch step.Op.(type) {
 	case planner.CreateBalancer:
 		progress.Pending = lbaas.PendingCreate
@@ -164,6 +169,13 @@ func (e *liveExecutor) pendingStatusAfterConflict(ctx context.Context, step plan
 		return ""
 	}
 	return b.Status
+}
+
+// mayHaveLeakedPort reports whether Octavia may have failed over a child, after it had made the new balancer's port.
+func mayHaveLeakedPort(step planner.Step, err error) bool {
+	create, _ := step.Op.(planner.CreateBalancer)
+	isOctaviasAnswer := rest.Refused(err) || rest.Status(err) == http.StatusInternalServerError
+	return len(create.Balancer.Listeners) > 0 && isOctaviasAnswer
 }
 
 func describeFailure(step planner.Step, err error) error {

@@ -76,13 +76,12 @@ func (p *pass) planGroupOnNodes(ctx context.Context, o *planner.Observed, w *Wor
 	delete(w.result.GroupNeeds.Openings, o.Region)
 
 	demand := p.req.GroupDemand.Plus(own, o.Region, o.Settings.MemberRegions == config.MembersAll)
-	ports, err := p.portsOf(ctx, demand.Servers(), o.Group)
+	want, err := p.desiredGroup(ctx, o, demand)
 	if err != nil {
 		w.fail(err)
 		w.expose.skipAll()
 		return
 	}
-	want := demand.Group(ports)
 	w.openGroup.remaining, w.closeGroup.remaining = planner.GroupSteps(o.Identity, want, o.Group)
 	if demand.Incomplete && len(w.closeGroup.remaining) > 0 {
 		w.closeGroup.remaining = nil
@@ -98,4 +97,17 @@ func (p *pass) planGroupOnNodes(ctx context.Context, o *planner.Observed, w *Wor
 		w.expose.skipAll()
 		w.fail(errStillOpen)
 	}
+}
+
+// desiredGroup returns the group that meets a demand, or nil if none is needed.
+func (p *pass) desiredGroup(ctx context.Context, o *planner.Observed, demand planner.GroupDemand) (*planner.DesiredGroup, error) {
+	ports, err := p.portsOf(ctx, demand.Servers(), o.Group)
+	if err != nil {
+		return nil, err
+	}
+	want := demand.Group(ports)
+	if want != nil && !o.Group.IsInUse(o.Identity) {
+		want.Stateless, err = p.haveStatelessGroups(ctx, ports)
+	}
+	return want, err
 }

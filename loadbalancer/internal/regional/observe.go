@@ -26,11 +26,18 @@ func (p *pass) newObserved() *planner.Observed {
 		Identity:   p.req.Identity,
 		Region:     p.req.Entry.Region,
 		Settings:   p.req.Settings,
-		Caps:       planner.CapabilitiesOf(p.backend.api, p.req.Settings.Config, p.balancer),
+		Caps:       p.capabilities(),
 		Findings:   p.findings,
 		Balancer:   p.balancer,
 		VIPSubnets: planner.VIPSubnetsOf(p.balancer),
+
+		FailedListeners:     p.req.Memory.failedListeners,
+		WholeTreeWasRefused: p.req.Memory.wholeTreeWasRefused,
 	}
+}
+
+func (p *pass) capabilities() planner.Capabilities {
+	return planner.CapabilitiesOf(p.backend.api, p.req.Settings.Config, p.balancer)
 }
 
 // observe reads what the planner needs to decide on the balancer.

@@ -2,6 +2,7 @@ package regional
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"net/http"
 	"net/netip"
@@ -87,4 +88,24 @@ func (p *pass) nodeGroups(ctx context.Context, o *planner.Observed, d *planner.D
 		}
 	}
 	return slices.Sorted(maps.Keys(chosen)), nil
+}
+
+// haveStatelessGroups reports whether the Nodes' ports have such groups. The first
+// that can be read decides. If the Nodes differ in this, no single group can suit them all.
+func (p *pass) haveStatelessGroups(ctx context.Context, ports map[netip.Addr]neutron.Port) (bool, error) {
+	var groupIDs []string
+	for _, port := range ports {
+		groupIDs = append(groupIDs, port.SecurityGroups...)
+	}
+	slices.Sort(groupIDs)
+	for _, id := range slices.Compact(groupIDs) {
+		stateless, err := p.reconciler.statelessGroups.Get(ctx, id, func(ctx context.Context) (bool, error) {
+			group, err := p.network.Group(ctx, id)
+			return group.Stateless(), err
+		})
+		if hasGoneOrIsHidden := errors.Is(err, rest.ErrNotFound); !hasGoneOrIsHidden {
+			return stateless, err
+		}
+	}
+	return false, nil
 }

@@ -34,9 +34,15 @@ func (p *pass) chooseVIP(ctx context.Context, o *planner.Observed) error {
 			return err
 		}
 		if i := slices.IndexFunc(subnets, func(s neutron.Subnet) bool { return familyOf(s) != mainFamily }); i >= 0 {
+			additional := subnets[i]
+			o.VIPSubnets[familyOf(additional)] = additional.ID
+			// A floating IP leads to the main port, so that must be the one with the IPv4 address.
+			if mainFamily == corev1.IPv6Protocol && !o.Caps.Has(planner.OnePortForAllVIPs) {
+				main, additional = additional, main
+				mainFamily = corev1.IPv4Protocol
+			}
 			o.NewVIP.SubnetID = main.ID
-			o.NewVIP.AdditionalVIPs = []lbaas.VIP{{SubnetID: subnets[i].ID}}
-			o.VIPSubnets[familyOf(subnets[i])] = subnets[i].ID
+			o.NewVIP.AdditionalVIPs = []lbaas.VIP{{SubnetID: additional.ID}}
 		}
 	}
 	if asked := o.Settings.Address; o.Settings.AddressIsVIP() {
@@ -91,7 +97,7 @@ func (p *pass) useNetwork(ctx context.Context, o *planner.Observed, networkID st
 	if i := slices.IndexFunc(subnets, func(s neutron.Subnet) bool { return familyOf(s) == family }); i >= 0 {
 		guess = subnets[i]
 	}
-	backendNeedsSubnet := family == corev1.IPv6Protocol || p.backend.api.Neutron
+	backendNeedsSubnet := family == corev1.IPv6Protocol || !o.Caps.Has(planner.VIPNetwork)
 	if backendNeedsSubnet && guess.ID != "" {
 		o.NewVIP.SubnetID = guess.ID
 	} else {

@@ -35,6 +35,7 @@ type Reconciler struct {
 	subnets          *cache.Map[neutron.Subnet]
 	portsByServer    *cache.Map[[]neutron.Port]
 	externalNetworks *cache.Map[[]string]
+	statelessGroups  *cache.Map[bool]
 }
 
 // New returns the Reconciler of a region. It does no I/O.
@@ -47,6 +48,7 @@ func New(region *regions.Region, isDefault bool, locator *Locator) *Reconciler {
 		subnets:          cache.New[neutron.Subnet](10 * time.Minute),
 		portsByServer:    cache.New[[]neutron.Port](time.Minute),
 		externalNetworks: cache.New[[]string](time.Minute),
+		statelessGroups:  cache.New[bool](time.Minute),
 	}
 }
 
@@ -57,6 +59,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, req Request) Result {
 		return Result{State: Failed, Err: err}
 	}
 	defer unlock()
+	if req.Memory == nil {
+		req.Memory = &Memory{}
+	}
 
 	switch req.Task {
 	case Search:

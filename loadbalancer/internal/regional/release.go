@@ -69,6 +69,11 @@ func (p *pass) planRelease(ctx context.Context) (*Work, error) {
 	if err := p.readListeners(ctx, o); err != nil {
 		return nil, err
 	}
+	if o.ReleaseNeedsMonitors() {
+		if err := p.backend.read.ReadPools(ctx, o.Balancer, o.Listeners, false); err != nil {
+			return nil, err
+		}
+	}
 	steps, err := planner.ReleaseSteps(o, strings.EqualFold(p.balancer.ID, p.req.Entry.AnnotatedID))
 	if err != nil {
 		return nil, err

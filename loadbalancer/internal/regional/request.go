@@ -41,7 +41,7 @@ const (
 	Live
 )
 
-// Request is the input of one pass. The pass changes nothing in it but Resume.
+// Request is the input of one pass. The pass changes nothing in it but Resume and Memory.
 type Request struct {
 	Task   Task
 	Access Access
@@ -70,6 +70,8 @@ type Request struct {
 
 	// Resume is Result.Resume of the last pass, if the rest of the request has not changed since.
 	Resume *Work
+	// Memory is the same for all passes of the Service in this region. Nil means that there were none before.
+	Memory *Memory
 	// YieldAt is when a long list of steps is interrupted, so that other Services get their turn.
 	YieldAt time.Time
 	// RecordRegion is called before the first write of a Live pass, and no write is

@@ -60,6 +60,9 @@ type Work struct {
 	// isRecorded is true once Request.RecordRegion has succeeded.
 	isRecorded bool
 	created    created
+	children   childCheck
+	// hasBrokenPort is true if a child that clients need is in ERROR, or stays pending.
+	hasBrokenPort bool
 }
 
 // phase is a list of steps, sorted by what has become of them. Those that were taken are dropped.
@@ -125,7 +128,11 @@ func (r *Reconciler) resume(ctx context.Context, req Request) (_ Result, resumed
 		return Result{}, false
 	}
 	if w.result.BalancerID != "" {
-		b, err := r.getBalancer(ctx, w.result.Neutron, w.result.BalancerID)
+		backend, err := r.openBackend(ctx, w.result.Neutron)
+		if err != nil {
+			return Result{State: Failed, Err: err}, true
+		}
+		b, err := backend.read.Get(ctx, w.result.BalancerID)
 		switch {
 		case errors.Is(err, rest.ErrNotFound):
 			return Result{}, false
@@ -134,10 +141,16 @@ func (r *Reconciler) resume(ctx context.Context, req Request) (_ Result, resumed
 		case b.Status.Pending():
 			w.pending = b.Status
 			return r.carryOut(ctx, req, w), true
-		case w.needsNewPlan, !slices.Equal(w.tagsOfOthers, req.Identity.TagsOfOthers(b)):
+		case !slices.Equal(w.tagsOfOthers, req.Identity.TagsOfOthers(b)):
 			return Result{}, false
-		case w.pending != "" && b.Status != lbaas.Active: // Our last write has broken it.
-			return Result{State: Failed, Err: planner.BrokenError(b), BalancerID: b.ID}, true
+		case w.pending != "" && b.Status != lbaas.Active && !w.needsNewPlan: // Our last write has broken it.
+			return Result{State: Failed, Err: planner.BrokenError(b, planner.CapabilitiesOf(backend.api, req.Settings.Config, b)), BalancerID: b.ID}, true
+		}
+		switch mustWait, err := r.checkChildren(ctx, req, w); {
+		case err != nil:
+			return Result{State: Failed, Err: err}, true
+		case mustWait:
+			return r.carryOut(ctx, req, w), true
 		}
 		w.pending = ""
 	}
@@ -174,11 +187,15 @@ func (r *Reconciler) carryOut(ctx context.Context, req Request, w *Work) Result 
 		if p == &w.expose && w.pending != "" {
 			break
 		}
-		if w.run(ctx, executor, p); !p.hasNoStepsLeft() {
+		if w.run(ctx, executor, p, req.Memory); !p.hasNoStepsLeft() {
 			break
 		}
 	}
-	return w.outcome(req)
+	result := w.outcome(req)
+	if result.State != Waiting {
+		req.Memory.endRepair()
+	}
+	return result
 }
 
 // mustSkip reports whether a phase depends on an earlier one that has failed.
@@ -193,7 +210,8 @@ func (w *Work) mustSkip(p *phase) bool {
 	case &w.closeGroup:
 		return balancerHasFailed || w.openGroup.hasFailed()
 	case &w.expose:
-		return balancerHasFailed || (w.exposureNeedsGroup && w.openGroup.hasFailed())
+		admitsEveryone := w.exposureNeedsGroup && w.openGroup.hasFailed()
+		return balancerHasFailed || w.hasBrokenPort || admitsEveryone
 	}
 	return false
 }
@@ -212,7 +230,7 @@ func (w *Work) recordRegion(ctx context.Context, req Request) error {
 }
 
 // run gives the remaining steps of a phase to the executor, and notes what became of them.
-func (w *Work) run(ctx context.Context, executor Executor, p *phase) {
+func (w *Work) run(ctx context.Context, executor Executor, p *phase, memory *Memory) {
 	if p.hasNoStepsLeft() {
 		return
 	}
@@ -224,7 +242,14 @@ func (w *Work) run(ctx context.Context, executor Executor, p *phase) {
 	p.planned = append(p.planned, progress.Planned...)
 	if progress.Pending != "" {
 		w.pending = progress.Pending
-		w.startedChange = progress.StartedChange
+		w.startedChange = progress.Change != nil
+	}
+	if progress.Change != nil {
+		w.children.noteWrite(*progress.Change)
+		memory.noteWrite(*progress.Change)
+	}
+	if progress.WholeTreeWasRefused {
+		memory.wholeTreeWasRefused = true
 	}
 	if progress.NewBalancerID != "" {
 		w.result.BalancerID = progress.NewBalancerID
@@ -246,9 +271,10 @@ func (w *Work) outcome(req Request) Result {
 	result.Group.Gone = w.leavesNoGroup && w.closeGroup.hasSucceeded()
 
 	hasAllParts := w.prepare.hasSucceeded() && w.balancer.hasSucceeded() && w.expose.hasSucceeded()
+	isInForce := w.pending == "" && !w.hasBrokenPort
 	groupIsReady := !w.lacksOwnGroup && (result.Group.InPlace || !w.needsGroupOnNodes)
 	addresses, serves := w.publication.Addresses(planner.FamiliesOf(req.Service), planner.PlanState{
-		Complete:          hasAllParts && groupIsReady && w.pending == "",
+		Complete:          hasAllParts && groupIsReady && isInForce,
 		FloatingIPPending: w.prepare.owesFloatingIPStep() || w.expose.owesFloatingIPStep(),
 		Allocated:         w.created.floatingIP,
 	})

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"go.uber.org/multierr"
 
@@ -84,7 +85,7 @@ func (w writer) writeBalancer(ctx context.Context, client *lbaasclient.Backend, 
 	switch op := op.(type) {
 	case planner.CreateBalancer:
 		w.created.balancerID, err = client.Create(ctx, op.Balancer)
-		return w.created.balancerID, err
+		return w.created.balancerID, explainDisabledProvider(ctx, client, err)
 	case planner.RelabelBalancer:
 		return "", client.Relabel(ctx, op.ID, op.Labels)
 	case planner.DeleteBalancer:
@@ -103,6 +104,10 @@ func (w writer) writeBalancer(ctx context.Context, client *lbaasclient.Backend, 
 		return "", client.SetPersistence(ctx, op.PoolID, op.Persistence)
 	case planner.SetAlgorithm:
 		return "", client.SetAlgorithm(ctx, op.PoolID, op.Algorithm)
+	case planner.DescribePool:
+		return "", client.DescribePool(ctx, op.PoolID, op.Description)
+	case planner.ReapplyPool:
+		return "", client.ReapplyPool(ctx, resolve(op.PoolID))
 	case planner.DeletePool:
 		return "", client.DeletePool(ctx, op.ID)
 
@@ -123,6 +128,18 @@ func (w writer) writeBalancer(ctx context.Context, client *lbaasclient.Backend, 
 		return "", client.DeleteMonitor(ctx, op.ID)
 	}
 	return "", fmt.Errorf("unknown operation %T", op)
+}
+
+// explainDisabledProvider adds the remedy if Octavia has refused a balancer for its provider.
+func explainDisabledProvider(ctx context.Context, client *lbaasclient.Backend, refusal error) error {
+	if !rest.Refused(refusal) || !strings.Contains(refusal.Error(), "is not enabled") {
+		return refusal
+	}
+	enabled, err := client.Providers(ctx)
+	if err != nil {
+		return fmt.Errorf("%w; set lb-provider to one that the region has", refusal)
+	}
+	return fmt.Errorf("%w; set lb-provider to one of %q", refusal, enabled)
 }
 
 // writeNetwork returns the ID of what it has created, if anything.

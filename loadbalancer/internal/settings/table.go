@@ -42,8 +42,8 @@ func (a annotation) is(t trait) bool { return a.traits&t != 0 }
 // table returns all annotations. Their values set the fields of s.
 func table(s *Settings) []annotation {
 	timeout := func(key string, field *int, doc string, of func(*lbaas.Listener) *int) annotation {
-		const year = 365 * 24 * 3600 * 1000
-		return annotation{key, 0, integer(field, 0, min(year, math.MaxInt)), doc,
+		const longest = 24 * 24 * 3600 * 1000 // Octavia takes 24 days at most.
+		return annotation{key, 0, integer(field, 0, longest), doc,
 			func(l *lbaas.Listener) { *field = ptr.Deref(of(l), *field) }}
 	}
 	probe := func(key string, field *int, most int, doc string, of func(lbaas.MonitorSettings) int) annotation {
