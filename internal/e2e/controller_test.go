@@ -46,7 +46,8 @@ func buildAndRun(m *testing.M) (int, error) {
 	return m.Run(), nil
 }
 
-var forbidden = regexp.MustCompile(`(?i).*forbidden.*`)
+// forbidden is Kubernetes' word. OpenStack's "403 Forbidden" has a capital.
+var forbidden = regexp.MustCompile(`.*forbidden.*`)
 
 // launch says how to start a controller.
 type launch struct {

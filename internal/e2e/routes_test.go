@@ -5,6 +5,7 @@ package e2e_test
 import (
 	"context"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -12,6 +13,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/routers"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/rules"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/subnets"
 	"github.com/stretchr/testify/assert"
@@ -96,9 +98,36 @@ func TestRoutesPodsAndSparesStrangers(t *testing.T) {
 	}
 	awaitRoutes("the Nodes' routes", want)
 
+	c.sendBetweenPods(t, nodes[0], nodes[1])
+
 	living, dead := nodes[0], nodes[1]
 	c.DeleteServer(t, "east", dead.Status.NodeInfo.SystemUUID)
 	require.NoError(t, c.kube.CoreV1().Nodes().Delete(ctx, living.Name, metav1.DeleteOptions{}))
 	awaitRoutes("only the strangers' routes to be left", strangers)
 	assert.Empty(t, pairsOf(living.Status.NodeInfo.SystemUUID))
+}
+
+// sendBetweenPods expects a Pod on one Node to reach a Pod on another, in each family, from its own address.
+func (c *cluster) sendBetweenPods(t *testing.T, from, to *corev1.Node) {
+	t.Helper()
+	ctx, neutron := context.WithoutCancel(t.Context()), c.Network(t, "east")
+	c.Serve(t, "east", to.Name, podPort)
+	for i, family := range []rules.RuleEtherType{rules.EtherType4, rules.EtherType6} {
+		// Routes do not open security groups. That is for whoever builds the cluster.
+		rule, err := rules.Create(ctx, neutron, rules.CreateOpts{
+			SecGroupID: c.port(t, "east", to.Status.NodeInfo.SystemUUID).SecurityGroups[0],
+			Direction:  rules.DirIngress, EtherType: family, RemoteIPPrefix: from.Spec.PodCIDRs[i],
+		}).Extract()
+		require.NoError(t, err)
+		t.Cleanup(func() { assert.NoError(t, rules.Delete(ctx, neutron, rule.ID).Err) })
+
+		addPod := func(node *corev1.Node) string {
+			address := netip.MustParsePrefix(node.Spec.PodCIDRs[i]).Addr().Next().String()
+			c.OnServer("east", node.Name).Run(t, "ip", "address", "add", address, "dev", "lo")
+			return address
+		}
+		source, target := addPod(from), addPod(to)
+		answer := awaitAnswers(t, c.OnServer("east", from.Name).From(source), httpURL(target, podPort), &servers.Server{Name: to.Name})
+		assert.Equal(t, source, answer.Client)
+	}
 }
