@@ -2,6 +2,7 @@ package conformance_test
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -109,10 +110,12 @@ func (c *cloud) testFloatingIPs(t *testing.T) {
 		"description=" + c.prefix + "a%26b": {id},
 		"description=" + c.prefix:           {},
 		"port_id=" + unknownID:              {},
-		"id=" + id + "&port_id=":            {},
 		"id=" + id + "&fixed_ip_address=" + fixed + "&floating_network_id=" + network: {id},
 	} {
 		assert.Equal(t, want, c.all(t, c.neutron+"/v2.0/floatingips?"+query, "floatingips", "id"), query)
+	}
+	if slices.Contains(c.all(t, c.neutron+"/v2.0/extensions", "extensions", "alias"), any("empty-string-filtering")) {
+		assert.Empty(t, c.all(t, c.neutron+"/v2.0/floatingips?id="+id+"&port_id=", "floatingips", "id"))
 	}
 	put(object{"description": "new"}).is(200).has("floatingip/description", "new").has("floatingip/port_id", port)
 	put(object{"port_id": nil}, "If-Match", "revision_number=0").neutronError(412, "RevisionNumberConstraintFailed")

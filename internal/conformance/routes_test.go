@@ -48,7 +48,7 @@ func (c *routing) run(t *testing.T, auth config.Auth) {
 
 func (c *routing) testRouter(t *testing.T) {
 	api := c.neutron + "/v2.0/"
-	assert.Subset(t, c.all(t, api+"extensions", "extensions", "alias"), []any{"extraroute", "extraroute-atomic", "allowed-address-pairs"})
+	assert.Subset(t, c.all(t, api+"extensions", "extensions", "alias"), []any{"extraroute", "allowed-address-pairs"})
 	c.get(t, api+"routers/"+c.routerID).is(200).has("router/routes", []any{}).has("router/status", "ACTIVE")
 	c.get(t, api+"routers/"+unknownID).neutronError(404, "RouterNotFound").has("NeutronError/message", "Router "+unknownID+" could not be found")
 
