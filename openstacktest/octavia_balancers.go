@@ -75,6 +75,9 @@ type Member struct {
 	ID, Name, SubnetID        string
 	Address                   netip.Addr
 	Port, MonitorPort, Weight int
+	// Down makes the pool's monitor, if it has one, report the member in ERROR. A
+	// pool with such a member is DEGRADED, and in ERROR if it has no other.
+	Down bool
 	// Status is the provisioning status, such as "ERROR". It is empty for ACTIVE.
 	Status string
 }

@@ -50,6 +50,13 @@ func (o *octavia) summary(p part) object {
 		operating = "OFFLINE"
 	case p.kind == memberKind && p.pool.Monitor == nil:
 		operating = "NO_MONITOR"
+	case p.kind == memberKind && p.member.Down:
+		operating = statusError
+	case p.kind == poolKind && p.pool.Monitor != nil && slices.ContainsFunc(p.pool.Members, func(m Member) bool { return m.Down }):
+		operating = statusError
+		if slices.ContainsFunc(p.pool.Members, func(m Member) bool { return !m.Down }) {
+			operating = "DEGRADED"
+		}
 	}
 	return object{"id": *id, "name": name, "provisioning_status": status, "operating_status": operating}
 }

@@ -59,3 +59,10 @@ func (c *Cluster) Node(name string) *corev1.Node {
 	}
 	return node
 }
+
+// EditNode changes a Node. It must not run beside a controller's write to the same Node.
+func (c *Cluster) EditNode(name string, edit func(*corev1.Node)) {
+	node := c.Node(name)
+	edit(node)
+	must(c.Client.CoreV1().Nodes().Update(context.Background(), node, metav1.UpdateOptions{}))
+}

@@ -4,12 +4,16 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
+	"k8s.io/utils/ptr"
 )
 
 // Balanced returns a Service of type LoadBalancer in the default namespace, with TCP ports.
@@ -105,4 +109,27 @@ func (c *Cluster) Warnings(name string) (all []string) {
 		all = append(all, e.Reason+": "+e.Message)
 	}
 	return all
+}
+
+// Condition returns a condition of a Service of the default namespace. It is zero if there is none.
+func (c *Cluster) Condition(name, conditionType string) metav1.Condition {
+	return ptr.Deref(meta.FindStatusCondition(c.Service(name).Status.Conditions, conditionType), metav1.Condition{})
+}
+
+// SetCondition writes a condition of a Service of the default namespace, as another controller would.
+func (c *Cluster) SetCondition(name string, condition metav1.Condition) {
+	patch := fmt.Appendf(nil, `{"status":{"conditions":[%s]}}`, must(json.Marshal(condition)))
+	must(c.Client.CoreV1().Services(metav1.NamespaceDefault).Patch(context.Background(), name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status"))
+}
+
+// SetEndpoints gives a Service of the default namespace one ready Pod on each of these Nodes, and no other.
+func (c *Cluster) SetEndpoints(name string, nodes ...string) {
+	slice := &discoveryv1.EndpointSlice{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{discoveryv1.LabelServiceName: name}}}
+	for _, node := range nodes {
+		slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{NodeName: &node, Conditions: discoveryv1.EndpointConditions{Ready: new(true)}})
+	}
+	api := c.Client.DiscoveryV1().EndpointSlices(metav1.NamespaceDefault)
+	if _, err := api.Update(context.Background(), slice, metav1.UpdateOptions{}); err != nil {
+		must(api.Create(context.Background(), slice, metav1.CreateOptions{}))
+	}
 }
