@@ -47,6 +47,14 @@ type LoadBalancer struct {
 	// ManageSecurityGroups opens each Service's node ports to its balancer.
 	ManageSecurityGroups bool
 
+	// Publish says which regions' addresses a Service's status lists. A Service
+	// takes it from its home region.
+	Publish Publish
+	// Drain keeps the region's addresses out of every Service's status. Its balancers are kept current.
+	Drain bool
+	// DrainNodes sends no new connections to Nodes that are cordoned, not Ready or tainted for removal.
+	DrainNodes bool
+
 	// EnableIngressHostname publishes ADDRESS.SUFFIX instead of the address for
 	// Services that use the PROXY protocol.
 	EnableIngressHostname bool
@@ -98,6 +106,19 @@ const (
 	MembersLocal MemberRegions = "local"
 	// MembersAll takes Nodes of every region, and needs routes between them.
 	MembersAll MemberRegions = "all"
+)
+
+// Publish says which regions' addresses a Service's status lists. Empty means all.
+type Publish string
+
+// The choices of regions.
+const (
+	// PublishAll lists every region that has served, through any outage.
+	PublishAll Publish = "all"
+	// PublishHealthy lists the regions that can serve now.
+	PublishHealthy Publish = "healthy"
+	// PublishFailover lists the first of the Service's regions that can serve now.
+	PublishFailover Publish = "failover"
 )
 
 // ContainerStore is where TLS certificates are kept. Empty means Barbican.

@@ -106,6 +106,7 @@ func (g generator) config() *config.Config {
 			r.Route.RouterID = ""
 		}
 		lb := &r.LoadBalancer
+		lb.Publish = pick(g, "", config.PublishHealthy, config.PublishFailover)
 		lb.Version, lb.MemberRegions, lb.ContainerStore = pick(g, "", "v2"), pick(g, "", config.MembersAll), pick(g, "", config.StoreExternal)
 		if classes != nil {
 			lb.Classes = map[string]config.Networks{}

@@ -235,6 +235,7 @@ func (c checker) loadBalancer(lb LoadBalancer) {
 	notNegative(c, "max-shared-lb", lb.MaxShared)
 	notNegative(c, "workers", lb.Workers)
 	oneOf(c, "member-regions", lb.MemberRegions, MembersLocal, MembersAll)
+	oneOf(c, "publish", lb.Publish, PublishAll, PublishHealthy, PublishFailover)
 	oneOf(c, "container-store", lb.ContainerStore, StoreBarbican, StoreExternal)
 	c.networks(lb.Networks)
 	for _, class := range slices.Sorted(maps.Keys(lb.Classes)) {
