@@ -16,7 +16,7 @@ import (
 // followPeriod is short beside the minute that the kubelet takes to update a mounted Secret.
 const followPeriod = 5 * time.Second
 
-// Follow calls load every five seconds until ctx ends, and takes new credentials
+// Follow calls load every five seconds until ctx ends, and takes new settings, credentials
 // and certificates as [regions.Pool.Reload] does. It logs, once each, what took
 // effect, what needs a restart, and why the last good settings stay in use.
 // load must not be nil.
@@ -34,8 +34,13 @@ func (c *Cloud) Follow(ctx context.Context, load func() (*config.Config, error))
 			return
 		}
 		c.reloads.State(err != nil, len(changes.NeedRestart) > 0)
-		if len(changes.Applied) > 0 {
+		if len(changes.Applied)+len(changes.Settings) > 0 {
 			c.reloads.Count(metrics.Success)
+		}
+		if len(changes.Settings) > 0 {
+			log.Info("New settings took effect", "changes", changes.Settings)
+		}
+		if len(changes.Applied) > 0 {
 			log.Info("New credentials or certificates took effect", "regions", changes.Applied)
 		}
 		if changed(&lastRestart, fmt.Sprint(changes.NeedRestart)) && len(changes.NeedRestart) > 0 {

@@ -93,12 +93,14 @@ func checkUnregisteredAbsence(ref nodeRef, misses []miss, partialView, abandoned
 
 // looksAbandoned reports whether a Node was never initialised, and has been not
 // Ready for the grace period. With a grace of zero, no Node looks abandoned.
-func looksAbandoned(node *corev1.Node, grace time.Duration) bool {
-	if grace == 0 || !kubenode.Uninitialized(node) {
+func looksAbandoned(node *corev1.Node, currentGrace func() time.Duration) bool {
+	if !kubenode.Uninitialized(node) {
 		return false
 	}
+	grace := currentGrace()
 	ready, since := readiness(node)
-	return !ready && !since.IsZero() && time.Since(since) >= grace
+	hasWaited := grace > 0 && !since.IsZero() && time.Since(since) >= grace
+	return !ready && hasWaited
 }
 
 // reasonToDoubt returns why the server may exist in spite of the misses, or nil.

@@ -40,7 +40,6 @@ const regionTTL = time.Hour
 type Instances struct {
 	pool        *regions.Pool
 	partialView bool
-	grace       time.Duration
 
 	index  regionIndex
 	caches map[*regions.Region]*regionCache
@@ -68,7 +67,6 @@ func New(pool *regions.Pool, _ Options) *Instances {
 	in := &Instances{
 		pool:           pool,
 		partialView:    cfg.PartialView,
-		grace:          ptr.Deref(cfg.UnregisteredGrace, 15*time.Minute),
 		caches:         map[*regions.Region]*regionCache{},
 		index:          newRegionIndex(pool),
 		background:     newBackground(pool.All()),
@@ -92,6 +90,10 @@ func New(pool *regions.Pool, _ Options) *Instances {
 // and the next equal call gets its result.
 func (in *Instances) SetInformers(factory informers.SharedInformerFactory) {
 	in.demand.nodes.Store(new(factory.Core().V1().Nodes().Lister()))
+}
+
+func (in *Instances) unregisteredGrace() time.Duration {
+	return ptr.Deref(in.pool.Config().UnregisteredGrace, 15*time.Minute)
 }
 
 // Metrics returns the metrics of its cache, for the caller to register.

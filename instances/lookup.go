@@ -42,7 +42,7 @@ func (in *Instances) lookUp(ctx context.Context, node *corev1.Node, method strin
 	}
 	l := lookup{
 		method: method, purpose: why, nodeName: node.Name, nodeUID: string(node.UID), bootID: node.Status.NodeInfo.BootID,
-		ref: ref, abandoned: looksAbandoned(node, in.grace),
+		ref: ref, abandoned: looksAbandoned(node, in.unregisteredGrace),
 	}
 	got, err := in.answerFromCache(ctx, l)
 	switch {

@@ -23,7 +23,7 @@ var versionSegment = regexp.MustCompile(`/v(\d+)(\.\d+)?(/|$)`)
 
 // findEndpoint needs no discovery request, unlike gophercloud's own search.
 func (r *Region) findEndpoint(tok *token, want gophercloud.EndpointOpts) (*url.URL, error) {
-	kind, settings := want.Type, r.settings
+	kind, settings := want.Type, r.settings.Load()
 	override := overrideFor(settings, kind, want.Version)
 	if override.URL != "" {
 		return parseEndpoint(kind, strings.NewReplacer("%(project_id)s", tok.project, "%(tenant_id)s", tok.project).Replace(override.URL))

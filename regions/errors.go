@@ -18,6 +18,9 @@ var (
 	ErrUnknownRegion = errors.New("unknown region")
 	// ErrNoEndpoint means that a region's catalog lacks a service.
 	ErrNoEndpoint = errors.New("no endpoint")
+	// ErrLoginRefused means that Keystone has turned the login down. Retrying helps
+	// only once the credentials have been corrected, in Keystone or in the config.
+	ErrLoginRefused = errors.New("the login was refused")
 )
 
 // Error is the failure of one region. Where several fail, the error has an

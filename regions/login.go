@@ -14,8 +14,6 @@ import (
 	"github.com/regionstack/regionstack/internal/rest"
 )
 
-var errRefused = errors.New("the login was refused")
-
 // token is the result of a login. Only rejected changes, under the session's lock.
 type token struct {
 	id      config.Secret
@@ -69,7 +67,7 @@ func explainLogin(err error, endpoint string, method config.AuthMethod) error {
 		return fmt.Errorf("login at %s: %d %s", endpoint, status, http.StatusText(status))
 	default:
 		return fmt.Errorf("%w by %s with %d %s: check auth-url, the %s and its project",
-			errRefused, endpoint, status, http.StatusText(status), method)
+			ErrLoginRefused, endpoint, status, http.StatusText(status), method)
 	}
 }
 
@@ -84,7 +82,7 @@ func readToken(result loginResult, header http.Header) (*token, error) {
 		return nil, errors.New("login: the reply holds no token: check that auth-url is Keystone's")
 	}
 	if body.Project.ID == "" {
-		return nil, fmt.Errorf("%w: it has no project: set tenant-id or tenant-name", errRefused)
+		return nil, fmt.Errorf("%w: it has no project: set tenant-id or tenant-name", ErrLoginRefused)
 	}
 
 	// Keystone's clock may differ from ours, so only the length of life is taken.

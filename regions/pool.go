@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/multierr"
@@ -49,14 +50,28 @@ type Request struct {
 // Pool is a fixed set of regions. It is safe for concurrent use. Make one with
 // [New], [FromProvider] or a [Cache].
 type Pool struct {
-	// A function, since fmt follows a pointer under some verbs and would show secrets.
-	cfg     func() config.Config
+	version atomic.Pointer[configVersion]
 	regions []*Region
+	// startedWithoutBalancers is true if every region had load balancers turned off.
+	startedWithoutBalancers bool
 
 	// reloading admits one Reload, and guards candidates.
 	reloading chan struct{}
 	// candidates are the logins that the last Reload could not take. They keep their back-off.
 	candidates map[fingerprint]*session
+}
+
+// configVersion is the config between two changes. Its logins are those that the pool was made with.
+type configVersion struct {
+	// get is a function, since fmt follows a pointer under some verbs and would show secrets.
+	get func() config.Config
+	// replaced is closed when a later version is in use.
+	replaced chan struct{}
+}
+
+func newConfigVersion(cfg config.Config) *configVersion {
+	cfg.Regions = slices.Clone(cfg.Regions)
+	return &configVersion{get: func() config.Config { return cfg }, replaced: make(chan struct{})}
 }
 
 // New returns a pool of the regions of cfg. It validates cfg and reads the
@@ -68,9 +83,8 @@ func New(cfg *config.Config, opts Options) (*Pool, error) {
 	}
 	opts.UserAgent = append(slices.Clone(opts.UserAgent), "regionstack")
 
-	kept := *cfg
-	kept.Regions = slices.Clone(cfg.Regions)
-	pool := &Pool{cfg: func() config.Config { return kept }, reloading: make(chan struct{}, 1)}
+	pool := &Pool{reloading: make(chan struct{}, 1), startedWithoutBalancers: !hasBalancers(*cfg)}
+	pool.version.Store(newConfigVersion(*cfg))
 	sessions := map[identity]*session{}
 	var faults error
 	for _, settings := range cfg.Regions {
@@ -93,10 +107,10 @@ func New(cfg *config.Config, opts Options) (*Pool, error) {
 	return pool, nil
 }
 
-// Config returns the settings that the pool was made from, with the logins and
-// TLS settings that it uses now. Its maps and slices must not be changed.
+// Config returns the settings that the pool uses now: those that it was made
+// from, with what Reload has applied. Its maps and slices must not be changed.
 func (p *Pool) Config() config.Config {
-	cfg := p.cfg()
+	cfg := p.version.Load().get()
 	cfg.Regions = slices.Clone(cfg.Regions)
 	for i, r := range p.regions {
 		who := r.session.Load().who()
@@ -104,6 +118,10 @@ func (p *Pool) Config() config.Config {
 	}
 	return cfg
 }
+
+// SettingsChanged returns a channel that is closed when Reload next applies settings
+// other than logins. To miss no change, call it before Config.
+func (p *Pool) SettingsChanged() <-chan struct{} { return p.version.Load().replaced }
 
 // All returns the regions in the order of the config, so the default one first.
 func (p *Pool) All() []*Region { return slices.Clone(p.regions) }
@@ -126,7 +144,7 @@ func (p *Pool) Region(name string) (*Region, error) {
 // is empty. If there is none, the error is ErrUnknownRegion.
 func (p *Pool) Matching(name string) ([]*Region, error) {
 	matches := slices.DeleteFunc(p.All(), func(r *Region) bool {
-		return name != "" && name != r.Name() && name != r.settings.KeystoneRegion
+		return name != "" && name != r.Name() && name != r.settings.Load().KeystoneRegion
 	})
 	if len(matches) == 0 {
 		return nil, p.unknown(name)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"math"
 	"net/http"
 	"net/url"
@@ -14,7 +15,6 @@ import (
 	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
-	"golang.org/x/time/rate"
 
 	"github.com/regionstack/regionstack/config"
 	"github.com/regionstack/regionstack/internal/transport"
@@ -24,7 +24,7 @@ import (
 // Region gives the clients of one region of a [Pool]. It is safe for concurrent use.
 type Region struct {
 	// settings lacks Auth and TLS, which are the session's.
-	settings *config.Region
+	settings atomic.Pointer[config.Region]
 	opts     Options
 	session  atomic.Pointer[session]
 
@@ -32,21 +32,29 @@ type Region struct {
 	services map[serviceKey]*service
 	// settled holds, by service type, the Keystone region that was taken for want of a named one.
 	settled map[string]string
+	// isDown holds, by service type, Request.Down of the latest request.
+	isDown map[string]bool
 }
 
 type serviceKey struct{ kind, url string }
 
 func newRegion(settings config.Region, opts Options) *Region {
+	r := &Region{opts: opts, services: map[serviceKey]*service{}, settled: map[string]string{}, isDown: map[string]bool{}}
+	r.useSettings(settings)
+	return r
+}
+
+func (r *Region) useSettings(settings config.Region) {
 	settings.ReadTimeout = cmp.Or(settings.ReadTimeout, 10*time.Second)
 	settings.RequestTimeout = cmp.Or(settings.RequestTimeout, time.Minute)
 	settings.Instances.ProviderIDFormat = cmp.Or(settings.Instances.ProviderIDFormat, config.ProviderIDLegacy)
 	settings.Auth, settings.TLS = config.Auth{}, config.TLS{}
-	return &Region{settings: &settings, opts: opts, services: map[serviceKey]*service{}, settled: map[string]string{}}
+	r.settings.Store(&settings)
 }
 
 // Name returns our one name for the region. It is empty for a lone region that
 // the config does not name.
-func (r *Region) Name() string { return r.settings.Name() }
+func (r *Region) Name() string { return r.settings.Load().Name() }
 
 // String returns the name.
 func (r *Region) String() string { return r.Name() }
@@ -54,7 +62,7 @@ func (r *Region) String() string { return r.Name() }
 // Config returns the region's settings, with the default timeouts and provider
 // ID format filled in. Its maps and slices must not be changed.
 func (r *Region) Config() config.Region {
-	settings, who := *r.settings, r.session.Load().who()
+	settings, who := *r.settings.Load(), r.session.Load().who()
 	settings.Auth, settings.TLS = who.auth, who.tls
 	return settings
 }
@@ -62,11 +70,11 @@ func (r *Region) Config() config.Region {
 // ProviderID returns the ID that a new Node on this server gets, in the
 // region's provider-id-format.
 func (r *Region) ProviderID(serverID string) (providerid.ID, error) {
-	switch r.settings.Instances.ProviderIDFormat {
+	switch r.settings.Load().Instances.ProviderIDFormat {
 	case config.ProviderIDRegional:
 		return providerid.New(r.Name(), serverID)
 	case config.ProviderIDKeystone:
-		return providerid.New(r.settings.KeystoneRegion, serverID)
+		return providerid.New(r.settings.Load().KeystoneRegion, serverID)
 	default:
 		return providerid.New("", serverID)
 	}
@@ -204,21 +212,39 @@ func (r *Region) serviceAt(kind string, address *url.URL) *service {
 
 func (r *Region) newTransport(kind string, root *url.URL, base http.RoundTripper) *transport.Transport {
 	opts := transport.Options{
-		Region: r.Name(), Service: kind, Root: root, Base: base,
-		ReadTimeout: r.settings.ReadTimeout, RequestTimeout: r.settings.RequestTimeout,
+		Region: r.Name(), Service: kind, Root: root, Base: base, Limits: r.limits,
 	}
-	if limit := r.settings.RateLimit; limit.QPS > 0 {
-		opts.Limiter = rate.NewLimiter(rate.Limit(limit.QPS), cmp.Or(limit.Burst, int(math.Ceil(limit.QPS))))
-	}
-	if observe := r.opts.Observe; observe != nil {
-		opts.Observe = func(ctx context.Context, a transport.Attempt) {
-			observe(ctx, Request{
+	opts.Observe = func(ctx context.Context, a transport.Attempt) {
+		if isConclusive := a.Down || a.Status != 0; isConclusive {
+			r.mu.Lock()
+			r.isDown[kind] = a.Down
+			r.mu.Unlock()
+		}
+		if r.opts.Observe != nil {
+			r.opts.Observe(ctx, Request{
 				Region: r.Name(), Service: kind, Method: a.Request.Method, Path: a.Request.URL.Path,
 				Retry: a.Retry, Status: a.Status, Err: a.Err, Duration: a.Duration, Down: a.Down,
 			})
 		}
 	}
 	return transport.New(opts)
+}
+
+// HasOutage reports whether one of the region's services gave no answer to its
+// latest request, or asked for a pause. It makes no request.
+func (r *Region) HasOutage() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Contains(slices.Collect(maps.Values(r.isDown)), true)
+}
+
+func (r *Region) limits() transport.Limits {
+	settings := r.settings.Load()
+	qps := settings.RateLimit.QPS
+	return transport.Limits{
+		ReadTimeout: settings.ReadTimeout, RequestTimeout: settings.RequestTimeout,
+		QPS: qps, Burst: cmp.Or(settings.RateLimit.Burst, int(math.Ceil(qps))),
+	}
 }
 
 type roundTripFunc func(*http.Request) (*http.Response, error)

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"reflect"
-	"slices"
 
 	"go.uber.org/multierr"
 
@@ -18,15 +16,20 @@ import (
 type Changes struct {
 	// Applied names the regions that use a new login or new TLS settings from now on.
 	Applied []string
+	// Settings names the other fields whose new values are in use from now on.
+	Settings []string
 	// NeedRestart describes the other differences from the config that the pool was made from.
 	NeedRestart []string
 }
 
-// Reload takes each region's new Auth and TLS, also new contents of the
-// certificate files, while calls are running. It makes no request if they are
-// unchanged, so it can be called on a timer.
+// Reload takes a new config while calls are running. It makes no request if the
+// logins are unchanged, so it can be called on a timer. A config that is not valid changes nothing.
 //
-// A region changes only once its new login has worked, and has led to the
+// The settings for load balancers, addresses, timeouts and rate limits take effect
+// at once, in all regions together. Those that decide where a Node is need a restart.
+//
+// It also takes each region's new Auth and TLS, and new contents of the certificate
+// files. A region changes to those only once its new login has worked, and has led to the
 // project of the old one: to another project, every server looks deleted.
 // Otherwise it keeps what it has, and the error names it; the Changes still hold
 // for the other regions. A login that was refused is tried again only after a pause.
@@ -43,7 +46,7 @@ func (p *Pool) Reload(ctx context.Context, cfg *config.Config) (Changes, error) 
 		return Changes{}, context.Cause(ctx)
 	}
 
-	changes := Changes{NeedRestart: restartFor(p.cfg(), *cfg)}
+	changes := p.applySettings(*cfg)
 	var faults error
 	var changing []*Region
 	next, candidates := map[*Region]*session{}, map[fingerprint]*session{}
@@ -110,41 +113,4 @@ func (r *Region) closeIdle(old *session) {
 	if base, ok := old.base.(*http.Transport); ok && ours {
 		base.CloseIdleConnections()
 	}
-}
-
-// restartFor names the differences that Reload does not apply. It gives no values.
-func restartFor(old, now config.Config) (all []string) {
-	all = differences("", old, now, "Regions", "Warnings", "BlockStorage")
-	for i, r := range old.Regions {
-		at := slices.IndexFunc(now.Regions, func(other config.Region) bool { return other.Name() == r.Name() })
-		switch {
-		case at < 0:
-			all = append(all, fmt.Sprintf("region %q is removed", r.Name()))
-			continue
-		case at == 0 && i != 0:
-			all = append(all, fmt.Sprintf("region %q is the default", r.Name()))
-		}
-		all = append(all, differences(fmt.Sprintf("region %q: ", r.Name()), r, now.Regions[at], "Auth", "TLS", "MetadataSearchOrder")...)
-	}
-	for _, r := range now.Regions {
-		if !slices.ContainsFunc(old.Regions, func(other config.Region) bool { return other.Name() == r.Name() }) {
-			all = append(all, fmt.Sprintf("region %q is added", r.Name()))
-		}
-	}
-	return all
-}
-
-// differences returns the paths of the fields in which two structs of one type differ.
-func differences(prefix string, a, b any, skip ...string) (paths []string) {
-	for field, x := range reflect.ValueOf(a).Fields() {
-		y := reflect.ValueOf(b).FieldByIndex(field.Index)
-		switch {
-		case slices.Contains(skip, field.Name):
-		case x.Kind() == reflect.Struct:
-			paths = append(paths, differences(prefix+field.Name+".", x.Interface(), y.Interface())...)
-		case !reflect.DeepEqual(x.Interface(), y.Interface()):
-			paths = append(paths, prefix+field.Name)
-		}
-	}
-	return paths
 }

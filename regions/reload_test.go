@@ -111,10 +111,10 @@ func TestReloadSaysWhatNeedsARestart(t *testing.T) {
 		cfg.Regions[0], cfg.Regions[1] = cfg.Regions[1], cfg.Regions[0]
 		changes, err := w.pool().Reload(w.Context(), cfg)
 		require.NoError(w, err)
-		assert.Equal(w, regions.Changes{NeedRestart: []string{
-			"PartialView", `region "east" is removed`, `region "west" is the default`,
-			`region "west": LoadBalancer.Networks.SubnetID`, `region "edge" is added`,
-		}}, changes)
+		assert.Equal(w, regions.Changes{
+			Settings:    []string{`region "west": LoadBalancer.Networks.SubnetID`},
+			NeedRestart: []string{"PartialView", `region "east" is removed`, `region "west" is the default`, `region "edge" is added`},
+		}, changes)
 		assert.False(w, w.pool().Config().PartialView)
 	})
 }
@@ -125,7 +125,29 @@ func TestReloadSeesEditsOfTheConfigThatMadeThePool(t *testing.T) {
 		w.cfg.Regions[0].ReadTimeout = time.Second
 		changes, err := pool.Reload(w.Context(), w.cfg)
 		require.NoError(w, err)
-		assert.Equal(w, []string{`region "east": ReadTimeout`}, changes.NeedRestart)
+		assert.Equal(w, []string{`region "east": ReadTimeout`}, changes.Settings)
+	})
+}
+
+func TestNewLimitsHoldForClientsThatExist(t *testing.T) {
+	inWorld(t, func(w *world) {
+		pool := w.pool()
+		require.NoError(w, w.read())
+		changed := pool.SettingsChanged()
+		w.cfg.Regions[0].ReadTimeout = time.Second
+		w.cfg.Regions[0].RateLimit.QPS = 4
+		_, err := pool.Reload(w.Context(), w.cfg)
+		require.NoError(w, err)
+		<-changed
+
+		start := time.Now()
+		for range 8 {
+			require.NoError(w, w.read())
+		}
+		assert.Equal(w, time.Second, time.Since(start), "a burst of four, and four more")
+		w.east.Fail(ost.Fault{Frozen: true})
+		require.Error(w, w.read())
+		assert.Less(w, time.Since(start), 3*time.Second)
 	})
 }
 

@@ -76,7 +76,7 @@ func (s *session) token(ctx context.Context) (*token, error) {
 // reject is replace for a token that a service refused.
 func (s *session) reject(ctx context.Context, stale *token) (*token, error) {
 	tok, err := s.replace(ctx, stale)
-	if errors.Is(err, errRefused) {
+	if errors.Is(err, ErrLoginRefused) {
 		// Keystone agrees. Had it not answered, other services might still take the token.
 		s.mu.Lock()
 		stale.rejected = true
@@ -124,7 +124,7 @@ func (s *session) start(ctx context.Context) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.finish(tok, err)
-		if errors.Is(s.failure, errRefused) {
+		if errors.Is(s.failure, ErrLoginRefused) {
 			logr.FromContextOrDiscard(ctx).Error(s.failure, "OpenStack login failed", "retryAfter", s.pause)
 		}
 		close(s.ongoing)
@@ -136,13 +136,13 @@ func (s *session) finish(tok *token, err error) {
 	if err == nil && s.current != nil && tok.project != s.current.project {
 		// To another project, every server looks deleted.
 		err = fmt.Errorf("%w: it is now for project %s and was for %s; restart if that is meant",
-			errRefused, tok.project, s.current.project)
+			ErrLoginRefused, tok.project, s.current.project)
 	}
 	s.failure = err
 	switch {
 	case err == nil:
 		s.current, s.pause = tok, 0
-	case errors.Is(err, errRefused):
+	case errors.Is(err, ErrLoginRefused):
 		s.pause = min(max(2*s.pause, firstRefusedPause), maxRefusedPause)
 		s.notBefore = time.Now().Add(s.pause)
 	case !errors.Is(err, transport.ErrPaused):

@@ -44,10 +44,10 @@ func isSingleRead(req *http.Request) bool { return safe(req) && isRead(req) }
 
 // withDeadline bounds all attempts of a request together.
 func (t *Transport) withDeadline(req *http.Request) (context.Context, context.CancelFunc) {
-	limit := t.opts.RequestTimeout
+	limit := t.opts.Limits().RequestTimeout
 	key := "request-timeout"
 	if isRead(req) {
-		limit = t.opts.ReadTimeout
+		limit = t.opts.Limits().ReadTimeout
 		key = "read-timeout"
 	}
 	since, _ := req.Context().Value(readKey{}).(time.Time)

@@ -30,7 +30,7 @@ func (t *Transport) scheduleLifeCheck(ctx context.Context, req *http.Request) *l
 	lastSent := t.sent.Load()
 	// The check must end as cancelled when the read times out, so it does not inherit the deadline.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	timer := time.AfterFunc(t.opts.ReadTimeout/2, func() { t.checkForLife(ctx, req, lastSent, check) })
+	timer := time.AfterFunc(t.opts.Limits().ReadTimeout/2, func() { t.checkForLife(ctx, req, lastSent, check) })
 	check.stop = func() {
 		timer.Stop()
 		cancel()

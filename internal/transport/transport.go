@@ -49,22 +49,31 @@ type Attempt struct {
 	Down bool
 }
 
-// Options configures a Transport. Limiter and Observe may be nil.
+// Limits are those of a Transport's requests.
+type Limits struct {
+	ReadTimeout, RequestTimeout time.Duration
+	// QPS is zero for no limit.
+	QPS   float64
+	Burst int
+}
+
+// Options configures a Transport. Observe may be nil.
 type Options struct {
 	Region, Service string
 	// Root is the service's version document. Requests may go to its origin only.
 	Root *url.URL
 	Base http.RoundTripper
 
-	ReadTimeout, RequestTimeout time.Duration
-	Limiter                     *rate.Limiter
-	Observe                     func(context.Context, Attempt)
+	// Limits is asked for each request, since the config can change.
+	Limits  func() Limits
+	Observe func(context.Context, Attempt)
 }
 
 // Transport is an http.RoundTripper. Replies are read whole before they are returned.
 type Transport struct {
 	opts    Options
 	breaker breaker
+	limiter atomic.Pointer[rate.Limiter]
 	// hungURLs holds a breaker for each URL whose read timed out while the service was alive.
 	hungURLs *cache.Map[*breaker]
 	// checking admits one check for life at a time.
@@ -77,7 +86,7 @@ type Transport struct {
 
 // New returns a Transport.
 func New(opts Options) *Transport {
-	return &Transport{opts: opts, hungURLs: cache.New[*breaker](memory + opts.ReadTimeout), checking: make(chan struct{}, 1)}
+	return &Transport{opts: opts, hungURLs: cache.New[*breaker](memory + opts.Limits().ReadTimeout), checking: make(chan struct{}, 1)}
 }
 
 // RoundTrip implements http.RoundTripper.
@@ -197,16 +206,29 @@ func (t *Transport) awaitTurn(ctx context.Context) error {
 			return err
 		}
 	}
-	if t.opts.Limiter != nil {
+	if limiter := t.currentLimiter(); limiter != nil {
 		// As in fits, the wait may take half of the time that is left.
 		deadline, _ := ctx.Deadline()
 		ctx, cancel := context.WithTimeout(ctx, time.Until(deadline)/2)
 		defer cancel()
-		if err := t.opts.Limiter.Wait(ctx); err != nil {
+		if err := limiter.Wait(ctx); err != nil {
 			return fmt.Errorf("waiting under rate-limit-qps: %w", err)
 		}
 	}
 	return nil
+}
+
+// currentLimiter returns nil if there is no limit.
+func (t *Transport) currentLimiter() *rate.Limiter {
+	limits := t.opts.Limits()
+	if limits.QPS == 0 {
+		return nil
+	}
+	old := t.limiter.Load()
+	if old == nil || old.Limit() != rate.Limit(limits.QPS) || old.Burst() != limits.Burst {
+		t.limiter.CompareAndSwap(old, rate.NewLimiter(rate.Limit(limits.QPS), limits.Burst))
+	}
+	return t.limiter.Load()
 }
 
 func (t *Transport) markUp(ctx context.Context, proven bool) {
