@@ -59,6 +59,7 @@ func TestWhatUsersStore(t *testing.T) {
 			describeRegion(&got, w.openstack.Region(r.Name()))
 		}
 		describeLocalTrafficOnOVN(t, &got)
+		describeHealth(w, &got)
 		random := regexp.MustCompile(`\ba0[0-9a-f]{6}-[0-9a-f-]{27}|\b[0-9a-f]{32}\b`)
 		assert.Equal(t, string(want), random.ReplaceAllString(got.String(), "ID"),
 			"if something new is stored, add its line to testdata/stored.golden; the lines that are there cannot change")
@@ -94,4 +95,22 @@ func describeLocalTrafficOnOVN(t *testing.T, out *strings.Builder) {
 	w.AddService(web)
 	pass(time.Minute)
 	fmt.Fprintf(out, "# Local traffic on ovn\npool %q\n", w.openstack.Region("east").LoadBalancers()[0].Listeners[0].Pool.Description)
+}
+
+// describeHealth shows what a restart reads back: the conditions, and the name of a drained member.
+func describeHealth(w *world, out *strings.Builder) {
+	w.AddNode(kubesim.Joining("east-2", w.openstack.Region("east").AddServer("east-2").ID))
+	w.EditService("web", func(svc *corev1.Service) { svc.Annotations["loadbalancer.openstack.org/drain-nodes"] = "true" })
+	pass(time.Minute)
+	w.SetReady("east-1", corev1.ConditionFalse)
+	w.SetReady("west-1", corev1.ConditionFalse)
+	pass(time.Minute)
+	fmt.Fprintln(out, "# east-1 and west-1 are not Ready")
+	for _, m := range w.openstack.Region("east").LoadBalancers()[0].Listeners[0].Pool.Members {
+		fmt.Fprintf(out, "member %q\n", m.Name)
+	}
+	for _, kind := range []string{"LoadBalancerReady", "LoadBalancerReady.east", "LoadBalancerReady.west", "LoadBalancerSynced"} {
+		c := w.Condition("web", kind)
+		fmt.Fprintln(out, "condition", c.Type, c.Status, c.Reason)
+	}
 }

@@ -40,6 +40,9 @@ func badInputCases() []badInputCase {
 		{"lb-method=SOURCE_IP", "lb-method=random", "`ROUND_ROBIN` or", false},
 		{"hostname=web.example.com", "hostname=Web_1", "a DNS name", false},
 		{"node-selector=kubernetes.io/hostname=east-1", "node-selector=a!=b", "`key=value`", false},
+		{"publish=healthy", "publish=best", "`all` or `healthy` or `failover`", false},
+		{"drain=true", "drain=1", truth, false},
+		{"drain-nodes=true", "drain-nodes=on", truth, false},
 		{"member-regions=local", "member-regions=near", "`local` or `all`", false},
 		{"member-regions=all", "member-regions=All", "`local` or `all`", false},
 		{internalAnnotation + "=true", internalAnnotation + "=True", truth, true},
@@ -78,12 +81,12 @@ func TestBadInputLeavesALiveServiceAlone(t *testing.T) {
 		withNetworks(t, c.bad, in("east", "west"), func(s *world) {
 			s.run("member-regions=all")
 			s.web(strings.Fields(c.good)...)
-			status := s.Service("web").Status
-			require.NotEmpty(s.t, status.LoadBalancer.Ingress, s.events("web"))
+			status := s.Service("web").Status.LoadBalancer
+			require.NotEmpty(s.t, status.Ingress, s.events("web"))
 			s.cloud.ResetRequests()
 			s.annotate(bad...)
 			assert.Empty(s.t, s.writes(), "a malformed value must change nothing: does its row in internal/settings/table.go need copyFrom?")
-			assert.Equal(s.t, status, s.Service("web").Status)
+			assert.Equal(s.t, status, s.Service("web").Status.LoadBalancer)
 			assert.Contains(s.t, s.events("web"), key)
 			assert.Contains(s.t, s.events("web"), c.allowed)
 			s.remove("web")

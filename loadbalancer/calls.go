@@ -9,9 +9,9 @@ import (
 	"go.uber.org/multierr"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/cloud-provider/api"
-	servicehelpers "k8s.io/cloud-provider/service/helpers"
 	"k8s.io/klog/v2"
 
+	"github.com/regionstack/regionstack/loadbalancer/internal/conditions"
 	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
 	"github.com/regionstack/regionstack/loadbalancer/internal/regional"
 	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
@@ -23,8 +23,8 @@ import (
 var errWaiting = errors.New("waiting for OpenStack to finish a change of the load balancer")
 
 // EnsureLoadBalancer creates or changes the Service's balancers, and returns
-// their addresses. While one is busy, the error is an [*api.RetryError]. On any
-// error, the addresses that are known have been written to the Service's status.
+// their addresses. While one is busy, the error is an [*api.RetryError]. It writes
+// the addresses that are known to the Service's status itself, also on an error, with our conditions.
 func (lb *LoadBalancer) EnsureLoadBalancer(ctx context.Context, clusterName string, svc *corev1.Service, nodes []*corev1.Node) (*corev1.LoadBalancerStatus, error) {
 	ctx, c, err := lb.beginCall(ctx, svc)
 	if err != nil {
@@ -40,7 +40,6 @@ func (lb *LoadBalancer) EnsureLoadBalancer(ctx context.Context, clusterName stri
 	outcome := r.report()
 	c.count("ensure", outcome)
 	c.sendWarnings(ctx)
-	statusErr := c.recordStatus(ctx, outcome)
 	c.told = outcome.summary()
 	if !outcome.waiting {
 		c.waitingCalls = 0
@@ -49,26 +48,12 @@ func (lb *LoadBalancer) EnsureLoadBalancer(ctx context.Context, clusterName stri
 		c.hasReplacedBalancer = false
 		return &outcome.status, nil
 	}
-	return nil, c.ensureError(outcome, statusErr)
-}
-
-// recordStatus notes the Service's new status. The framework writes that only
-// after a success, so otherwise it is written here. A status is never emptied for an error.
-func (c *coordinator) recordStatus(ctx context.Context, outcome report) (err error) {
-	r := c.current
-	if len(outcome.status.Ingress) == 0 || servicehelpers.LoadBalancerStatusEqual(&outcome.status, &r.svc.Status.LoadBalancer) {
-		return nil
-	}
-	if !outcome.succeeded() {
-		err = c.lb.kube.setStatus(ctx, r.svc, outcome.status)
-	}
-	r.noteStatus(outcome.status)
-	return err
+	return nil, c.ensureError(outcome)
 }
 
 // ensureError tells the framework when to call again. It backs off after any error but a RetryError.
-func (c *coordinator) ensureError(outcome report, statusErr error) error {
-	err := multierr.Append(outcome.err, statusErr)
+func (c *coordinator) ensureError(outcome report) error {
+	err := outcome.err
 	switch {
 	case !outcome.waiting:
 		return err
@@ -80,7 +65,7 @@ func (c *coordinator) ensureError(outcome report, statusErr error) error {
 	}
 	// The Service is woken when the work has ended, so the framework's own retry is only
 	// a safety net. That retry reads every region, so it waits for resync-period, and at least an hour.
-	safetyNet := max(cmp.Or(c.lb.resyncPeriod(), 24*time.Hour), time.Hour)
+	safetyNet := max(cmp.Or(c.lb.config().resyncPeriod, 24*time.Hour), time.Hour)
 	return api.NewRetryError(errWaiting.Error(), safetyNet)
 }
 
@@ -98,8 +83,8 @@ func (lb *LoadBalancer) UpdateLoadBalancer(ctx context.Context, clusterName stri
 	case r == nil:
 		// The Service was never ensured here, or has been cleaned up. Nothing of it is to stay
 		// in memory, so this call does the work itself, without the queues.
-		c.callQueues = nil
-		c.begin(membersOnly, slimService(svc), lb.nodeSets.intern(nodes))
+		c.begin(membersOnly, slimService(svc), lb.nodeSets.intern(nodes), nil)
+		c.current.isUntracked = true
 		defer c.forget()
 	case r.deleting:
 		return nil
@@ -111,7 +96,7 @@ func (lb *LoadBalancer) UpdateLoadBalancer(ctx context.Context, clusterName stri
 		r.setNodes(lb.nodeSets.intern(lb.kube.awaitAddresses(ctx, r.nodes, nodes)))
 	default:
 		// The framework passes the Service of its last Ensure, which lacks our annotations. Ours has them.
-		c.begin(membersOnly, r.svc, lb.nodeSets.intern(nodes))
+		c.begin(membersOnly, r.svc, lb.nodeSets.intern(nodes), c.callQueues)
 	}
 	// A change of Nodes brings one call for each Service, so even a wait of one second adds up.
 	c.work(ctx, waitPolicy{longWait: maxCallWait / 2})
@@ -148,7 +133,7 @@ func (lb *LoadBalancer) EnsureLoadBalancerDeleted(ctx context.Context, clusterNa
 	mayEndByItself := outcome.waiting && !c.isStuck()
 	switch {
 	case outcome.succeeded():
-		if err := c.removeAnnotations(ctx); err != nil {
+		if err := c.removeTraces(ctx); err != nil {
 			return err
 		}
 	case !mayEndByItself && lb.kube.wasRecreated(svc):
@@ -161,19 +146,25 @@ func (lb *LoadBalancer) EnsureLoadBalancerDeleted(ctx context.Context, clusterNa
 	return nil
 }
 
-// removeAnnotations takes our annotations off a Service that stays, with another type.
-func (c *coordinator) removeAnnotations(ctx context.Context) error {
+// removeTraces takes our conditions and annotations off a Service that stays, with another type.
+func (c *coordinator) removeTraces(ctx context.Context) error {
 	svc := c.current.svc
-	isAnnotated := hasOurAnnotations(svc) || c.hasSetResync
-	if svc.DeletionTimestamp != nil || !isAnnotated {
+	if svc.DeletionTimestamp != nil {
 		return nil
 	}
-	changes := placement.Removal(svc.Annotations)
-	changes[settings.KeyResync] = nil
-	if err := c.lb.kube.annotate(ctx, svc, changes); !isGone(err) {
-		return err
+	var err error
+	if len(conditions.Ours(svc)) > 0 {
+		err = c.lb.kube.setStatus(ctx, svc, statusChange{})
 	}
-	return nil
+	if isAnnotated := hasOurAnnotations(svc) || c.hasSetResync; isAnnotated && err == nil {
+		changes := placement.Removal(svc.Annotations)
+		changes[settings.KeyResync] = nil
+		err = c.lb.kube.annotate(ctx, svc, changes)
+	}
+	if isGone(err) {
+		return nil
+	}
+	return err
 }
 
 func hasOurAnnotations(svc *corev1.Service) bool {
@@ -189,4 +180,5 @@ func (c *coordinator) work(ctx context.Context, policy waitPolicy) {
 	} else {
 		c.awaitQueues(ctx, policy)
 	}
+	c.writeStatusOrRetry(ctx, true)
 }

@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	servicehelpers "k8s.io/cloud-provider/service/helpers"
 	"k8s.io/klog/v2"
 
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
@@ -19,8 +18,8 @@ import (
 )
 
 // coordinator stands between the framework and the regions, for one Service. It
-// hands out passes, takes in their results, and writes the Service's annotations
-// and events. It makes no OpenStack request.
+// hands out passes, takes in their results, and writes the Service's annotations,
+// status and events. It makes no OpenStack request.
 //
 // All that matters is stored in OpenStack or on the Service, so a coordinator can be lost at any time.
 type coordinator struct {
@@ -59,6 +58,8 @@ type coordinator struct {
 	hasSetResync bool
 	// waitingCalls counts the Ensures in a row that have ended in waiting, without Run.
 	waitingCalls int
+	// deletionPatchedAt is when a deletion last wrote the status.
+	deletionPatchedAt time.Time
 
 	// hasReplacedBalancer is true if a balancer in ERROR was replaced since the last success.
 	hasReplacedBalancer bool
@@ -66,6 +67,8 @@ type coordinator struct {
 	memories map[string]*regional.Memory
 	// pending holds the balancers that are pending, by region.
 	pending map[string]*pendingBalancer
+	// standing is what the Service has added to the gauges.
+	standing standing
 	// warnedAt holds the time of each warning's last event.
 	warnedAt map[findings.Warning]time.Time
 }
@@ -107,6 +110,9 @@ func (c *coordinator) endCall() {
 		c.lb.coordinators.remove(c)
 	} else if q := c.lb.queues.Load(); q != nil {
 		q.followUpOnCall(c.uid)
+		if c.current.config != c.lb.config() {
+			q.followUps.Add(followUp{c.uid, checkHealth})
+		}
 	}
 	unlockCall := c.unlockCall
 	c.unlockCall = nil
@@ -136,7 +142,7 @@ func (c *coordinator) withOwnWrites(ctx context.Context, svc *corev1.Service) (*
 	}
 	newest := c.current.svc
 	samePlacement := maps.Equal(placement.Stored(newest.Annotations), placement.Stored(svc.Annotations))
-	if samePlacement && servicehelpers.LoadBalancerStatusEqual(&newest.Status.LoadBalancer, &svc.Status.LoadBalancer) {
+	if samePlacement && hasSameStatus(newest, svc) {
 		return svc, nil
 	}
 	live, err := c.lb.kube.getService(ctx, svc)
@@ -158,8 +164,11 @@ func (c *coordinator) reconcileFor(g goal, svc *corev1.Service, nodes *nodeSet) 
 	wasExpected := c.wakeIsPending || c.updateHasFailed
 	c.wakeIsPending = false
 	c.updateHasFailed = false
-	if !c.worksInQueues() || c.hasDrifted || !c.current.isFor(g, svc) {
-		c.begin(g, svc, nodes)
+	isEdited := c.current != nil && !c.current.isFor(g, svc)
+	canGoOn := c.worksInQueues() && !c.hasDrifted && !isEdited
+	if !canGoOn || !c.current.takeConfig(c.lb.config()) {
+		c.begin(g, svc, nodes, c.callQueues)
+		c.current.followsEdit = isEdited
 		return c.current
 	}
 
@@ -185,9 +194,10 @@ func (r *reconcile) isFor(g goal, svc *corev1.Service) bool {
 }
 
 // begin replaces the current reconcile. Passes of the old one that are under way run to their end, and their results are dropped.
-func (c *coordinator) begin(g goal, svc *corev1.Service, nodes *nodeSet) {
-	c.current = c.lb.newReconcile(g, svc, nodes)
-	c.queues = c.callQueues
+// q is nil if the work is done within calls.
+func (c *coordinator) begin(g goal, svc *corev1.Service, nodes *nodeSet, q *queues) {
+	c.current = c.lb.newReconcile(g, svc, nodes, c.current)
+	c.queues = q
 	c.driftCheck = nil
 	c.hasDrifted = false
 }
@@ -196,6 +206,7 @@ func (c *coordinator) begin(g goal, svc *corev1.Service, nodes *nodeSet) {
 func (c *coordinator) forget() {
 	c.current = nil
 	c.driftCheck = nil
+	c.updateStanding()
 	for region := range c.pending {
 		c.stopTracking(region)
 	}
@@ -210,7 +221,7 @@ func (c *coordinator) lastNodes() *nodeSet {
 	return c.current.nodes
 }
 
-// advance draws the conclusions from a reconcile's results, and stores the placement if it has changed.
+// advance draws the conclusions from a reconcile's results, and stores the placement and the status if they have changed.
 func (c *coordinator) advance(ctx context.Context, r *reconcile) {
 	r.advance()
 	if r.access == regional.Live && !r.deleting {
@@ -218,6 +229,7 @@ func (c *coordinator) advance(ctx context.Context, r *reconcile) {
 	}
 	if r == c.current {
 		c.stopTrackingOtherRegions(r)
+		c.writeStatusOrRetry(ctx, !c.isInCall())
 	}
 }
 
@@ -268,6 +280,7 @@ func (c *coordinator) startPass(r *reconcile, region string, yieldAt time.Time) 
 	if c.memories[region] == nil {
 		c.memories[region] = &regional.Memory{}
 	}
+	c.lb.evidence.regions[region].noteRequest()
 	p.request.Memory = c.memories[region]
 	p.request.YieldAt = yieldAt
 	p.request.ReplacedBefore = c.hasReplacedBalancer

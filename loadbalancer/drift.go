@@ -1,12 +1,9 @@
 package loadbalancer
 
 import (
-	"time"
-
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	servicehelpers "k8s.io/cloud-provider/service/helpers"
-	"k8s.io/utils/ptr"
 
 	"github.com/regionstack/regionstack/loadbalancer/internal/regional"
 )
@@ -14,20 +11,18 @@ import (
 // The check for drift is a dry run of the Service's last reconcile, in the regions'
 // queues. If it finds anything, the Service is woken, and the framework calls Ensure.
 
-// resyncPeriod is zero if the check is turned off.
-func (lb *LoadBalancer) resyncPeriod() time.Duration {
-	return ptr.Deref(lb.pool.Config().ResyncPeriod, time.Hour)
-}
-
 // scheduleDriftCheck has a Service checked within resync-period. The jitter keeps
 // Services that were ensured together, as after a restart, from being checked together.
 func (q *queues) scheduleDriftCheck(uid types.UID) {
-	if period := q.lb.resyncPeriod(); period > 0 {
+	if period := q.lb.config().resyncPeriod; period > 0 {
 		q.followUps.AddAfter(followUp{uid, checkDrift}, wait.Jitter(period/10*9, 0.1))
 	}
 }
 
 func (q *queues) startDriftCheck(c *coordinator) {
+	if q.lb.config().resyncPeriod == 0 {
+		return // It has been turned off since this check was scheduled.
+	}
 	q.scheduleDriftCheck(c.uid)
 	r := c.current
 	switch outcome := r.report(); {
@@ -43,7 +38,7 @@ func (q *queues) startDriftCheck(c *coordinator) {
 		return
 	}
 	nodes := q.lb.nodeSets.intern(q.lb.kube.refreshNodes(r.nodes))
-	c.driftCheck = q.lb.newReconcile(goal{cluster: r.cluster, access: regional.DryRun}, q.lb.kube.refreshStatus(r.svc), nodes)
+	c.driftCheck = q.lb.newReconcile(goal{cluster: r.cluster, access: regional.DryRun}, r.svc, nodes, nil)
 	q.enqueue(c.driftCheck)
 }
 
@@ -52,7 +47,7 @@ func (q *queues) continueDriftCheck(c *coordinator) {
 	check := c.driftCheck
 	outcome := check.report()
 	switch {
-	case check.showsDrift(outcome):
+	case check.showsDrift(outcome, c.current):
 		c.driftCheck = nil
 		c.hasDrifted = true
 		q.followUps.Add(followUp{c.uid, tellFramework})
@@ -64,7 +59,7 @@ func (q *queues) continueDriftCheck(c *coordinator) {
 }
 
 // showsDrift reports whether a dry run has found work. An error counts too: Ensure then reports it, and is retried.
-func (r *reconcile) showsDrift(outcome report) bool {
+func (r *reconcile) showsDrift(outcome report, current *reconcile) bool {
 	for _, state := range r.regions {
 		if result := state.result; result != nil && (len(result.Planned) > 0 || result.State == regional.Waiting) {
 			return true
@@ -74,5 +69,5 @@ func (r *reconcile) showsDrift(outcome report) bool {
 		return outcome.err != nil
 	}
 	placementDiffers := len(r.place.ChangesTo(r.svc.Annotations)) > 0
-	return placementDiffers || !servicehelpers.LoadBalancerStatusEqual(&outcome.status, &r.svc.Status.LoadBalancer)
+	return placementDiffers || !servicehelpers.LoadBalancerStatusEqual(new(r.allAddresses()), new(current.allAddresses()))
 }

@@ -5,11 +5,7 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/informers"
-	toolscache "k8s.io/client-go/tools/cache"
-	servicehelpers "k8s.io/cloud-provider/service/helpers"
 	"k8s.io/klog/v2"
 
 	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
@@ -18,8 +14,6 @@ import (
 
 const (
 	followUpWorkers = 4
-	// informerDelay lets the informers catch up, and lets the address changes of many Nodes cause one check.
-	informerDelay = 5 * time.Second
 	// abandonedAfter is longer than the framework's longest back-off.
 	abandonedAfter = 10 * time.Minute
 )
@@ -40,40 +34,19 @@ const (
 	checkInformers
 	// checkDrift starts a dry run.
 	checkDrift
+	// planDriftCheck schedules the next one, in case resync-period has become shorter.
+	planDriftCheck
+	// checkHealth decides again what is published, and which Nodes are drained.
+	checkHealth
+	// checkStatus compares the status with what we have written.
+	checkStatus
 )
-
-// SetInformers lets Run see two changes that the framework does not report: a Node
-// gets other addresses, or a Service goes without its finalizer. Call it before
-// the factory is started.
-func (lb *LoadBalancer) SetInformers(factory informers.SharedInformerFactory) {
-	nodes := factory.Core().V1().Nodes()
-	services := factory.Core().V1().Services()
-	lb.kube.nodeLister.Store(new(nodes.Lister()))
-	lb.kube.serviceLister.Store(new(services.Lister()))
-	checkSoon := func(uid types.UID) {
-		if q := lb.queues.Load(); q != nil {
-			q.followUps.AddAfter(followUp{uid, checkInformers}, informerDelay)
-		}
-	}
-	// Adding a handler fails only for an informer that has stopped.
-	_, _ = nodes.Informer().AddEventHandler(toolscache.ResourceEventHandlerFuncs{UpdateFunc: func(old, now any) {
-		if !slices.Equal(old.(*corev1.Node).Status.Addresses, now.(*corev1.Node).Status.Addresses) {
-			checkSoon("")
-		}
-	}})
-	_, _ = services.Informer().AddEventHandler(toolscache.ResourceEventHandlerFuncs{DeleteFunc: func(deleted any) {
-		if svc, ok := deleted.(*corev1.Service); ok {
-			checkSoon(svc.UID)
-		} else {
-			checkSoon("") // The informer has missed the deletion itself.
-		}
-	}})
-}
 
 // followUpOnCall schedules what must follow any call. The call's Service and Nodes may have been out of date already.
 func (q *queues) followUpOnCall(uid types.UID) {
 	q.followUps.Add(followUp{uid, tellFramework})
 	q.followUps.AddAfter(followUp{uid, checkInformers}, informerDelay)
+	q.followUps.AddAfter(followUp{uid, checkStatus}, healthDelay)
 	q.scheduleDriftCheck(uid)
 }
 
@@ -90,7 +63,7 @@ func (q *queues) followUp(ctx context.Context, f followUp) {
 		return
 	}
 	defer c.mu.Unlock()
-	if c.isInCall() {
+	if c.isInCall() && f.kind != checkHealth {
 		return // The end of the call schedules all follow-ups again.
 	}
 
@@ -106,17 +79,23 @@ func (q *queues) followUp(ctx context.Context, f followUp) {
 		err = q.checkInformers(ctx, c)
 	case checkDrift:
 		q.startDriftCheck(c)
+	case planDriftCheck:
+		q.scheduleDriftCheck(c.uid)
+	case checkHealth:
+		err = q.checkHealth(ctx, c)
+	case checkStatus:
+		err = q.checkStatus(ctx, c)
 	}
 	if err == nil || isGone(err) || ctx.Err() != nil {
 		q.followUps.Forget(f)
 		return
 	}
-	klog.FromContext(ctx).Error(err, "Cannot queue a Service whose load balancer needs work", "service", klog.KObj(svc))
+	klog.FromContext(ctx).Error(err, "Cannot patch a Service", "service", klog.KObj(svc))
 	q.followUps.AddRateLimited(f)
 }
 
 // hasNews reports whether the framework must call again: to learn that the work
-// has ended or has failed, to publish other addresses, or to repair drift.
+// has ended or has failed, to record another address, or to repair drift.
 func (c *coordinator) hasNews(running *queues) bool {
 	if c.hasDrifted {
 		return true
@@ -132,9 +111,7 @@ func (c *coordinator) hasNews(running *queues) bool {
 	hasSucceededSince := outcome.succeeded() && (c.told.waiting || c.told.failed)
 	// After a failure the framework retries by itself, and so learns of further ones.
 	hasFailedSince := outcome.err != nil && !c.told.failed
-	hasOtherAddresses := !r.deleting && len(outcome.status.Ingress) > 0 &&
-		!servicehelpers.LoadBalancerStatusEqual(&outcome.status, &r.svc.Status.LoadBalancer)
-	return hasSucceededSince || hasFailedSince || hasOtherAddresses
+	return hasSucceededSince || hasFailedSince || slices.ContainsFunc(r.activeRegions(), r.hasUnrecordedAddress)
 }
 
 // wake makes the framework call again. It does so for any change of an annotation.

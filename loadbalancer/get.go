@@ -5,12 +5,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/regionstack/regionstack/loadbalancer/internal/conditions"
 	"github.com/regionstack/regionstack/loadbalancer/internal/regional"
 )
 
 // GetLoadBalancer reports whether anything of the Service is left to delete: a
 // balancer, a floating IP, a security group or, once its type has changed, our
-// annotations. It fails if a region that may hold something cannot be asked.
+// annotations and conditions. It fails if a region that may hold something cannot be asked.
 //
 // The framework calls it before each deletion, and after each UpdateLoadBalancer
 // that fails. While Run is running, it does not wait for a slow region then, and answers true.
@@ -29,7 +30,7 @@ func (lb *LoadBalancer) GetLoadBalancer(ctx context.Context, clusterName string,
 		return &svc.Status.LoadBalancer, true, nil
 	}
 
-	deletion := lb.newReconcile(goal{cluster: clusterName, access: regional.DryRun, deleting: true}, svc, c.lastNodes())
+	deletion := lb.newReconcile(goal{cluster: clusterName, access: regional.DryRun, deleting: true}, svc, c.lastNodes(), nil)
 	if c.callQueues == nil || !isLeaving {
 		lb.dryRun(ctx, deletion)
 	} else if finishedInTime := c.callQueues.dryRunBriefly(ctx, deletion); !finishedInTime {
@@ -40,7 +41,8 @@ func (lb *LoadBalancer) GetLoadBalancer(ctx context.Context, clusterName string,
 	if outcome.err != nil {
 		return nil, false, outcome.err
 	}
-	if deletion.foundAnything() || (isRetyped && hasOurAnnotations(svc)) {
+	hasOurTraces := hasOurAnnotations(svc) || len(conditions.Ours(svc)) > 0
+	if deletion.foundAnything() || (isRetyped && hasOurTraces) {
 		return &outcome.status, true, nil
 	}
 	if isLeaving {

@@ -12,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
@@ -23,6 +24,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/regionstack/regionstack/internal/kubenode"
+	"github.com/regionstack/regionstack/loadbalancer/internal/conditions"
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
 	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
@@ -71,16 +73,26 @@ func (k *kubeAPI) getService(ctx context.Context, svc *corev1.Service) (*corev1.
 	return nil, nil
 }
 
-// servicePatch is a merge patch. It has the UID, so it fails if another Service has taken the name.
+// servicePatch is the body of a patch. It has the UID, so it fails if another Service has taken the name.
 type servicePatch struct {
 	Metadata struct {
 		UID         types.UID         `json:"uid,omitzero"`
 		Annotations placement.Changes `json:"annotations,omitzero"`
 	} `json:"metadata"`
-	Status *corev1.ServiceStatus `json:"status,omitzero"`
+	Status struct {
+		LoadBalancer *corev1.LoadBalancerStatus `json:"loadBalancer,omitzero"`
+		Conditions   []conditionPatch           `json:"conditions,omitzero"`
+	} `json:"status,omitzero"`
 }
 
-func (k *kubeAPI) patch(ctx context.Context, svc *corev1.Service, p servicePatch, subresource ...string) error {
+// conditionPatch sets one condition or, with the directive "delete", removes it.
+type conditionPatch struct {
+	*metav1.Condition
+	Type      string `json:"type"`
+	Directive string `json:"$patch,omitzero"`
+}
+
+func (k *kubeAPI) patch(ctx context.Context, svc *corev1.Service, kind types.PatchType, p servicePatch, subresource ...string) error {
 	client, err := k.requireClient()
 	if err != nil {
 		return err
@@ -90,21 +102,43 @@ func (k *kubeAPI) patch(ctx context.Context, svc *corev1.Service, p servicePatch
 	if err != nil {
 		return err
 	}
-	_, err = client.CoreV1().Services(svc.Namespace).Patch(ctx, svc.Name, types.MergePatchType, data, metav1.PatchOptions{}, subresource...)
+	_, err = client.CoreV1().Services(svc.Namespace).Patch(ctx, svc.Name, kind, data, metav1.PatchOptions{}, subresource...)
 	return err
 }
 
 func (k *kubeAPI) annotate(ctx context.Context, svc *corev1.Service, changes placement.Changes) error {
 	var p servicePatch
 	p.Metadata.Annotations = changes
-	if err := k.patch(ctx, svc, p); err != nil {
+	if err := k.patch(ctx, svc, types.MergePatchType, p); err != nil {
 		return fmt.Errorf("cannot annotate the Service: %w", err)
 	}
 	return nil
 }
 
-func (k *kubeAPI) setStatus(ctx context.Context, svc *corev1.Service, status corev1.LoadBalancerStatus) error {
-	return k.patch(ctx, svc, servicePatch{Status: &corev1.ServiceStatus{LoadBalancer: status}}, "status")
+// statusChange is what a patch of the status sets.
+type statusChange struct {
+	// addresses is nil if they stay as they are.
+	addresses *corev1.LoadBalancerStatus
+	// conditions replace all of ours.
+	conditions []metav1.Condition
+}
+
+// setStatus sends a strategic merge patch. That merges conditions by their type, so those of other controllers stay.
+func (k *kubeAPI) setStatus(ctx context.Context, svc *corev1.Service, change statusChange) error {
+	var p servicePatch
+	p.Status.LoadBalancer = change.addresses
+	for _, c := range change.conditions {
+		p.Status.Conditions = append(p.Status.Conditions, conditionPatch{Condition: &c, Type: c.Type})
+	}
+	for _, old := range conditions.Ours(svc) {
+		if meta.FindStatusCondition(change.conditions, old.Type) == nil {
+			p.Status.Conditions = append(p.Status.Conditions, conditionPatch{Type: old.Type, Directive: "delete"})
+		}
+	}
+	if err := k.patch(ctx, svc, types.StrategicMergePatchType, p, "status"); err != nil {
+		return fmt.Errorf("cannot write the Service's status: %w", err)
+	}
+	return nil
 }
 
 // isGone reports whether a patch failed because its Service no longer exists. If
@@ -130,7 +164,7 @@ func (k *kubeAPI) sendEvent(ctx context.Context, svc *corev1.Service, w findings
 			ObjectMeta:     metav1.ObjectMeta{Namespace: svc.Namespace, Name: svc.Name + "." + rand.String(16)},
 			InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Service", Namespace: svc.Namespace, Name: svc.Name, UID: svc.UID},
 			Source:         corev1.EventSource{Component: "cloud-provider-openstack"},
-			Type:           corev1.EventTypeWarning, Reason: w.Reason, Message: planner.Truncate(w.Message, 1024),
+			Type:           corev1.EventTypeWarning, Reason: w.Reason, Message: planner.Truncate(w.Message, maxMessage),
 			FirstTimestamp: now, LastTimestamp: now, Count: 1,
 		}, metav1.CreateOptions{})
 	}
@@ -160,19 +194,22 @@ func (k *kubeAPI) wasRecreated(svc *corev1.Service) bool {
 	return uid != "" && uid != svc.UID
 }
 
-// refreshStatus returns the Service with the status that the informer has now. Anyone may have changed that.
-func (k *kubeAPI) refreshStatus(svc *corev1.Service) *corev1.Service {
+// cachedService returns a Service as the informer has it now, or nil. It must not be changed.
+func (k *kubeAPI) cachedService(namespace, name string) *corev1.Service {
 	lister := k.serviceLister.Load()
 	if lister == nil {
-		return svc
+		return nil
 	}
-	now, err := (*lister).Services(svc.Namespace).Get(svc.Name)
-	if err != nil || now.UID != svc.UID {
-		return svc
+	svc, _ := (*lister).Services(namespace).Get(name) // A lister reads memory, and fails only for a name that it lacks.
+	return svc
+}
+
+// refresh returns the informer's version of a Service if it has one, and else svc.
+func (k *kubeAPI) refresh(svc *corev1.Service) *corev1.Service {
+	if now := k.cachedService(svc.Namespace, svc.Name); now != nil && now.UID == svc.UID {
+		return now
 	}
-	refreshed := *svc
-	refreshed.Status = now.Status
-	return &refreshed
+	return svc
 }
 
 // refreshNodes returns the Nodes of a set as the informer has them now. It adds

@@ -26,6 +26,9 @@ type LoadBalancer struct {
 	reconcilers map[string]*regional.Reconciler
 	locator     *regional.Locator
 	kube        kubeAPI
+	evidence    evidence
+	// lastConfig is the result of the last call of config.
+	lastConfig atomic.Pointer[configVersion]
 
 	coordinators coordinatorIndex
 	nodeSets     nodeSets
@@ -34,7 +37,8 @@ type LoadBalancer struct {
 	// queues is nil unless Run is running.
 	queues atomic.Pointer[queues]
 
-	metrics *metrics.Reconciles
+	metrics  *metrics.Reconciles
+	services *metrics.Services
 }
 
 var (
@@ -64,16 +68,21 @@ func New(pool *regions.Pool, opts Options) *LoadBalancer {
 		reconcilers: map[string]*regional.Reconciler{},
 		locator:     regional.NewLocator(opts.Instances, len(pool.All())),
 	}
+	lb.evidence.endpoints.wanted = make(chan struct{})
+	lb.evidence.regions = map[string]*regionWatch{}
 	for _, r := range pool.All() {
+		lb.evidence.regions[r.Name()] = &regionWatch{}
 		lb.regionNames = append(lb.regionNames, r.Name())
 		lb.reconcilers[r.Name()] = regional.New(r, r == pool.Default(), lb.locator)
 	}
 	lb.metrics = metrics.NewReconciles(lb.regionNames)
+	lb.services = metrics.NewServices(lb.regionNames)
 	return lb
 }
 
 // SetClient gives the client through which Services get their annotations,
-// events and, on partial success, status. OCCM's stock role is enough for it.
+// status and events. OCCM's stock role is enough for it. If it may also list and
+// watch EndpointSlices, the endpoints of Services with Local traffic count for their health.
 func (lb *LoadBalancer) SetClient(client kubernetes.Interface) { lb.kube.client.Store(&client) }
 
 // GetLoadBalancerName returns the name of a new balancer of the Service.

@@ -12,8 +12,8 @@ import (
 	"github.com/regionstack/regionstack/loadbalancer/internal/regional"
 )
 
-// Metrics returns the metrics of its reconciles, for the caller to register.
-func (lb *LoadBalancer) Metrics() prometheus.Collector { return lb.metrics }
+// Metrics returns the metrics of its reconciles and Services, for the caller to register.
+func (lb *LoadBalancer) Metrics() prometheus.Collector { return metrics.Set{lb.metrics, lb.services} }
 
 // count counts a call of the framework, as a whole and for each region.
 func (c *coordinator) count(operation string, outcome report) {

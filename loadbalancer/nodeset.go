@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 	"weak"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,13 +15,68 @@ import (
 	"k8s.io/cloud-provider/api"
 
 	"github.com/regionstack/regionstack/internal/kubenode"
+	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
+	"github.com/regionstack/regionstack/loadbalancer/internal/regional"
 )
 
-// nodeSet holds the Nodes of a call, for the passes that outlast it. It never changes.
-// Its Nodes are small copies: the framework's own would keep an old version of every Node alive.
+// nodeSet holds the Nodes of a call, for the passes that outlast it. Its Nodes never change.
+// They are small copies: the framework's own would keep an old version of every Node alive.
 type nodeSet struct {
 	// sorted is by name.
 	sorted []*corev1.Node
+	// locations is the last result of located.
+	locations atomic.Pointer[nodeLocations]
+}
+
+type nodeLocations struct {
+	nodes []planner.Node
+	// unknownAt is when the location of some Node was not known. It is zero if all are known.
+	unknownAt time.Time
+}
+
+// located returns what is known of the Nodes' servers without a request. The set
+// may be nil. lastPass is when the last pass ended, since that may have found a server.
+func (s *nodeSet) located(locator *regional.Locator, lastPass time.Time) []planner.Node {
+	if s == nil {
+		return nil
+	}
+	if last := s.locations.Load(); last != nil {
+		isRecent := time.Since(last.unknownAt) < time.Second && last.unknownAt.After(lastPass)
+		if last.unknownAt.IsZero() || isRecent {
+			return last.nodes
+		}
+	}
+	now := &nodeLocations{nodes: make([]planner.Node, len(s.sorted))}
+	for i, n := range s.sorted {
+		now.nodes[i] = *locator.Known(n)
+		if now.nodes[i].Location == planner.Unknown {
+			now.unknownAt = time.Now()
+		}
+	}
+	s.locations.Store(now)
+	return now.nodes
+}
+
+// missingOf returns the set of those sorted Nodes that s lacks, or nil if there are none.
+func (s *nodeSet) missingOf(nodes []*corev1.Node) *nodeSet {
+	var missing []*corev1.Node
+	for _, n := range nodes {
+		if s.find(n) == nil {
+			missing = append(missing, slimNode(n))
+		}
+	}
+	if missing == nil {
+		return nil
+	}
+	return &nodeSet{sorted: missing}
+}
+
+// with returns the Nodes of two sets that have none in common, by name. other may be nil.
+func (s *nodeSet) with(other *nodeSet) []*corev1.Node {
+	if other == nil {
+		return s.sorted
+	}
+	return slices.SortedFunc(slices.Values(slices.Concat(s.sorted, other.sorted)), byName)
 }
 
 // nodeSets lets all Services share one nodeSet while the Nodes stay the same, and

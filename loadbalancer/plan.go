@@ -46,7 +46,7 @@ var errCannotPlan = errors.New("the load balancer is in the middle of a change, 
 // The error is the one that EnsureLoadBalancer would return whatever became of
 // its writes; the Plan then holds what would be done in spite of it.
 func (lb *LoadBalancer) Plan(ctx context.Context, clusterName string, svc *corev1.Service, nodes []*corev1.Node) (Plan, error) {
-	r := lb.newReconcile(goal{cluster: clusterName, access: regional.DryRun}, slimService(svc), lb.nodeSets.intern(nodes))
+	r := lb.newReconcile(goal{cluster: clusterName, access: regional.DryRun}, slimService(svc), lb.nodeSets.intern(nodes), nil)
 	lb.dryRun(ctx, r)
 
 	var plan Plan

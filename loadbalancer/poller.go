@@ -75,10 +75,7 @@ func (p *poller) watch(uid types.UID, balancer pendingBalancer) {
 	}
 	batch.waiters[uid] = w
 	batch.due = earlier(batch.due, w.due)
-	select {
-	case p.added <- struct{}{}:
-	default:
-	}
+	signal(p.added)
 }
 
 // learnChangeTime notes that a change was over after this time. It may have ended

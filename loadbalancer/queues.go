@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -50,6 +51,9 @@ type regionQueue struct {
 // changes. It does not repair drift by itself. It wakes the Service in the same
 // way, and the framework calls EnsureLoadBalancer.
 //
+// With SetInformers, it follows the health of Nodes and endpoints, for the annotations
+// publish and drain-nodes. It also applies the settings that the pool's Reload takes.
+//
 // A second Run waits until the first has returned.
 func (lb *LoadBalancer) Run(ctx context.Context) {
 	ctx = withLogger(ctx)
@@ -70,19 +74,21 @@ func (lb *LoadBalancer) Run(ctx context.Context) {
 	}
 
 	var running sync.WaitGroup
-	for _, r := range lb.pool.All() {
-		region := q.byRegion[r.Name()]
+	for _, region := range q.byRegion {
 		running.Go(func() { region.poller.run(ctx) })
-		for range cmp.Or(r.Config().LoadBalancer.Workers, defaultWorkers) {
-			running.Go(func() { drain(region.services, func(uid types.UID) { q.workOn(ctx, region, uid) }) })
-		}
+		running.Go(func() { q.runWorkers(ctx, region) })
+		running.Go(func() { q.watchRegion(ctx, region) })
 	}
+	running.Go(func() { q.watchEndpoints(ctx) })
+	version := lb.config()
+	running.Go(func() { q.followConfig(ctx, version) })
 	for range followUpWorkers {
-		running.Go(func() { drain(q.followUps, func(f followUp) { q.followUp(ctx, f) }) })
+		running.Go(func() { q.runFollowUps(ctx) })
 	}
 	lb.queues.Store(q)
 	for _, uid := range lb.coordinators.uids() {
 		q.followUpOnCall(uid)
+		q.followUps.Add(followUp{uid, checkHealth})
 	}
 
 	<-ctx.Done()
@@ -106,17 +112,53 @@ func newRegionQueue(name string, reconciler *regional.Reconciler) *regionQueue {
 	}
 }
 
-// drain handles the items of a queue until that is shut down.
-func drain[T comparable](queue workqueue.TypedInterface[T], handle func(T)) {
+// runFollowUps is one worker. It returns when the queue is shut down.
+func (q *queues) runFollowUps(ctx context.Context) {
 	for {
-		item, shutDown := queue.Get()
-		if shutDown {
+		f, shutDown := q.followUps.Get()
+		if shutDown || q.followUps.ShuttingDown() {
 			return
 		}
-		if !queue.ShuttingDown() {
-			handle(item)
+		q.followUp(ctx, f)
+		q.followUps.Done(f)
+	}
+}
+
+// runWorkers starts a worker for each Service in a region's queue, with no more at a
+// time than the newest config allows. It returns when the queue is shut down, and all have ended.
+func (q *queues) runWorkers(ctx context.Context, region *regionQueue) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	var busy atomic.Int64
+	oneHasEnded := make(chan struct{}, 1)
+	for {
+		version := q.lb.config()
+		if int(busy.Load()) >= cmp.Or(version.byRegion[region.name].Workers, defaultWorkers) {
+			select {
+			case <-oneHasEnded:
+			case <-version.replaced:
+			}
+			continue
 		}
-		queue.Done(item)
+		uid, shutDown := region.services.Get()
+		if shutDown || region.services.ShuttingDown() {
+			return
+		}
+		busy.Add(1)
+		running.Go(func() {
+			q.workOn(ctx, region, uid)
+			region.services.Done(uid)
+			busy.Add(-1)
+			signal(oneHasEnded)
+		})
+	}
+}
+
+// signal wakes the reader of a channel that has room for one value. It never waits.
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
 	}
 }
 
@@ -158,7 +200,7 @@ func (q *queues) workOn(ctx context.Context, region *regionQueue, uid types.UID)
 	}
 	q.scheduleNextPass(c, region, result)
 	q.enqueue(r) // The result may have made other regions due.
-	c.signalResult()
+	signal(c.resultArrived)
 	q.followUps.Add(followUp{uid, tellFramework})
 }
 

@@ -7,13 +7,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/regionstack/regionstack/config"
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
 	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
 	"github.com/regionstack/regionstack/loadbalancer/internal/regional"
 	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
-	"github.com/regionstack/regionstack/regions"
 )
 
 // goal is what a reconcile is for.
@@ -29,14 +27,22 @@ type goal struct {
 //
 //   - reconcile_tasks.go: which region needs a pass, and for what task
 //   - reconcile_order.go: what one region has to wait for in another
+//   - reconcile_health.go: which regions can serve, and which Nodes are drained
+//   - reconcile_publish.go: which addresses the status lists
+//   - reconcile_conditions.go: the conditions in the status
 //   - reconcile_report.go: what the framework and the user are told
 type reconcile struct {
-	pool    *regions.Pool
-	locator *regional.Locator
+	lb *LoadBalancer
+	// config is the one version of the settings that all its passes see.
+	config *configVersion
 
 	cluster  string
 	access   regional.Access
 	deleting bool
+	// followsEdit is true if it has replaced a reconcile for another version of the Service.
+	followsEdit bool
+	// isUntracked is true if it lasts for one Update only, whose Service may be out of date.
+	isUntracked bool
 	// svc has the annotations and the status that we have written. Passes read it without the lock, so it is replaced and never changed.
 	svc   *corev1.Service
 	nodes *nodeSet
@@ -52,18 +58,23 @@ type reconcile struct {
 	wasPlaced bool
 	// saveErr is the error of the last attempt to store the placement.
 	saveErr error
+	// statusErr is that of the last attempt to write other addresses to the status.
+	statusErr error
 	// searchIn holds the regions that are searched for the Service's balancer, while its home is not known.
 	searchIn []string
 
 	regions map[string]*regionState
+	health  map[string]*regionHealth
+	// recheckAt is when a region's recovery has lasted long enough, or zero.
+	recheckAt time.Time
 }
 
 // regionState is one region's part of a reconcile.
 type regionState struct {
 	// isConfigured is false for a region that only placed-in knows. It has a failure as its result, and gets no pass.
 	isConfigured bool
-	// takesAllRegions is true if the Service has member-regions: all here.
-	takesAllRegions bool
+	policy       regionPolicy
+	drains       nodeDrains
 
 	// result is that of the last pass, which ended at resultAt, or nil. It stands until the next pass ends.
 	result   *regional.Result
@@ -87,16 +98,21 @@ type regionState struct {
 	wasServing bool
 	// balancerID is the last balancer that a pass has seen. It may have gone since.
 	balancerID string
-	// ingress is the region's part of the status.
-	ingress []corev1.LoadBalancerIngress
+	// ingress holds the region's addresses. They are its part of the status if isPublished is true.
+	ingress     []corev1.LoadBalancerIngress
+	isPublished bool
 }
 
-func (lb *LoadBalancer) newReconcile(g goal, svc *corev1.Service, nodes *nodeSet) *reconcile {
+// newReconcile takes over what previous has seen of the regions' health. That may be nil.
+func (lb *LoadBalancer) newReconcile(g goal, svc *corev1.Service, nodes *nodeSet, previous *reconcile) *reconcile {
 	r := &reconcile{
-		pool: lb.pool, locator: lb.locator,
+		lb: lb, config: lb.config(),
 		cluster: g.cluster, access: g.access, deleting: g.deleting,
 		svc: svc, nodes: nodes,
-		regions: map[string]*regionState{},
+		regions: map[string]*regionState{}, health: map[string]*regionHealth{},
+	}
+	if previous != nil && !previous.deleting {
+		r.health = previous.health
 	}
 	r.place = placement.Read(svc, lb.regionNames, &r.findings)
 	r.wasPlaced = r.place.HasHome()
@@ -126,13 +142,15 @@ func (r *reconcile) visitedRegions() []string {
 
 // settingsIn returns the Service's settings in a region, and what is wrong with them.
 func (r *reconcile) settingsIn(region string) (settings.Settings, findings.Findings) {
+	return r.settingsFrom(r.config, region)
+}
+
+func (r *reconcile) settingsFrom(version *configVersion, region string) (settings.Settings, findings.Findings) {
 	scope := settings.Region{
 		Name:          region,
 		IsHome:        !r.place.HasHome() || region == r.place.Home(),
-		DefaultConfig: r.pool.Default().Config().LoadBalancer,
-	}
-	if configured, err := r.pool.Region(region); err == nil {
-		scope.Config = configured.Config().LoadBalancer
+		Config:        version.byRegion[region],
+		DefaultConfig: version.byRegion[r.lb.regionNames[0]],
 	}
 	found := findings.Findings{Err: r.findings.Err}
 	s := r.annotations.For(scope, &found)
@@ -155,10 +173,17 @@ func (r *reconcile) advance() {
 		r.addRegionsWithMembers()
 	}
 	r.updateIngress()
-	if !r.deleting && r.access != regional.MembersOnly {
+	if r.deleting {
+		return
+	}
+	if r.access != regional.MembersOnly {
 		r.updatePlacement()
 	}
+	r.updateHealth()
+	r.updatePublished()
 }
+
+func (r *reconcile) hasSeveralRegions() bool { return len(r.lb.regionNames) > 1 }
 
 func (r *reconcile) searchResults() map[string]placement.SearchResult {
 	results := map[string]placement.SearchResult{}
@@ -180,13 +205,12 @@ func (r *reconcile) addRegionStates() {
 
 func (r *reconcile) newRegionState(region string) *regionState {
 	s, _ := r.settingsIn(region)
-	_, err := r.pool.Region(region)
-	state := &regionState{isConfigured: err == nil, takesAllRegions: s.MemberRegions == config.MembersAll}
+	state := &regionState{isConfigured: slices.Contains(r.lb.regionNames, region), policy: policyOf(s)}
 	if !state.isConfigured {
 		state.result = &regional.Result{State: regional.Failed, Err: errRegionNotConfigured}
 	}
 	if r.place.HasHome() {
-		state.ingress = r.place.CurrentIngress(r.svc, region, s)
+		state.ingress, state.isPublished = r.startingIngress(region, s)
 	}
 	return state
 }
@@ -199,27 +223,6 @@ func (r *reconcile) addRegionsWithMembers() {
 				r.place.Add(target, r.svc)
 				r.regions[target] = r.newRegionState(target)
 			}
-		}
-	}
-}
-
-// updateIngress gives each region its part of the status. A region without news keeps the part that it has.
-func (r *reconcile) updateIngress() {
-	for _, region := range r.place.Regions() {
-		state := r.regions[region]
-		result := state.result
-		switch {
-		case r.taskFor(region) == regional.Release:
-			// The address goes at once, even if the region is down. Only a dry run shows what is still there.
-			state.ingress = nil
-			if result != nil && state.task == regional.Release {
-				state.ingress = result.Ingress
-			}
-		case result == nil:
-		case result.State == regional.Absent:
-			state.ingress = nil
-		case r.mayPublish(region):
-			state.ingress = result.Ingress
 		}
 	}
 }
@@ -263,12 +266,5 @@ func (r *reconcile) hasLeft(region string) bool {
 func (r *reconcile) noteAnnotations(changes placement.Changes) {
 	svc := *r.svc
 	svc.Annotations = changes.Apply(svc.Annotations)
-	r.svc = &svc
-}
-
-// noteStatus puts a new status in our copy of the Service.
-func (r *reconcile) noteStatus(status corev1.LoadBalancerStatus) {
-	svc := *r.svc
-	svc.Status.LoadBalancer = *status.DeepCopy()
 	r.svc = &svc
 }

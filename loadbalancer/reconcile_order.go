@@ -11,7 +11,7 @@ import (
 // Regions work independently, with three exceptions:
 //
 //   - A new balancer is published only once its security groups are in place, also those in other regions.
-//   - A region is left only once another serves.
+//   - A region is left only once another serves, and its address has left the status.
 //   - A region's security group must admit the Service's balancers of all regions.
 
 // mayPublish reports whether a region's result has addresses that may go into the status.
@@ -56,10 +56,18 @@ func (r *reconcile) mayLeaveAnyRegion() bool {
 	return r.place.ListsRegions() && r.findings.Err == nil && r.access != regional.MembersOnly
 }
 
-// mayLeave reports whether the Service may give up its balancer in a region that it does not want.
+// isLeaving reports whether the Service does not want a region, and no longer needs it.
+func (r *reconcile) isLeaving(region string) bool {
+	if r.deleting || !r.place.HasHome() || r.place.Wants(region) {
+		return false
+	}
+	return r.mayLeaveAnyRegion() && !r.regions[region].isPublished && r.place.CheckLeaving(region, r.move()) == nil
+}
+
+// mayLeave reports whether the Service may give up its balancer in a region now. The
+// home region moves before it is left, and its address leaves the status. Both must be stored first.
 func (r *reconcile) mayLeave(region string) bool {
-	// The home region moves before it is left, and that must be stored first.
-	return r.mayLeaveAnyRegion() && r.saveErr == nil && r.place.CheckLeaving(region, r.move()) == nil
+	return r.saveErr == nil && r.statusErr == nil && r.isLeaving(region)
 }
 
 // awaitsWantedRegions reports whether a region that is being left must wait with its
@@ -107,7 +115,7 @@ func (r *reconcile) groupDemandOn(region string) (demand planner.GroupDemand) {
 	}
 	for _, other := range r.place.Regions() {
 		if other != region {
-			demand = demand.Plus(r.groupNeedsOf(other), region, r.regions[other].takesAllRegions)
+			demand = demand.Plus(r.groupNeedsOf(other), region, r.regions[other].policy.takesAllRegions)
 		}
 	}
 	return demand

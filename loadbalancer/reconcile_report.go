@@ -9,13 +9,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
-	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
 	"github.com/regionstack/regionstack/loadbalancer/internal/regional"
 	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
 	"github.com/regionstack/regionstack/regions"
 )
 
 var errRegionNotConfigured = regional.ExplainHowToAbandon(errors.New(settings.KeyPlacedIn + " names a region that the config lacks: restore it there"))
+
+var errStillPublished = errors.New("its balancer stays until a region in " + settings.KeyRegion + " is published and can serve: see the Service's conditions")
 
 // report is how a reconcile stands. It can be waiting in one region, and have failed in another.
 type report struct {
@@ -41,14 +42,11 @@ func (o report) plainError() error {
 }
 
 func (r *reconcile) report() report {
-	var outcome report
-	var parts [][]corev1.LoadBalancerIngress
+	outcome := report{status: r.status()}
 	for _, region := range r.activeRegions() {
-		parts = append(parts, r.regions[region].ingress)
 		outcome.waiting = outcome.waiting || !r.hasEnded(region)
 		outcome.err = multierr.Append(outcome.err, r.errorIn(region))
 	}
-	outcome.status = placement.Status(parts...)
 
 	switch {
 	case !r.place.HasHome() && outcome.waiting:
@@ -57,7 +55,7 @@ func (r *reconcile) report() report {
 		outcome.err = fmt.Errorf("the Service may have a balancer already, and not every region could be searched (set %s to its region to end the search): %w",
 			settings.KeyPlacedIn, outcome.err)
 	default:
-		outcome.err = multierr.Combine(r.findingsErr(), outcome.err, r.saveErr)
+		outcome.err = multierr.Combine(r.findingsErr(), outcome.err, r.saveErr, r.statusErr)
 	}
 	return outcome
 }
@@ -76,11 +74,7 @@ func (r *reconcile) errorIn(region string) (all error) {
 	if result == nil || r.hasNewTask(region) || r.cannotHoldAnything(region) {
 		return nil
 	}
-	err := result.Err
-	if err == nil {
-		err = r.whyNotLeft(region)
-	}
-	for _, one := range multierr.Errors(err) {
+	for _, one := range multierr.Errors(multierr.Append(r.whyNotLeft(region), result.Err)) {
 		if errors.Is(r.findings.Err, one) {
 			continue
 		}
@@ -112,7 +106,13 @@ func (r *reconcile) whyNotLeft(region string) error {
 	if !holdsSomething || isAboutToBeLeft || isMovedInOneEdit {
 		return nil //nolint:nilerr // The wanted regions report a move in one edit.
 	}
-	return r.place.CheckLeaving(region, r.move())
+	if err := r.place.CheckLeaving(region, r.move()); err != nil {
+		return err
+	}
+	if r.regions[region].isPublished && r.findings.Err == nil {
+		return errStillPublished
+	}
+	return nil
 }
 
 // warnings returns what is to become events.
@@ -135,7 +135,7 @@ func (r *reconcile) warnings() []findings.Warning {
 
 // inRegion puts the region's name before a message, if the config has several.
 func (r *reconcile) inRegion(region, message string) string {
-	if len(r.pool.All()) == 1 {
+	if !r.hasSeveralRegions() {
 		return message
 	}
 	return fmt.Sprintf("region %q: %s", region, message)

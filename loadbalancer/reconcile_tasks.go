@@ -8,6 +8,7 @@ import (
 	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
 	"github.com/regionstack/regionstack/loadbalancer/internal/regional"
+	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
 )
 
 // A region that fails is retried after firstRetry, and then after twice as long each time.
@@ -25,6 +26,7 @@ type startedPass struct {
 	region    string
 	state     *regionState
 	nodes     *nodeSet
+	drains    nodeDrains
 	request   regional.Request
 }
 
@@ -97,10 +99,14 @@ func (r *reconcile) startPass(region string) startedPass {
 		Access:      r.access,
 		Service:     r.svc,
 		Identity:    planner.Identify(r.cluster, r.svc),
-		Nodes:       r.nodes.sorted,
+		Nodes:       r.nodes.with(state.drains.lingering),
+		Drains:      state.drains.byName,
 		GroupDemand: r.groupDemandOn(region),
 	}
 	request.Settings, request.Findings = r.settingsIn(region)
+	if state.drains.isUnknown {
+		request.Settings = request.Settings.WithMalformed(settings.KeyDrainNodes)
+	}
 	if request.Task == regional.Search {
 		request.Entry = placement.Candidate(r.svc, region)
 	} else {
@@ -121,7 +127,7 @@ func (r *reconcile) startPass(region string) startedPass {
 	}
 	state.isRunning = true
 	state.needsPass = false
-	return startedPass{reconcile: r, region: region, state: state, nodes: r.nodes, request: request}
+	return startedPass{reconcile: r, region: region, state: state, nodes: r.nodes, drains: state.drains, request: request}
 }
 
 // finishPass stores a result. It returns false if the reconcile has moved on, and no longer needs it.
@@ -135,7 +141,7 @@ func (r *reconcile) finishPass(p startedPass, result regional.Result) bool {
 	state.resultAt = time.Now()
 	state.task = p.request.Task
 	state.demand = p.request.GroupDemand
-	state.nodesChanged = r.isAffected(p.region, r.nodeChanges(p.nodes, r.nodes))
+	state.nodesChanged = r.isAffected(p.region, r.nodeChanges(p.nodes, r.nodes)) || !p.drains.equal(state.drains)
 	if result.BalancerID != "" {
 		state.balancerID = result.BalancerID
 	}
@@ -221,7 +227,7 @@ func (r *reconcile) setNodes(nodes *nodeSet) {
 
 func (r *reconcile) nodeChanges(before, after *nodeSet) (changes []planner.NodeChange) {
 	for old, now := range before.differences(after) {
-		changes = append(changes, planner.NodeChange{Before: r.locator.Known(old), After: r.locator.Known(now)})
+		changes = append(changes, planner.NodeChange{Before: r.lb.locator.Known(old), After: r.lb.locator.Known(now)})
 	}
 	return changes
 }

@@ -143,7 +143,10 @@ func TestRegionBoundValuesHoldAtHome(t *testing.T) {
 
 		r.edit("web", annotated("load-balancer-ip.east="+east))
 		assert.Equal(r.t, []string{west, east}, r.Addresses("web"))
-		r.refuse(annotated("region=east"), "the home region cannot be left")
+		r.EditService("web", annotated("region=east"))
+		require.ErrorContains(r.t, r.try("web"), "the home region cannot be left")
+		assert.Equal(r.t, []string{east}, r.Addresses("web"))
+		assert.Len(r.t, r.cloud.Region("west").LoadBalancers(), 1)
 		r.edit("web", func(svc *corev1.Service) { svc.Spec.LoadBalancerIP = "" })
 		assert.Equal(r.t, []string{east}, r.Addresses("web"))
 		assert.Empty(r.t, r.cloud.Region("west").LoadBalancers())

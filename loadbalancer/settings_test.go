@@ -187,7 +187,38 @@ func settingStories() map[string]func(*world) {
 			assert.Equal(s.t, want(s), s.Service("web").Annotations[prefix+key], "it is restored")
 		}
 	}
+	// These have their effect between regions, and publish_test.go has the whole story.
+	publishing := func(line, annotation string) func(*world) {
+		return func(s *world) {
+			s.run(line)
+			s.web(append(strings.Fields(annotation), "region=west,east")...)
+			assert.Len(s.t, s.Addresses("web"), 1)
+			assert.Len(s.t, s.east.FloatingIPs(), 1)
+			assert.Len(s.t, s.cloud.Region("west").FloatingIPs(), 1)
+		}
+	}
+	drainingNodes := func(line, annotation string) func(*world) {
+		return func(s *world) {
+			s.skipWithoutRun()
+			s.run(line)
+			s.web(strings.Fields(annotation)...)
+			s.EditNode("east-1", cordoned)
+			s.settle()
+			assert.Equal(s.t, "east-2 [east-1]", s.inUse())
+		}
+	}
 	return map[string]func(*world){
+		"annotation publish":   publishing("", "publish=failover"),
+		"LoadBalancer publish": publishing("publish=failover", ""),
+		"annotation drain":     publishing("", "drain.east=true"),
+		"LoadBalancer drain": func(s *world) {
+			s.cfg.Regions[0].LoadBalancer.Drain = true
+			s.start()
+			s.web("region=east,west")
+			assert.Equal(s.t, "west", s.published())
+		},
+		"annotation drain-nodes":           drainingNodes("", "drain-nodes=true"),
+		"LoadBalancer drain-nodes":         drainingNodes("drain-nodes=true", ""),
 		"annotation load-balancer-id":      recorded("load-balancer-id", func(s *world) string { return s.eastBalancer().ID }),
 		"annotation load-balancer-address": recorded("load-balancer-address", func(s *world) string { return s.east.FloatingIPs()[0].Address.String() }),
 		"annotation placed-in":             recorded("placed-in", func(s *world) string { return "east=" + s.eastBalancer().ID }),
@@ -304,7 +335,11 @@ func (s *world) share(name string, port int32, annotations ...string) {
 
 func TestEachOtherSettingHasItsEffect(t *testing.T) {
 	for name, story := range settingStories() {
-		withNetworks(t, name, in("east"), story)
+		opts := in("east")
+		if strings.HasSuffix(name, " publish") || strings.HasSuffix(name, " drain") {
+			opts = in("east", "west")
+		}
+		withNetworks(t, name, opts, story)
 	}
 }
 

@@ -67,7 +67,7 @@ func takeOver(t *testing.T, dir string) {
 	for _, svc := range services {
 		now, err := w.Client.CoreV1().Services(svc.Namespace).Get(t.Context(), svc.Name, metav1.GetOptions{})
 		require.NoError(t, err)
-		assert.Equal(t, svc.Status, now.Status)
+		assert.Equal(t, svc.Status.LoadBalancer, now.Status.LoadBalancer)
 		assert.Subset(t, now.Annotations, svc.Annotations)
 		assert.Equal(t, name+"="+before.ID, now.Annotations[prefix+"placed-in"], w.events(svc.Name))
 	}

@@ -62,13 +62,6 @@ func (c *coordinator) awaitQueues(ctx context.Context, policy waitPolicy) {
 	}
 }
 
-func (c *coordinator) signalResult() {
-	select {
-	case c.resultArrived <- struct{}{}:
-	default:
-	}
-}
-
 // mayEndSoon reports whether a call that began at callStarted has reason to wait for a region.
 func (r *reconcile) mayEndSoon(region string, callStarted time.Time, policy waitPolicy) bool {
 	state := r.regions[region]

@@ -128,6 +128,8 @@ type Pool struct {
 	Listeners  []Ref  `json:"listeners,omitzero"`
 	Balancers  []Ref  `json:"loadbalancers,omitzero"`
 	MonitorID  string `json:"healthmonitor_id,omitzero"`
+	// Operating is ERROR if the monitor finds every member down.
+	Operating Status `json:"operating_status,omitzero"`
 }
 
 // Persistence ties a client to a member.
@@ -144,6 +146,8 @@ type Member struct {
 	Port        int        `json:"protocol_port"`
 	SubnetID    string     `json:"subnet_id,omitzero"`
 	MonitorPort int        `json:"monitor_port,omitzero"`
+	// Weight is nil for the default, 1. With 0 a member gets no new connections.
+	Weight *int `json:"weight,omitzero"`
 }
 
 // Key is what no two members of a pool share.

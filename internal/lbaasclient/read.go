@@ -179,6 +179,25 @@ func (b *Backend) readMonitors(ctx context.Context, all []*lbaas.Pool) error {
 	return nil
 }
 
+// DownPools returns the IDs of the project's pools whose monitors find every member
+// down. Neutron-LBaaS lists no such status, so there the request only shows that it answers.
+func (b *Backend) DownPools(ctx context.Context) (ids map[string]bool, err error) {
+	query := b.inProject()
+	if b.Neutron {
+		query.Set("name", "none")
+	} else {
+		query.Set("operating_status", string(lbaas.Failed))
+	}
+	all, err := rest.List[*lbaas.Pool](ctx, b.client, pools, query, root, pools)
+	ids = map[string]bool{}
+	for _, p := range all {
+		if p.Operating == lbaas.Failed && p.MonitorID != "" {
+			ids[p.ID] = true
+		}
+	}
+	return ids, err
+}
+
 // Providers returns the names of those that the region's Octavia has enabled.
 func (b *Backend) Providers(ctx context.Context) (names []string, err error) {
 	all, err := rest.Get[[]struct{ Name string }](ctx, b.client, "providers", root, "providers")

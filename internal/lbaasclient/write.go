@@ -116,6 +116,18 @@ func (b *Backend) SetMonitorPort(ctx context.Context, poolID, id string, port in
 	return rest.Put(ctx, b.client, "member", map[string]*int{"monitor_port": portOrNull(port)}, root, pools, poolID, members, id)
 }
 
+// ReweighMember changes a member's name and weight.
+func (b *Backend) ReweighMember(ctx context.Context, poolID string, m lbaas.Member) error {
+	body := struct {
+		Name   string `json:"name"`
+		Weight int    `json:"weight"`
+	}{Name: m.Name, Weight: 1}
+	if m.Weight != nil {
+		body.Weight = *m.Weight
+	}
+	return rest.Put(ctx, b.client, "member", body, root, pools, poolID, members, m.ID)
+}
+
 // DeleteMember removes one member.
 func (b *Backend) DeleteMember(ctx context.Context, poolID, id string) error {
 	return rest.Delete(ctx, b.client, nil, root, pools, poolID, members, id)

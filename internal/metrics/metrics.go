@@ -135,7 +135,7 @@ type Reloads struct {
 // NewReloads returns counters at zero.
 func NewReloads() *Reloads {
 	m := &Reloads{}
-	m.total = m.counter("regionstack_config_reloads_total", "New credentials that took effect, and new faults of the config.", "outcome")
+	m.total = m.counter("regionstack_config_reloads_total", "New settings or credentials that took effect, and new faults of the config.", "outcome")
 	m.pending = m.gauge("regionstack_config_not_in_use", "1 while the config differs from the settings in use.", "reason")
 	return m
 }

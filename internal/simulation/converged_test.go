@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	cloudproviderapi "k8s.io/cloud-provider/api"
 
 	"github.com/regionstack/regionstack/openstacktest"
@@ -19,18 +20,17 @@ func (f *facts) add(format string, args ...any) { *f = append(*f, fmt.Sprintf(fo
 func (w *world) differences() (all []string) {
 	var want, have facts
 	w.describeNodes(&want, &have)
+	holdingsIn := map[*region]holdings{}
 	for _, r := range w.regions {
 		h := w.survey(r)
+		holdingsIn[r] = h
 		w.describeBalancers(r, h, &want, &have)
 		w.describeGroups(r, h, &want, &have)
 	}
 	for _, s := range w.services {
-		for _, address := range w.kube.Addresses(s.name) {
-			if s.balanced() { // An API server lets no other Service have any.
-				have.add("%s publishes %s", s.name, address)
-			}
-		}
-		if svc := w.kube.Service(s.name); !s.balanced() && (s.deleted || len(svc.Finalizers) > 0 || svc.Annotations[keyPlacedIn] != "") {
+		if s.balanced() {
+			w.describeStatus(s, holdingsIn, &want, &have)
+		} else if s.deleted || !isCleanedUp(w.kube.Service(s.name)) {
 			have.add("%s is not cleaned up", s.name)
 		}
 		if err := w.process.lastCall(s.uid).err; s.balanced() && err != nil {
@@ -49,6 +49,11 @@ func (w *world) differences() (all []string) {
 		all = append(all, "unwanted: "+fact)
 	}
 	return all
+}
+
+func isCleanedUp(svc *corev1.Service) bool {
+	hasOnlyForeignCondition := slices.Equal(svc.Status.Conditions, []metav1.Condition{foreignCondition})
+	return len(svc.Finalizers) == 0 && svc.Annotations[keyPlacedIn] == "" && hasOnlyForeignCondition
 }
 
 func (w *world) describeNodes(want, have *facts) {
@@ -87,7 +92,8 @@ func (w *world) describeBalancers(r *region, h holdings, want, have *facts) {
 			continue
 		}
 		at, svc := r.Name()+" "+found[0].ID, w.kube.Service(s.name)
-		want.add("%s publishes %s", s.name, h.addressOf(s))
+		want.add("%s can be reached in %s: true", s.name, r.Name())
+		have.add("%s can be reached in %s: %t", s.name, r.Name(), h.addressOf(s) != "")
 		if fact := at + " is ACTIVE, " + string(r.backend); !slices.Contains(*want, fact) {
 			want.add("%s", fact)
 		}

@@ -97,6 +97,9 @@ func (w *world) checkPromises() {
 			w.checkAddress(s, r, h)
 		}
 	}
+	for _, s := range w.services {
+		w.checkStatus(s)
+	}
 	w.services = where(w.services, func(s *service) bool { return !s.deleted || w.kube.Service(s.name) != nil })
 	// Both logs would only grow.
 	w.kube.Client.ClearActions()
@@ -138,7 +141,11 @@ func (w *world) checkAddress(s *service, r *region, h holdings) {
 		}
 	case held != address:
 		w.fail("address lost", fmt.Sprintf("%s had %s in %s, and has %q", s.name, held, r.Name(), address))
-	case !slices.Contains(published, held):
+	case slices.Contains(published, held):
+		if !s.mayWithdraw(r) && w.leadersHaveSeen(s) {
+			s.shown[r] = true
+		}
+	case s.shown[r]:
 		w.fail("address lost", fmt.Sprintf("the status of %s no longer has %s of %s", s.name, held, r.Name()))
 	}
 }

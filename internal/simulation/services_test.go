@@ -6,10 +6,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/regionstack/regionstack/config"
 	"github.com/regionstack/regionstack/internal/kubesim"
 	"github.com/regionstack/regionstack/openstacktest"
 )
@@ -40,6 +43,20 @@ type service struct {
 	// shares says that it has asked for another's balancer, or another for its.
 	shares bool
 
+	// hadSlip is true during an edit that ends a slip. hadAllMembers stays true.
+	hadSlip, hadAllMembers bool
+	publish                config.Publish
+	// drained is the region that its annotation drains, or nil.
+	drained *region
+	// pods names the Nodes that have one of its Pods.
+	pods []string
+
+	// hasHadAddress is true once its status has had one. shown has the regions whose held addresses must stay there.
+	hasHadAddress bool
+	shown         map[*region]bool
+	// falseSince holds, for each thing that its conditions say wrongly, when that was first seen.
+	falseSince map[string]time.Time
+
 	// edition counts the edits that give up an address.
 	edition int
 	// held has the addresses that clients have seen and the user has not given up.
@@ -59,6 +76,13 @@ func (s *service) marks(b openstacktest.LoadBalancer) bool {
 func (s *service) giveUp(regions ...*region) {
 	s.edition++
 	maps.DeleteFunc(s.held, func(r *region, _ string) bool { return slices.Contains(regions, r) })
+	maps.DeleteFunc(s.shown, func(r *region, _ bool) bool { return slices.Contains(regions, r) })
+}
+
+// forgetStatus is for an edit after which other addresses may be published.
+func (s *service) forgetStatus() {
+	s.edition++
+	clear(s.shown)
 }
 
 func (s *service) render(svc *corev1.Service) {
@@ -70,9 +94,15 @@ func (s *service) render(svc *corev1.Service) {
 	svc.Annotations[keyRegion] = cmp.Or(s.slip, strings.Join(names, ","))
 	svc.Annotations[keyInternal] = strconv.FormatBool(s.internal)
 	svc.Annotations[prefix+"member-regions"] = either(s.allMembers, "all", "local")
+	svc.Annotations[prefix+"publish"] = string(s.publish)
+	maps.DeleteFunc(svc.Annotations, func(key, _ string) bool { return strings.HasPrefix(key, prefix+"drain.") })
+	if s.drained != nil {
+		svc.Annotations[prefix+"drain."+s.drained.Name()] = "true"
+	}
 	svc.Spec.ExternalTrafficPolicy = either(s.local, corev1.ServiceExternalTrafficPolicyLocal, corev1.ServiceExternalTrafficPolicyCluster)
 	if kind := either(s.nodePort, corev1.ServiceTypeNodePort, corev1.ServiceTypeLoadBalancer); kind != svc.Spec.Type {
-		svc.Spec.Type, svc.Status = kind, corev1.ServiceStatus{} // As the API server does.
+		svc.Spec.Type = kind
+		svc.Status.LoadBalancer.Ingress = nil // As the API server does.
 	}
 	svc.Spec.Ports = nil
 	for _, offset := range s.ports {
@@ -95,6 +125,9 @@ func (w *world) create(s *service, balancerID string) bool {
 	w.made++
 	s.firstPort = 10 * w.made
 	s.held = map[*region]string{}
+	s.shown = map[*region]bool{}
+	s.falseSince = map[string]time.Time{}
+	s.publish = pick(w, config.PublishAll, config.PublishAll, config.PublishHealthy, config.PublishFailover)
 	s.twins = map[*region]int{}
 	s.visited = s.regions
 	s.edition = 1
@@ -103,9 +136,12 @@ func (w *world) create(s *service, balancerID string) bool {
 	if balancerID != "" {
 		svc.Annotations[keyID] = balancerID
 	}
+	svc.Status.Conditions = []metav1.Condition{foreignCondition}
+	w.setPods(s, w.regions)
 	s.uid = w.kube.AddService(svc).UID
 	w.services = append(w.services, s)
-	w.logf("Service %s is created in %s, with %d ports, internal %t, Local %t%s", s.name, svc.Annotations[keyRegion], len(s.ports), s.internal, s.local,
+	w.logf("Service %s is created in %s, with %d ports, internal %t, Local %t, publishing %s%s",
+		s.name, svc.Annotations[keyRegion], len(s.ports), s.internal, s.local, s.publish,
 		either(balancerID != "", ", to share "+balancerID, ""))
 	return true
 }
@@ -117,7 +153,7 @@ func (w *world) addService() bool {
 
 func (w *world) share() bool {
 	host, r := pick(w, w.services...), pick(w, w.regions...)
-	refusesPortsBesideMonitors := r.backend == ovn && r.octaviaVersion == "2.26"
+	refusesPortsBesideMonitors := r.hasOldOVN()
 	if host == nil || host.held[r] == "" {
 		return false
 	}
@@ -138,6 +174,7 @@ func (w *world) edit(change func(*service) string) bool {
 	}
 	slip := s.slip
 	s.slip = ""
+	s.hadSlip = slip != ""
 	did := change(s)
 	if did == "" {
 		s.slip = slip
@@ -219,8 +256,13 @@ func (w *world) flipMembers() bool {
 	if slices.ContainsFunc(w.regions, func(r *region) bool { return r.backend == lbaas }) {
 		return false
 	}
+	// There, a monitor fails for a member of another region.
+	if slices.ContainsFunc(w.regions, (*region).hasOldOVN) {
+		return false
+	}
 	return w.edit(func(s *service) string {
 		s.allMembers = !s.allMembers
+		s.hadAllMembers = true
 		return either(s.allMembers, "takes members of all regions", "takes local members")
 	})
 }
@@ -228,6 +270,7 @@ func (w *world) flipMembers() bool {
 func (w *world) retype() bool {
 	return w.edit(func(s *service) string {
 		s.nodePort = !s.nodePort
+		s.hasHadAddress = false
 		s.giveUp(w.regions...)
 		return either(s.nodePort, "becomes a NodePort", "becomes a LoadBalancer")
 	})

@@ -60,6 +60,10 @@ func (w *world) live() {
 	w.process.spare()
 	w.converge()
 
+	w.withdrawal(w.flipSite)()
+	w.pass(conditionLag) // A condition's reason follows a change only when that has lasted.
+	w.converge()
+
 	w.logf("the controller restarts, with nothing to do")
 	w.start()
 	w.pass(time.Minute)
@@ -102,6 +106,7 @@ func (w *world) converge() {
 	start := time.Now()
 	for pause := 15 * time.Second; ; pause = min(2*pause, 2*time.Minute) {
 		w.mendMistakes()
+		w.unblockMoves()
 		w.deleteTwins()
 		w.pass(pause)
 		differences := w.differences()

@@ -31,7 +31,11 @@ type region struct {
 	octaviaVersion string
 	foreign        foreign
 	lastFaultEnded time.Time
+	// isDrained is its key drain.
+	isDrained bool
 }
+
+func (r *region) hasOldOVN() bool { return r.backend == ovn && r.octaviaVersion == "2.26" }
 
 // world is the clouds, the cluster, and what their users have asked for.
 type world struct {
@@ -107,6 +111,7 @@ func (w *world) config() *config.Config {
 		lb := &cfg.Regions[i].LoadBalancer
 		lb.ManageSecurityGroups, lb.MaxShared = w.managesGroups, len(serviceNames)+1
 		lb.SerialAPICalls, lb.CascadeDelete, lb.UseOctavia = w.serial, new(!w.serial), new(r.backend != lbaas)
+		lb.Drain = r.isDrained
 		if r.backend == ovn {
 			lb.Provider = new("ovn")
 		}
@@ -143,6 +148,9 @@ func (w *world) fail(promise string, details ...string) {
 			var notes []string
 			for _, key := range slices.Sorted(maps.Keys(svc.Annotations)) {
 				notes = append(notes, strings.TrimPrefix(key, prefix)+":"+svc.Annotations[key])
+			}
+			for _, c := range svc.Status.Conditions {
+				notes = append(notes, c.Type+":"+c.Reason)
 			}
 			w.logf("now %s is at %v, with %v; its last error: %v", s.name, w.kube.Addresses(s.name), notes, w.process.lastCall(svc.UID).err)
 		}

@@ -150,6 +150,12 @@ func (p *Placement) Regions() (names []string) {
 	return names
 }
 
+// RegionsByPreference returns Regions in the order of the annotation "region". Those that it omits come last.
+func (p *Placement) RegionsByPreference() []string {
+	omitted := slices.DeleteFunc(p.Regions(), func(name string) bool { return slices.Contains(p.listed, name) })
+	return slices.Concat(p.listed, omitted)
+}
+
 // ListsRegions reports whether the annotation "region" names a region of the config.
 func (p *Placement) ListsRegions() bool { return len(p.listed) > 0 }
 

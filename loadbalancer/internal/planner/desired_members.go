@@ -26,7 +26,7 @@ type Target struct {
 // IsIn reports whether the target's server is known to be in a region.
 func (t Target) IsIn(region string) bool { return t.Node != nil && t.Node.IsIn(region) }
 
-func (t Target) isRemoteFrom(region string) bool { return t.Node != nil && t.Node.isRemoteFrom(region) }
+func (t Target) isRemoteFrom(region string) bool { return t.Node != nil && t.Node.IsRemoteFrom(region) }
 
 // isUndecided reports whether the target is a member only because we cannot tell that it should not be.
 func (t Target) isUndecided() bool {
@@ -40,6 +40,10 @@ type MemberChoice struct {
 	// UsesAllNodes is true if Nodes of other regions, or Nodes that have only just
 	// registered, can change the choice. Otherwise only the region's own Nodes can.
 	UsesAllNodes bool
+	// TakesRemote is true if Nodes of other regions become members.
+	TakesRemote bool
+	// HasUndecided is true if a member stays only because we cannot tell where its Node is.
+	HasUndecided bool
 	// Outage is a failure that hides the server of a selected Node. The reconcile must
 	// be retried even if that Node is a member, since only then can it get its
 	// security group, or be dropped as remote.
@@ -101,9 +105,12 @@ func chooseMembers(o *Observed, families []corev1.IPFamily, found *findings.Find
 	// The sort is stable, so a local Node wins an address that a Node of another region has too.
 	slices.SortStableFunc(targets, func(a, b Target) int { return a.Address.Compare(b.Address) })
 	targets = slices.CompactFunc(targets, func(a, b Target) bool { return a.Address == b.Address })
+	hasUndecided := slices.ContainsFunc(targets, Target.isUndecided)
 	return MemberChoice{
+		HasUndecided: hasUndecided,
 		Targets:      targets,
-		UsesAllNodes: takesRemote || len(local) == 0 || slices.ContainsFunc(targets, Target.isUndecided),
+		UsesAllNodes: takesRemote || len(local) == 0 || hasUndecided,
+		TakesRemote:  takesRemote,
 		Outage:       c.outage,
 	}
 }
@@ -127,7 +134,7 @@ func selectCandidates(o *Observed, families []corev1.IPFamily, current currentMe
 			if _, isMember := current[t.Address]; !isMember && !mayJoin {
 				continue
 			}
-			if n.isRemoteFrom(o.Region) {
+			if n.IsRemoteFrom(o.Region) {
 				c.remote = append(c.remote, t)
 			} else {
 				c.local = append(c.local, t)
@@ -162,7 +169,7 @@ func nameParts(memberName string) []string { return strings.Split(memberName, "_
 func warnOfNodesWithoutAddress(nodes []*Node, region string, family corev1.IPFamily, found *findings.Findings) {
 	var names []string
 	for _, n := range nodes {
-		if !n.Uninitialized && !n.isRemoteFrom(region) {
+		if !n.Uninitialized && !n.IsRemoteFrom(region) {
 			names = append(names, n.Name)
 		}
 	}
@@ -197,21 +204,29 @@ func desiredMembers(o *Observed, targets []Target, nodePort, monitorPort int, ha
 	for _, m := range have {
 		existing[m.Key()] = m
 	}
-	members := make([]lbaas.Member, len(targets))
-	for i, t := range targets {
-		m := lbaas.Member{Name: t.Name, Address: t.Address, Port: nodePort}
-		if old, exists := existing[m.Key()]; exists {
-			m = old
-		} else {
-			m.SubnetID = subnetOfNewMember(o, t.Address)
-			if o.Settings.Config.SerialAPICalls && t.Node != nil {
-				m.Name = Truncate(fmt.Sprintf("member_%s_%s_%d", t.Name, t.Address, nodePort), maxText)
-			}
+	isDrained := drainedTargets(o, targets, have)
+	members := make([]lbaas.Member, 0, len(targets))
+	for _, t := range targets {
+		m, exists := existing[netip.AddrPortFrom(t.Address, uint16(nodePort))]
+		drains := isDrained[t.Address]
+		if keepsOpenConnections := exists && o.Caps.Has(MemberWeights); drains && !keepsOpenConnections {
+			continue
+		}
+		if !exists {
+			m = newMember(o, t, nodePort)
 		}
 		m.MonitorPort = monitorPort
-		members[i] = m
+		members = append(members, withDrain(m, drains))
 	}
 	return members
+}
+
+func newMember(o *Observed, t Target, nodePort int) lbaas.Member {
+	m := lbaas.Member{Name: t.Name, Address: t.Address, Port: nodePort, SubnetID: subnetOfNewMember(o, t.Address)}
+	if o.Settings.Config.SerialAPICalls && t.Node != nil {
+		m.Name = Truncate(fmt.Sprintf("member_%s_%s_%d", t.Name, t.Address, nodePort), maxText)
+	}
+	return m
 }
 
 // subnetOfNewMember is the one that the user set, else the Node's own, else the balancer's.
@@ -247,11 +262,15 @@ type memberChanges struct {
 	added, removed []lbaas.Member
 	// reprobed holds the members that stay, and whose monitor port changes.
 	reprobed []lbaas.Member
+	// reweighed holds the members that stay, and begin or end draining.
+	reweighed []lbaas.Member
 	// broken holds the members that stay, and are in ERROR or pending. count leaves them out.
 	broken []lbaas.Member
 }
 
-func (c memberChanges) count() int { return len(c.added) + len(c.removed) + len(c.reprobed) }
+func (c memberChanges) count() int {
+	return len(c.added) + len(c.removed) + len(c.reprobed) + len(c.reweighed)
+}
 
 func compareMembers(want, have []lbaas.Member) (c memberChanges) {
 	unwanted := make(map[string]lbaas.Member, len(have))
@@ -266,8 +285,13 @@ func compareMembers(want, have []lbaas.Member) (c memberChanges) {
 			c.added = append(c.added, m)
 		case old.Status.Unready():
 			c.broken = append(c.broken, m)
-		case m.MonitorPort != old.MonitorPort:
-			c.reprobed = append(c.reprobed, m)
+		default:
+			if m.MonitorPort != old.MonitorPort {
+				c.reprobed = append(c.reprobed, m)
+			}
+			if m.Name != old.Name {
+				c.reweighed = append(c.reweighed, m)
+			}
 		}
 	}
 	for _, m := range have {

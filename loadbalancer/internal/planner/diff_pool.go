@@ -136,6 +136,9 @@ func (l *stepList) syncMembersSingly(port, poolID string, changes memberChanges)
 	for _, m := range changes.reprobed {
 		l.add(Update, detail(m), SetMonitorPort{poolID, m.ID, m.MonitorPort}).FollowsNodes = true
 	}
+	for _, m := range changes.reweighed {
+		l.add(Update, detail(m), ReweighMember{poolID, m}).FollowsNodes = true
+	}
 	for _, m := range changes.removed {
 		l.add(Delete, detail(m), DeleteMember{poolID, m.ID}).FollowsNodes = true
 	}

@@ -107,6 +107,8 @@ var (
 
 	// AnyMemberSubnet is lacking if each write must give a member's subnet, and that must hold its address.
 	AnyMemberSubnet = Feature{since: allButOVN()}
+	// MemberWeights is lacking if a member must be removed so that it gets no new connections.
+	MemberWeights = Feature{since: allButOVN()}
 	// PersistenceOff is lacking if only a new pool is free of session persistence.
 	PersistenceOff = Feature{since: allButOVN()}
 

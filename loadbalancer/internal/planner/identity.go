@@ -12,7 +12,7 @@ import (
 )
 
 // The texts in this file are stored in clouds, so none can ever change. All but
-// the mark and the descriptions of a kept address and of a pool are the same as
+// the mark, the suffix of a member and the descriptions of a kept address and of a pool are the same as
 // OCCM's, so that a cluster can come from OCCM and go back to it.
 
 const (
@@ -24,6 +24,9 @@ const (
 	// monitoredPoolDescription is on a pool that gets its monitor by default, where a
 	// monitor is made after the members. It shows that a missing one is still to be made.
 	monitoredPoolDescription = "Has a health monitor, for Local traffic"
+	// drainingSuffix ends the name of a member whose weight we have set to 0. A
+	// balancer's status tree shows names and no weights, so this saves a request for each pool.
+	drainingSuffix = "_draining"
 	// maxText is OpenStack's limit for names, descriptions and tags.
 	maxText = 255
 )

@@ -17,6 +17,7 @@ type Node struct {
 	Addresses []netip.Addr
 	// Uninitialized is true until the node controller has initialised it.
 	Uninitialized bool
+	Drain         Drain
 
 	Location Location
 	// Region and ServerID are set if Location is InConfiguredRegion.
@@ -24,6 +25,17 @@ type Node struct {
 	// Outage is the failure of OpenStack that hides its server, if there is one.
 	Outage error
 }
+
+// Drain says whether a Node gets new connections.
+type Drain int
+
+// The values of Node.Drain.
+const (
+	NotDrained Drain = iota
+	Drained
+	// DrainedUnlessLast is for a Node that is to be drained, and that still works while no other does.
+	DrainedUnlessLast
+)
 
 // Location says how much is known of where a Node is.
 type Location int
@@ -45,8 +57,8 @@ func (n *Node) IsIn(region string) bool {
 	return n.Location == InConfiguredRegion && n.Region == region
 }
 
-// isRemoteFrom reports whether the Node's server is known to be in another region.
-func (n *Node) isRemoteFrom(region string) bool {
+// IsRemoteFrom reports whether the Node's server is known to be in another region.
+func (n *Node) IsRemoteFrom(region string) bool {
 	return n.Location == InOtherRegion || (n.Location == InConfiguredRegion && n.Region != region)
 }
 
@@ -88,7 +100,7 @@ func (c NodeChange) Affects(region string, s settings.Settings, usesAllNodes boo
 			return false
 		}
 		hasJustRegistered := n.Uninitialized && n.Location == Unknown
-		return usesAllNodes || (!n.isRemoteFrom(region) && !hasJustRegistered)
+		return usesAllNodes || (!n.IsRemoteFrom(region) && !hasJustRegistered)
 	}
 	if isCandidate(c.Before) && isCandidate(c.After) {
 		return c.Before.asMember() != c.After.asMember()

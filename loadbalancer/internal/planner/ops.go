@@ -84,6 +84,11 @@ type (
 		PoolID, ID string
 		Port       int
 	}
+	// ReweighMember gives an existing member its name and weight.
+	ReweighMember struct {
+		PoolID string
+		Member lbaas.Member
+	}
 	// DeleteMember removes one member.
 	DeleteMember struct{ PoolID, ID string }
 )
@@ -200,6 +205,9 @@ func (CreateMember) Resource() Resource { return Member }
 
 // Resource implements Op.
 func (SetMonitorPort) Resource() Resource { return Member }
+
+// Resource implements Op.
+func (ReweighMember) Resource() Resource { return Member }
 
 // Resource implements Op.
 func (DeleteMember) Resource() Resource { return Member }

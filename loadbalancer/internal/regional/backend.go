@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/utils/ptr"
 
+	"github.com/regionstack/regionstack/config"
 	"github.com/regionstack/regionstack/internal/lbaas"
 	"github.com/regionstack/regionstack/internal/neutron"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
@@ -23,6 +24,7 @@ type (
 		InStatus(ctx context.Context, status lbaas.Status) ([]*lbaas.Balancer, error)
 		ReadListeners(ctx context.Context, b *lbaas.Balancer) error
 		ReadPools(ctx context.Context, b *lbaas.Balancer, of []*lbaas.Listener, inFull bool) error
+		DownPools(ctx context.Context) (map[string]bool, error)
 		StatusTree(ctx context.Context, id string) ([]*lbaas.Listener, error)
 	}
 	networkReader interface {
@@ -55,8 +57,8 @@ func (r *Reconciler) openBackend(ctx context.Context, neutron bool) (backend, er
 }
 
 // prefersNeutron reports whether the region's new balancers go to Neutron-LBaaS.
-func (r *Reconciler) prefersNeutron(ctx context.Context) (bool, error) {
-	if ptr.Deref(r.region.Config().LoadBalancer.UseOctavia, true) {
+func (r *Reconciler) prefersNeutron(ctx context.Context, cfg config.LoadBalancer) (bool, error) {
+	if ptr.Deref(cfg.UseOctavia, true) {
 		return false, nil
 	}
 	_, err := r.openBackend(ctx, true)
@@ -68,12 +70,29 @@ func (r *Reconciler) prefersNeutron(ctx context.Context) (bool, error) {
 
 // Capabilities returns those of the region's new balancers.
 func (r *Reconciler) Capabilities(ctx context.Context) (planner.Capabilities, error) {
-	neutron, err := r.prefersNeutron(ctx)
+	cfg := r.region.Config().LoadBalancer
+	b, err := r.preferredBackend(ctx, cfg)
+	return planner.CapabilitiesOf(b.api, cfg, nil), err
+}
+
+func (r *Reconciler) preferredBackend(ctx context.Context, cfg config.LoadBalancer) (backend, error) {
+	neutron, err := r.prefersNeutron(ctx, cfg)
 	if err != nil {
-		return planner.Capabilities{}, err
+		return backend{}, err
 	}
-	b, err := r.openBackend(ctx, neutron)
-	return planner.CapabilitiesOf(b.api, r.region.Config().LoadBalancer, nil), err
+	return r.openBackend(ctx, neutron)
+}
+
+// HasOutage is [regions.Region.HasOutage].
+func (r *Reconciler) HasOutage() bool { return r.region.HasOutage() }
+
+// DownPools returns the IDs of the project's pools whose monitors find every member down. It takes one list.
+func (r *Reconciler) DownPools(ctx context.Context) (map[string]bool, error) {
+	b, err := r.preferredBackend(ctx, r.region.Config().LoadBalancer)
+	if err != nil {
+		return nil, err
+	}
+	return b.read.DownPools(ctx)
 }
 
 // BalancersInStatus returns the IDs of the project's balancers that have a status. It takes one list.

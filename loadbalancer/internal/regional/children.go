@@ -56,6 +56,9 @@ func (r *Reconciler) checkChildren(ctx context.Context, req Request, w *Work) (m
 	if worthWaiting := req.Memory.noteChildren(unready); worthWaiting {
 		return true, nil
 	}
+	if w.pools != nil {
+		w.pools.MonitoredIDs = monitoredPoolIDs(listeners)
+	}
 	w.children.isUrgent = false
 	w.children.isNeeded = !isLastLook
 	if isLastLook && !w.needsNewPlan && !w.children.hasReported {

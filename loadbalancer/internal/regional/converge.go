@@ -46,7 +46,7 @@ func (r *Reconciler) converge(ctx context.Context, req Request) Result {
 }
 
 func (p *pass) failed(err error) Result {
-	result := Result{State: Failed, Err: err, Warnings: p.findings.Warnings}
+	result := Result{State: Failed, Err: err, Warnings: p.findings.Warnings, IsInvalid: p.findings.Err != nil}
 	if p.balancer != nil {
 		result.BalancerID = p.balancer.ID
 	}
@@ -137,6 +137,11 @@ func (p *pass) planBalancer(ctx context.Context) (*Work, error) {
 	w := p.newWork(plan)
 	w.result.Err = multierr.Append(d.Findings.Err, d.Members.Outage)
 	w.result.Warnings = d.Findings.Warnings
+	w.result.IsInvalid = d.Findings.Err != nil
+	w.pools = &Pools{
+		AreEmpty: !planner.HaveMembers(o.Listeners), MonitoredIDs: monitoredPoolIDs(o.Listeners),
+		TakeRemote: d.Members.TakesRemote, HaveUndecided: d.Members.HasUndecided,
+	}
 	w.children = newChildCheck(o)
 	p.noteBrokenChildren(w, unready)
 	w.result.WasPublished = p.wasPublished(o.Floating.Attached)
@@ -150,6 +155,7 @@ func (p *pass) planBalancer(ctx context.Context) (*Work, error) {
 	}
 	if d.Balancer != nil {
 		w.proxyProtocol = d.ProxyProtocol()
+		w.leavesMembers = planner.HaveMembers(d.Balancer.Listeners)
 	}
 	p.planGroup(ctx, o, w, p.ownGroupNeeds(ctx, o, d, w))
 	return w, nil

@@ -44,7 +44,7 @@ func (r *Reconciler) find(ctx context.Context, req Request) (*pass, error) {
 		return p, nil
 	}
 
-	prefersNeutron, err := r.prefersNeutron(ctx)
+	prefersNeutron, err := r.prefersNeutron(ctx, req.Settings.Config)
 	if err != nil {
 		return nil, err
 	}

@@ -43,6 +43,9 @@ func (p *pass) capabilities() planner.Capabilities {
 // observe reads what the planner needs to decide on the balancer.
 func (p *pass) observe(ctx context.Context, o *planner.Observed) error {
 	o.Nodes = p.reconciler.locator.Locate(ctx, p.req.Nodes)
+	for i := range o.Nodes {
+		o.Nodes[i].Drain = p.req.Drains[o.Nodes[i].Name]
+	}
 	if o.Balancer == nil {
 		if err := p.chooseVIP(ctx, o); err != nil {
 			return err

@@ -54,6 +54,8 @@ type Request struct {
 	Entry    placement.Entry
 	// Nodes are the candidates for members, sorted by name.
 	Nodes []*corev1.Node
+	// Drains holds, by name, those of them that are to get no new connections.
+	Drains map[string]planner.Drain
 	// ClusterAddresses returns those of all Nodes of the cluster. They can prove that an unmarked balancer is ours.
 	ClusterAddresses func() []netip.Addr
 	// GroupDemand is what the Service's balancers in other regions need of its security group here.

@@ -2,11 +2,15 @@ package regional
 
 import (
 	"errors"
+	"net/http"
 	"net/netip"
+	"net/url"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/regionstack/regionstack/internal/lbaas"
+	"github.com/regionstack/regionstack/internal/rest"
+	"github.com/regionstack/regionstack/internal/transport"
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
 )
@@ -40,6 +44,8 @@ type Result struct {
 	State    State
 	Err      error
 	Warnings []findings.Warning
+	// IsInvalid is true if Err holds an error in what the Service asks for.
+	IsInvalid bool
 
 	// BalancerID is the Service's balancer, if the pass saw one. Neutron is true if that is on Neutron-LBaaS.
 	BalancerID string
@@ -57,6 +63,10 @@ type Result struct {
 	UsesAllNodes bool
 	// HasLocalMembers is true if a member is in the balancer's own region.
 	HasLocalMembers bool
+	// Pools is nil if the pass has not read them.
+	Pools *Pools
+	// AwaitsGroup is true if the balancer lacks its security group in this region.
+	AwaitsGroup bool
 	// GroupNeeds is what the balancer needs of the security groups in other regions.
 	GroupNeeds planner.GroupNeeds
 	Group      GroupResult
@@ -67,6 +77,36 @@ type Result struct {
 	// Wait and Resume are set if State is Waiting.
 	Wait   Wait
 	Resume *Work
+}
+
+// IsUnreachable reports whether the pass has failed because an API gave no answer, or asked for a pause.
+func (r *Result) IsUnreachable() bool {
+	switch rest.Status(r.Err) {
+	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		return true
+	}
+	_, hadNoReply := errors.AsType[*url.Error](r.Err)
+	return hadNoReply || errors.Is(r.Err, transport.ErrTimeout) || errors.Is(r.Err, transport.ErrPaused)
+}
+
+// Pools describes the Service's pools.
+type Pools struct {
+	AreEmpty bool
+	// FollowNodes is true if their members are those of the request's Nodes.
+	FollowNodes bool
+	// TakeRemote and HaveUndecided are from planner.MemberChoice.
+	TakeRemote, HaveUndecided bool
+	// MonitoredIDs are those of the pools that have a health monitor.
+	MonitoredIDs []string
+}
+
+func monitoredPoolIDs(listeners []*lbaas.Listener) (ids []string) {
+	for _, l := range listeners {
+		if pool := l.PoolOrZero(); pool.Monitor != nil {
+			ids = append(ids, pool.ID)
+		}
+	}
+	return ids
 }
 
 // GroupResult says what has become of the Service's security group on the region's Nodes.

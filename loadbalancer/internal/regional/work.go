@@ -46,6 +46,9 @@ type Work struct {
 	publication        planner.Publication
 	// proxyProtocol is what the pools speak. The status depends on it.
 	proxyProtocol string
+	// pools is nil if they have not been read. leavesMembers is true if they have members after the last step.
+	pools         *Pools
+	leavesMembers bool
 
 	// The rest changes as steps are taken.
 
@@ -278,6 +281,14 @@ func (w *Work) outcome(req Request) Result {
 		FloatingIPPending: w.prepare.owesFloatingIPStep() || w.expose.owesFloatingIPStep(),
 		Allocated:         w.created.floatingIP,
 	})
+	result.AwaitsGroup = !groupIsReady
+	if w.pools != nil {
+		result.Pools = new(*w.pools)
+		if w.balancer.hasSucceeded() && w.pending == "" && !w.needsNewPlan {
+			result.Pools.AreEmpty = !w.leavesMembers
+			result.Pools.FollowNodes = true
+		}
+	}
 	if addresses != nil {
 		s := req.Settings
 		s.Proxy = w.proxyProtocol
@@ -289,11 +300,14 @@ func (w *Work) outcome(req Request) Result {
 	case w.pending != "" || w.hasRemainingSteps():
 		result.State = Waiting
 		result.Resume = w
+		// The first members of a balancer can put its address in the status, so they must be seen to have worked.
+		getsFirstMembers := w.pools != nil && w.pools.AreEmpty && w.leavesMembers
+		needsAnotherLook := w.needsNewPlan || req.Task == Release || getsFirstMembers
 		result.Wait = Wait{
 			Status:        w.pending,
 			StartedChange: w.startedChange,
 			Long:          w.pending == lbaas.PendingCreate || (w.pending == lbaas.PendingDelete && req.Task != Release),
-			AllWritten:    !w.hasRemainingSteps() && !w.needsNewPlan && req.Task != Release,
+			AllWritten:    !w.hasRemainingSteps() && !needsAnotherLook,
 		}
 		// Until its members have changed, the balancer may still need what other regions are about to remove.
 		result.GroupNeeds.Complete = result.GroupNeeds.Complete && w.balancer.hasNoStepsLeft()

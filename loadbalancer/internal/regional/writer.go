@@ -117,6 +117,8 @@ func (w writer) writeBalancer(ctx context.Context, client *lbaasclient.Backend, 
 		return client.CreateMember(ctx, resolve(op.PoolID), op.Member)
 	case planner.SetMonitorPort:
 		return "", client.SetMonitorPort(ctx, op.PoolID, op.ID, op.Port)
+	case planner.ReweighMember:
+		return "", client.ReweighMember(ctx, op.PoolID, op.Member)
 	case planner.DeleteMember:
 		return "", client.DeleteMember(ctx, op.PoolID, op.ID)
 

@@ -14,6 +14,10 @@ const (
 	KeyMemberRegions = Prefix + "member-regions"
 	KeyNodeSelector  = Prefix + "node-selector"
 
+	KeyPublish    = Prefix + "publish"
+	KeyDrain      = Prefix + "drain"
+	KeyDrainNodes = Prefix + "drain-nodes"
+
 	KeyIP             = Prefix + "load-balancer-ip"
 	KeyKeepFloatingIP = Prefix + "keep-floatingip"
 	KeyHostname       = Prefix + "hostname"

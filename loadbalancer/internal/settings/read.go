@@ -86,7 +86,8 @@ func (a Annotations) For(region Region, found *findings.Findings) Settings {
 		s.Internal = true
 		delete(s.malformed, KeyInternal)
 	}
-	if s.malformed[KeyKeepFloatingIP] { // A released address cannot be had back.
+	s.Drain = s.Drain || region.Config.Drain // Nor this one.
+	if s.malformed[KeyKeepFloatingIP] {      // A released address cannot be had back.
 		s.KeepFloatingIP = true
 	}
 	if s.malformed[KeyHostname] {
@@ -101,6 +102,8 @@ func fromConfig(c config.LoadBalancer, found *findings.Findings) Settings {
 	s := Settings{
 		Config:               c,
 		MemberRegions:        c.MemberRegions,
+		Publish:              cmp.Or(c.Publish, config.PublishAll),
+		DrainNodes:           c.DrainNodes,
 		FlavorID:             ptr.Deref(c.FlavorID, ""),
 		Zone:                 ptr.Deref(c.AvailabilityZone, ""),
 		Method:               c.Method,

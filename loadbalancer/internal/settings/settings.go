@@ -9,6 +9,8 @@ import (
 	"cmp"
 	"maps"
 	"net/netip"
+	"reflect"
+	"slices"
 
 	"github.com/regionstack/regionstack/config"
 	"github.com/regionstack/regionstack/internal/lbaas"
@@ -23,6 +25,10 @@ type Settings struct {
 
 	MemberRegions config.MemberRegions
 	NodeSelector  Selector
+
+	Publish    config.Publish
+	Drain      bool
+	DrainNodes bool
 
 	Internal       bool
 	SourceRanges   []netip.Prefix
@@ -66,6 +72,26 @@ func (s Settings) IsSet(key string) bool { return s.set[key] }
 
 // IsMalformed reports whether the user gave the setting a value that cannot be used.
 func (s Settings) IsMalformed(key string) bool { return s.malformed[key] }
+
+// Malformed returns the keys of all such settings, sorted.
+func (s Settings) Malformed() []string { return slices.Sorted(maps.Keys(s.malformed)) }
+
+// SameForOpenStack reports whether two settings lead to the same balancer.
+func (s Settings) SameForOpenStack(other Settings) bool {
+	return reflect.DeepEqual(s.forOpenStack(), other.forOpenStack())
+}
+
+func (s Settings) forOpenStack() Settings {
+	s.Publish = ""
+	s.Drain = false
+	s.Config.Publish = ""
+	s.Config.Drain = false
+	s.Config.Workers = 0
+	// Networks holds as much of these as counts for the Service.
+	s.Config.Networks = config.Networks{}
+	s.Config.Classes = nil
+	return s
+}
 
 // WithMalformed returns a copy in which a setting is malformed. It is for values that the cloud refutes.
 func (s Settings) WithMalformed(key string) Settings {

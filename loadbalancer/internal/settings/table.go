@@ -35,6 +35,9 @@ const (
 	wholeService
 	// writtenByUs marks an annotation that the controller maintains.
 	writtenByUs
+	// addedLater marks an annotation that the first release lacked. Services may have other
+	// keys that resemble it, so such a key gives only a warning, and changes nothing.
+	addedLater
 )
 
 func (a annotation) is(t trait) bool { return a.traits&t != 0 }
@@ -59,6 +62,12 @@ func table(s *Settings) []annotation {
 				"Default: the config key, else `local`, unless the balancer has remote members already.", nil},
 		{KeyNodeSelector, 0, labelSelector(&s.NodeSelector),
 			"Only Nodes with all these labels are members. It replaces the config key.", nil},
+
+		{KeyPublish, wholeService | addedLater, oneOf(&s.Publish, config.PublishAll, config.PublishHealthy, config.PublishFailover),
+			"[Which regions' addresses](region-down.md#what-is-published) the status lists. Default: the config key, else `all`.", nil},
+		{KeyDrain, addedLater, boolean(&s.Drain), "Keep the address out of the status. Use it with a region's suffix. Default: false.", nil},
+		{KeyDrainNodes, addedLater, boolean(&s.DrainNodes),
+			"Send [no new connections](region-down.md#replacing-nodes) to Nodes that are cordoned, not Ready or tainted for removal. Default: the config key.", nil},
 
 		{KeyInternal, guardsAccess, boolean(&s.Internal), "No floating IP. Default: false.", nil},
 		{KeySourceRanges, guardsAccess, prefixes(&s.SourceRanges),

@@ -24,21 +24,17 @@ type typo struct {
 // reads. It returns those that are clearly a misspelling of a known key.
 func findTypos(annotations map[string]string, regionNames []string, found *findings.Findings) (typos []typo) {
 	known := table(&Settings{})
-	names := make([]string, len(known))
-	for i, a := range known {
-		names[i] = path.Base(a.key)
-	}
 	for _, key := range slices.Sorted(maps.Keys(annotations)) {
 		domain, name := path.Split(key)
 		name, region, hasSuffix := strings.Cut(name, ".")
 
 		i := slices.IndexFunc(known, func(a annotation) bool { return a.key == domain+name })
 		if i < 0 {
-			nearest := slices.Index(names, spelling.Nearest(name, names))
+			nearest := nearestKey(name, known)
 			switch {
 			case nearest >= 0 && isMeantForUs(key, known[nearest].key):
 				found.Warn(findings.AnnotationInvalid, "%s is unknown, and is ignored: did you mean %s?", key, known[nearest].key)
-				if isClearTypo(key, known[nearest].key) {
+				if isClearTypo(key, known[nearest].key) && !known[nearest].is(addedLater) {
 					typos = append(typos, typo{known[nearest].key, hasSuffix})
 				}
 			case nearest < 0 && domain == Prefix:
@@ -57,6 +53,23 @@ func findTypos(annotations map[string]string, regionNames []string, found *findi
 		}
 	}
 	return typos
+}
+
+// nearestKey returns the index of the annotation whose name is most like this one, or -1.
+// Those of the first release come first, so a new annotation never changes what a typo does.
+func nearestKey(name string, known []annotation) int {
+	for _, later := range []bool{false, true} {
+		var names []string
+		for _, a := range known {
+			if a.is(addedLater) == later {
+				names = append(names, path.Base(a.key))
+			}
+		}
+		if nearest := spelling.Nearest(name, names); nearest != "" {
+			return slices.IndexFunc(known, func(a annotation) bool { return path.Base(a.key) == nearest })
+		}
+	}
+	return -1
 }
 
 // weWrote reports whether the controller wrote an annotation with this suffix.

@@ -1,0 +1,75 @@
+package loadbalancer_test
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/regionstack/regionstack/config"
+	"github.com/regionstack/regionstack/openstacktest"
+)
+
+func TestARegionIsDrainedWhileRunning(t *testing.T) {
+	inTwoSites(t, "drain.west=false", func(w *world) {
+		before := w.Addresses("web")
+		w.cloud.Region("west").Fail(openstacktest.Fault{Frozen: true})
+		w.cloud.ResetRequests()
+		w.reload("west", func(c *config.LoadBalancer) { c.Drain = true })
+		pass(0)
+		assert.Equal(t, "east", w.published())
+		w.reload("west", func(c *config.LoadBalancer) { c.Drain = false })
+		pass(0)
+		assert.Equal(t, before, w.Addresses("web"))
+		assert.Empty(t, w.cloud.Requests())
+	})
+}
+
+func TestNewSettingsReachTheServicesThatTheyAffect(t *testing.T) {
+	inTwoSites(t, "", func(w *world) {
+		w.create(service("other", "region=east"))
+		w.cloud.ResetRequests()
+		w.reload("west", func(c *config.LoadBalancer) { c.CreateMonitor = new(true) })
+		pass(atOnce)
+		assert.NotNil(t, w.balancer("west").Listeners[0].Pool.Monitor)
+		assert.Len(t, w.writes(), 1)
+		other := w.Service("other").Annotations[prefix+"load-balancer-id"]
+		assert.False(t, slices.ContainsFunc(w.cloud.Requests(), func(r openstacktest.Request) bool { return strings.Contains(r.Path, other) }))
+		assert.Equal(t, "True/Synced", w.condition(synced))
+	})
+}
+
+func TestANewClassMendsAServiceAtOnce(t *testing.T) {
+	inWorldWithRun(t, in("east"), func(w *world) {
+		w.start()
+		w.web("class=gold")
+		w.reload("east", func(c *config.LoadBalancer) { c.Classes = map[string]config.Networks{"gold": {}} })
+		pass(promptly)
+		assert.Equal(t, "east", w.published())
+	})
+}
+
+func TestWorkersAndResyncPeriodChangeWhileRunning(t *testing.T) {
+	inWorldWithRun(t, in("east"), func(w *world) {
+		w.run("workers=1", "resync-period=0")
+		w.east.Fail(openstacktest.Fault{Service: openstacktest.LoadBalancing, Method: http.MethodPost, Delay: 50 * time.Second})
+		for _, name := range []string{"web", "api", "dns"} {
+			w.AddService(service(name))
+		}
+		pass(10 * time.Second)
+		w.reload("east", func(c *config.LoadBalancer) { c.Workers = 3 })
+		pass(55 * time.Second)
+		require.Len(t, w.east.LoadBalancers(), 3)
+
+		outlastBackOff()
+		w.east.DeleteLoadBalancer(w.east.LoadBalancers()[0].ID)
+		w.cfg.ResyncPeriod = new(time.Minute)
+		w.reload("east", func(*config.LoadBalancer) {})
+		pass(3 * time.Minute)
+		assert.Len(t, w.east.LoadBalancers(), 3)
+	})
+}

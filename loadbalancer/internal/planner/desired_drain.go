@@ -1,0 +1,67 @@
+package planner
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/regionstack/regionstack/internal/lbaas"
+	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
+)
+
+// drainedTargets returns the addresses in one pool that get no new connections. It leaves at least one that does.
+func drainedTargets(o *Observed, targets []Target, have []lbaas.Member) map[netip.Addr]bool {
+	isDrained := map[netip.Addr]bool{}
+	if o.Settings.IsMalformed(settings.KeyDrainNodes) {
+		for _, m := range have {
+			if isDraining(m) {
+				isDrained[m.Address] = true
+			}
+		}
+	}
+	var lastResort []netip.Addr
+	for _, t := range targets {
+		if t.Node == nil || t.Node.Drain == NotDrained {
+			continue
+		}
+		isDrained[t.Address] = true
+		if t.Node.Drain == DrainedUnlessLast {
+			lastResort = append(lastResort, t.Address)
+		}
+	}
+	for _, address := range preferInUse(lastResort, have) {
+		delete(isDrained, address)
+	}
+	if !slices.ContainsFunc(targets, func(t Target) bool { return !isDrained[t.Address] }) {
+		return nil
+	}
+	return isDrained
+}
+
+// preferInUse returns those of the addresses that get connections now, or all if none
+// does. A Node that has been drained for a while is the likelier one to be stopped next.
+func preferInUse(addresses []netip.Addr, have []lbaas.Member) []netip.Addr {
+	isCandidate := setOf(addresses)
+	var inUse []netip.Addr
+	for _, m := range have {
+		if isCandidate[m.Address] && !isDraining(m) {
+			inUse = append(inUse, m.Address)
+		}
+	}
+	if len(inUse) == 0 {
+		return addresses
+	}
+	return inUse
+}
+
+func isDraining(m lbaas.Member) bool { return strings.HasSuffix(m.Name, drainingSuffix) }
+
+func withDrain(m lbaas.Member, drains bool) lbaas.Member {
+	m.Name = strings.TrimSuffix(m.Name, drainingSuffix)
+	m.Weight = nil
+	if drains {
+		m.Name = Truncate(m.Name, maxText-len(drainingSuffix)) + drainingSuffix
+		m.Weight = new(0)
+	}
+	return m
+}

@@ -1,0 +1,220 @@
+package loadbalancer
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/regionstack/regionstack/loadbalancer/internal/conditions"
+	"github.com/regionstack/regionstack/loadbalancer/internal/health"
+	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
+	"github.com/regionstack/regionstack/loadbalancer/internal/regional"
+)
+
+// maxMessage is the length at which the message of a condition or an event is cut.
+const maxMessage = 1024
+
+// faultTexts complete the sentence "… cannot serve:".
+var faultTexts = map[health.Fault]string{
+	health.NoBalancer:           "it has no complete load balancer with an address; see " + conditions.Synced,
+	health.NoMembers:            "its pools are empty; add a Node there, or check node-selector and the Service's node ports",
+	health.SecurityGroupPending: "its security group is not in place yet; see " + conditions.Synced,
+	health.Deleting:             "its load balancer is being removed",
+	health.NodesNotReady:        "no member's Node has been Ready for the last 30 seconds",
+	health.NoEndpoints:          "traffic is Local, and no member's Node has had a ready endpoint for the last 30 seconds",
+	health.MembersDown:          "a health monitor has found every member of a port down within the last 30 seconds",
+}
+
+// conditions returns those that the Service is to have.
+func (r *reconcile) conditions(pending map[string]*pendingBalancer) []metav1.Condition {
+	var all []metav1.Condition
+	if r.place.HasHome() {
+		all = r.readyConditions()
+	} else { // Nothing is known of any region yet.
+		all = slices.DeleteFunc(conditions.Ours(r.svc), func(c metav1.Condition) bool { return c.Type == conditions.Synced })
+	}
+	if synced, isKnown := r.syncedCondition(pending); isKnown {
+		all = append(all, synced)
+	} else if last := conditions.Find(r.svc, conditions.Synced); last != nil {
+		all = append(all, *last)
+	}
+	return conditions.Stamp(r.svc, all, time.Now())
+}
+
+func (r *reconcile) condition(conditionType string, isTrue bool, reason, message string) metav1.Condition {
+	c := metav1.Condition{
+		Type: conditionType, Status: metav1.ConditionFalse, ObservedGeneration: r.svc.Generation,
+		Reason: reason, Message: planner.Truncate(message, maxMessage),
+	}
+	if isTrue {
+		c.Status = metav1.ConditionTrue
+	}
+	return c
+}
+
+// balancerRegions returns the configured regions in which the Service has a balancer, or asks for one.
+func (r *reconcile) balancerRegions() []string {
+	return slices.DeleteFunc(r.place.RegionsByPreference(), func(region string) bool {
+		state := r.regions[region]
+		hasBalancer := r.place.Entry(region).HasServed() || len(state.ingress) > 0
+		return !state.isConfigured || (!r.place.Wants(region) && !hasBalancer)
+	})
+}
+
+func (r *reconcile) faultIn(region string) health.Fault {
+	if r.deleting || r.isLeaving(region) {
+		return health.Deleting
+	}
+	return r.healthIn(region).damper.Shown
+}
+
+func (r *reconcile) readyConditions() []metav1.Condition {
+	regions := r.balancerRegions()
+	all := []metav1.Condition{r.readyCondition(regions)}
+	if r.hasSeveralRegions() {
+		for _, region := range regions {
+			all = append(all, r.regionCondition(region))
+		}
+	}
+	return all
+}
+
+func (r *reconcile) regionCondition(region string) metav1.Condition {
+	state := r.regions[region]
+	conditionType := conditions.ReadyIn(region)
+	subject := r.describeBalancer(region)
+	fault := r.faultIn(region)
+	switch {
+	case fault != health.None:
+		return r.condition(conditionType, false, string(fault), subject+" cannot serve: "+faultTexts[fault])
+	case state.isPublished:
+		return r.condition(conditionType, true, conditions.Serving, subject+" can serve, and is published")
+	case state.policy.drain:
+		return r.condition(conditionType, true, conditions.Drained, subject+" can serve, and is drained")
+	}
+	return r.condition(conditionType, true, conditions.Standby, subject+" can serve, and is not published")
+}
+
+func (r *reconcile) describeBalancer(region string) string {
+	if entry := r.place.Entry(region); entry.ServedID != "" && entry.Address.IsValid() {
+		return fmt.Sprintf("load balancer %s at %s", entry.ServedID, entry.Address)
+	}
+	if !r.hasSeveralRegions() {
+		return "the Service"
+	}
+	return "the region"
+}
+
+func (r *reconcile) readyCondition(regions []string) metav1.Condition {
+	published := slices.DeleteFunc(slices.Clone(regions), func(region string) bool { return !r.regions[region].isPublished })
+	serving := slices.DeleteFunc(slices.Clone(published), func(region string) bool { return r.faultIn(region) != health.None })
+	if len(serving) == 0 {
+		return r.notReadyCondition(regions, published)
+	}
+	if isUndrained := func(region string) bool { return !r.regions[region].policy.drain }; !slices.ContainsFunc(serving, isUndrained) {
+		return r.condition(conditions.Ready, true, conditions.OnlyDrainedRegions,
+			"every region that can serve is drained, and the status must not be empty, so its last addresses stay: end a drain, or add a region")
+	}
+	if !r.hasSeveralRegions() {
+		return r.condition(conditions.Ready, true, conditions.Serving, r.describeBalancer(serving[0])+" can serve")
+	}
+	return r.condition(conditions.Ready, true, conditions.Serving, "published and able to serve: "+strings.Join(serving, ", "))
+}
+
+// notReadyCondition takes its reason from the first published region or, if there is none, from the first region.
+func (r *reconcile) notReadyCondition(regions, published []string) metav1.Condition {
+	var sentences []string
+	if len(published) > 0 && !r.deleting {
+		regions = published
+		sentences = append(sentences, "no published region can serve, and the last addresses stay in the status")
+	}
+	reason := health.None
+	for _, region := range regions {
+		if fault := r.faultIn(region); fault != health.None {
+			reason = cmp.Or(reason, fault)
+			sentences = append(sentences, r.inRegion(region, r.describeBalancer(region)+" cannot serve: "+faultTexts[fault]))
+		}
+	}
+	if reason == health.None {
+		return r.condition(conditions.Ready, false, string(health.NoBalancer), "no region of the config is published; see "+conditions.Synced)
+	}
+	return r.condition(conditions.Ready, false, string(reason), strings.Join(sentences, ". "))
+}
+
+// syncProblem is one reason why a region does not match the Service.
+type syncProblem struct{ reason, message string }
+
+// syncReasons has the gravest first.
+var syncReasons = []string{conditions.Invalid, conditions.Stuck, conditions.Failed, conditions.Unreachable, conditions.Creating, conditions.Updating}
+
+// syncedCondition returns false if a region has yet to answer, and nothing is known to be wrong. The last condition then stands.
+func (r *reconcile) syncedCondition(pending map[string]*pendingBalancer) (_ metav1.Condition, isKnown bool) {
+	var problems []syncProblem
+	if err := r.findingsErr(); err != nil {
+		problems = append(problems, syncProblem{conditions.Invalid, err.Error()})
+	}
+	if r.saveErr != nil {
+		problems = append(problems, syncProblem{conditions.Failed, r.saveErr.Error()})
+	}
+	allHaveAnswered := true
+	for _, region := range r.activeRegions() {
+		if problem, exists := r.syncProblemIn(region, pending[region]); exists {
+			problems = append(problems, problem)
+		}
+		allHaveAnswered = allHaveAnswered && r.hasEnded(region)
+	}
+	if len(problems) == 0 {
+		return r.condition(conditions.Synced, true, conditions.InSync, "every region matches the Service"), allHaveAnswered
+	}
+	slices.SortStableFunc(problems, func(a, b syncProblem) int {
+		return slices.Index(syncReasons, a.reason) - slices.Index(syncReasons, b.reason)
+	})
+	var messages []string
+	for _, problem := range problems {
+		messages = append(messages, problem.message)
+	}
+	return r.condition(conditions.Synced, false, problems[0].reason, strings.Join(messages, ". ")), true
+}
+
+func (r *reconcile) syncProblemIn(region string, pending *pendingBalancer) (_ syncProblem, exists bool) {
+	state := r.regions[region]
+	result := state.result
+	balancer := "the load balancer"
+	if state.balancerID != "" {
+		balancer = "load balancer " + state.balancerID
+	}
+	problem := func(reason, format string, args ...any) (syncProblem, bool) {
+		return syncProblem{reason, r.inRegion(region, fmt.Sprintf(format, args...))}, true
+	}
+
+	switch err := r.errorIn(region); {
+	case pending != nil && pending.isStuck:
+		return problem(conditions.Stuck, "load balancer %s has been in %s for over 15 minutes: ask the cloud's operator to repair it", pending.id, pending.status)
+	case err == nil, errors.Is(err, regional.ErrNeedsEnsure):
+	case result.IsUnreachable() && r.whyNotLeft(region) == nil:
+		// The error itself differs from try to try, and each new message would cost a patch.
+		return problem(conditions.Unreachable, "OpenStack does not answer, so %s stays as it is: this is retried, and the Service's events have the error", balancer)
+	case result.IsInvalid:
+		return syncProblem{conditions.Invalid, err.Error()}, true
+	default:
+		return syncProblem{conditions.Failed, err.Error()}, true
+	}
+
+	// The framework calls for many reasons that change nothing, and each change of Nodes brings one call for each Service.
+	isChanging := result != nil && result.State == regional.Waiting && r.access == regional.Live
+	switch {
+	case len(state.policy.malformed) > 0 && !r.deleting:
+		return problem(conditions.Invalid, "%q cannot be used, and the last values stay: see the Service's events", state.policy.malformed)
+	case r.hasEnded(region), !r.place.HasHome():
+	case r.taskFor(region) == regional.Converge && !r.place.Entry(region).HasServed():
+		return problem(conditions.Creating, "the load balancer is being created")
+	case isChanging, r.deleting, r.followsEdit && result == nil:
+		return problem(conditions.Updating, "%s is being changed", balancer)
+	}
+	return syncProblem{}, false
+}
