@@ -29,6 +29,18 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A balancer in {{ $labels.region }} stays pending; the event LoadBalancerStuck names it"
+      - alert: RegionWithdrawn
+        expr: regionstack_loadbalancer_services{state="withdrawn"} > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} Services no longer publish {{ $labels.region }}, because it cannot serve them; see their conditions"
+      - alert: ServiceWithoutHealthyRegion
+        expr: regionstack_loadbalancer_unhealthy_services > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} Services publish no region that can serve; their condition LoadBalancerReady is False"
       - alert: CloudConfigNotInUse
         expr: regionstack_config_not_in_use == 1
         for: 15m

@@ -10,6 +10,10 @@ tests:
       - {series: 'regionstack_loadbalancer_reconciles_total{region="west", operation="ensure", outcome="error"}', values: "0+1x60"}
       - {series: 'regionstack_loadbalancer_stuck_services{region="east"}', values: "0 1 1 0+0x60"}
       - {series: 'regionstack_loadbalancer_stuck_services{region="west"}', values: "0 2+0x60"}
+      - {series: 'regionstack_loadbalancer_services{region="east", state="drained"}', values: "3+0x60"}
+      - {series: 'regionstack_loadbalancer_services{region="east", state="withdrawn"}', values: "0+0x42 3+0x20"}
+      - {series: 'regionstack_loadbalancer_services{region="west", state="withdrawn"}', values: "0 3+0x60"}
+      - {series: 'regionstack_loadbalancer_unhealthy_services', values: "0 1+0x60"}
       - {series: 'regionstack_config_not_in_use{reason="error"}', values: "0+0x60"}
       - {series: 'regionstack_config_not_in_use{reason="restart"}', values: "1+0x60"}
     promql_expr_test:
@@ -21,3 +25,5 @@ tests:
           - {labels: '{alertname="LoadBalancersFailing", region="west"}', value: 1}
           - {labels: '{alertname="LoadBalancerStuck", region="west"}', value: 1}
           - {labels: '{alertname="CloudConfigNotInUse"}', value: 1}
+          - {labels: '{alertname="RegionWithdrawn", region="west"}', value: 1}
+          - {labels: '{alertname="ServiceWithoutHealthyRegion"}', value: 1}

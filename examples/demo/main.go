@@ -59,8 +59,8 @@ func run() (err error) {
 	}{
 		{"Nodes join in three independent installations.", d.join},
 		{"The Service web asks for a load balancer in east and in west.", d.publish},
-		{"West goes dark, and the controller restarts. No Node or address is lost, and edge-2 still joins.", d.outage},
-		{"West returns, and is used again with no restart.", d.recovery},
+		{"West goes dark, and the controller restarts. West's address leaves the status, no Node is lost, and edge-2 still joins.", d.outage},
+		{"West returns. After 30 seconds of health, the same address is published again.", d.recovery},
 		{"The server of west-2 is deleted. Only its Node goes, though west-1 is NotReady too.", d.deletion},
 		{"The Service is deleted, and leaves nothing behind.", d.cleanUp},
 	} {
@@ -86,6 +86,7 @@ func (d *demo) join() error {
 func (d *demo) publish() error {
 	web := kubesim.Balanced("web", 80)
 	web.Annotations["loadbalancer.openstack.org/region"] = "east,west"
+	web.Annotations["loadbalancer.openstack.org/publish"] = "healthy"
 	d.cluster.AddService(web)
 	return await("an address in each region", func() bool {
 		d.addresses = d.cluster.Addresses("web")
@@ -110,7 +111,7 @@ func (d *demo) outage() error {
 			return slices.ContainsFunc(d.cluster.Warnings("web"), func(w string) bool { return strings.Contains(w, `region "west"`) })
 		}),
 		d.awaitNodes("east-1", "edge-1", "edge-2", "west-1", "west-2"),
-		await("both addresses to stay", func() bool { return slices.Equal(d.cluster.Addresses("web"), d.addresses) }),
+		await("only east's address", func() bool { return slices.Equal(d.cluster.Addresses("web"), d.addresses[:1]) }),
 	)
 }
 
@@ -118,10 +119,11 @@ func (d *demo) recovery() error {
 	d.openstack.Region("west").Recover()
 	d.cluster.SetReady("west-1", corev1.ConditionTrue)
 	d.cluster.SetReady("west-2", corev1.ConditionTrue)
-	if err := d.awaitAnswer("west-1", "exists"); err != nil {
-		return err
-	}
-	return d.awaitNodes("east-1", "edge-1", "edge-2", "west-1", "west-2")
+	return errors.Join(
+		d.awaitAnswer("west-1", "exists"),
+		await("both addresses", func() bool { return slices.Equal(d.cluster.Addresses("web"), d.addresses) }),
+		d.awaitNodes("east-1", "edge-1", "edge-2", "west-1", "west-2"),
+	)
 }
 
 func (d *demo) deletion() error {

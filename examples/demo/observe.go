@@ -16,7 +16,7 @@ import (
 )
 
 func await(what string, done func() bool) error {
-	err := wait.PollUntilContextTimeout(context.Background(), 50*time.Millisecond, 20*time.Second, true,
+	err := wait.PollUntilContextTimeout(context.Background(), 50*time.Millisecond, time.Minute, true,
 		func(context.Context) (bool, error) { return done(), nil })
 	if err != nil {
 		return fmt.Errorf("expected %s", what)
@@ -82,7 +82,7 @@ func (d *demo) printBalancers(table io.Writer) {
 	if d.addresses == nil {
 		return
 	}
-	fmt.Fprintln(table, "\tREGION\tBALANCERS\tMEMBERS\tFLOATING IP\tIN THE SERVICE'S STATUS")
+	fmt.Fprintln(table, "\tREGION\tBALANCERS\tMEMBERS\tFLOATING IP\tIN THE SERVICE'S STATUS\tCONDITION")
 	for _, name := range regionNames {
 		region, members, address := d.openstack.Region(name), []string{}, "-"
 		for _, b := range region.LoadBalancers() {
@@ -93,8 +93,12 @@ func (d *demo) printBalancers(table io.Writer) {
 		for _, ip := range region.FloatingIPs() {
 			address = ip.Address.String()
 		}
-		fmt.Fprintf(table, "\t%s\t%d\t%s\t%s\t%t\n", name, len(region.LoadBalancers()), cmp.Or(strings.Join(members, ","), "-"),
-			address, slices.Contains(d.cluster.Addresses("web"), address))
+		reason := ""
+		if d.cluster.Service("web") != nil {
+			reason = d.cluster.Condition("web", "LoadBalancerReady."+name).Reason
+		}
+		fmt.Fprintf(table, "\t%s\t%d\t%s\t%s\t%t\t%s\n", name, len(region.LoadBalancers()), cmp.Or(strings.Join(members, ","), "-"),
+			address, slices.Contains(d.cluster.Addresses("web"), address), cmp.Or(reason, "-"))
 	}
 	fmt.Fprintln(table)
 }

@@ -108,6 +108,27 @@ func TestVerdicts(t *testing.T) {
 	}
 }
 
+func TestAServiceInSeveralRegionsIsToldOfPublish(t *testing.T) {
+	cloud := openstacktest.New(t, "east", "west")
+	pool, err := regions.New(cloud.Config(), regions.Options{})
+	require.NoError(t, err)
+	var nodes []*corev1.Node
+	for _, region := range []string{"east", "west"} {
+		server := cloud.Region(region).AddServer(region + "-1")
+		node := kubesim.Joined(server.Name, "openstack://"+region+"/"+server.ID)
+		node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: server.Ports[0].FixedIPs[0].String()}}
+		nodes = append(nodes, node)
+	}
+	notes := func(regions, publish string) string {
+		svc := kubesim.Balanced("web", 80)
+		svc.Annotations = map[string]string{"loadbalancer.openstack.org/region": regions, publishAnnotation: publish}
+		return strings.Join(newChecker(pool, "kubernetes", io.Discard).checkService(t.Context(), svc, nodes).Notes, " ")
+	}
+	assert.Contains(t, notes("east,west", ""), "publish to healthy")
+	assert.Empty(t, notes("east,west", "all"))
+	assert.Empty(t, notes("east", ""))
+}
+
 func TestRegionsAsJSON(t *testing.T) {
 	east := openstacktest.New(t, "east").Region("east")
 	auth, path := east.Auth(openstacktest.AuthApplicationCredential), filepath.Join(t.TempDir(), "cloud.conf")

@@ -26,3 +26,19 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: system:cloud-controller-manager}
 subjects:
   - {kind: ServiceAccount, name: cloud-controller-manager, namespace: kube-system}
+---
+# What OCCM's role lacks. It lets publish and drain-nodes see where a Service with Local traffic has its Pods.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: regionstack:endpointslices
+rules:
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: regionstack:endpointslices
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: regionstack:endpointslices}
+subjects:
+  - {kind: ServiceAccount, name: cloud-controller-manager, namespace: kube-system}
