@@ -81,10 +81,15 @@ func (l *Lab) SharedKeystone() bool { return l.clouds["east"].Auth.URL == l.clou
 func (l *Lab) Kubeconfig() string { return filepath.Join(l.dir, "kubeconfig") }
 
 // Kubectl returns the path of the lab's kubectl.
-func (l *Lab) Kubectl(t testing.TB) string {
+func (l *Lab) Kubectl(t testing.TB) string { return l.program(t, "KUBECTL") }
+
+// CoreDNS returns the path of the lab's coredns.
+func (l *Lab) CoreDNS(t testing.TB) string { return l.program(t, "COREDNS") }
+
+func (l *Lab) program(t testing.TB, variable string) string {
 	t.Helper()
-	_, rest, found := strings.Cut(l.run(t, "env"), "export KUBECTL=")
-	require.True(t, found, "the lab has no kubectl: run 'lab install'")
+	_, rest, found := strings.Cut(l.run(t, "env"), "export "+variable+"=")
+	require.True(t, found, "the lab has no %s: run 'lab install'", variable)
 	path, _, _ := strings.Cut(rest, "\n")
 	return path
 }
