@@ -32,14 +32,14 @@ type Region struct {
 	services map[serviceKey]*service
 	// settled holds, by service type, the Keystone region that was taken for want of a named one.
 	settled map[string]string
-	// isDown holds, by service type, Request.Down of the latest request.
-	isDown map[string]bool
+	// downAt holds the time of each service type's latest request, if that has found it down.
+	downAt map[string]time.Time
 }
 
 type serviceKey struct{ kind, url string }
 
 func newRegion(settings config.Region, opts Options) *Region {
-	r := &Region{opts: opts, services: map[serviceKey]*service{}, settled: map[string]string{}, isDown: map[string]bool{}}
+	r := &Region{opts: opts, services: map[serviceKey]*service{}, settled: map[string]string{}, downAt: map[string]time.Time{}}
 	r.useSettings(settings)
 	return r
 }
@@ -217,7 +217,10 @@ func (r *Region) newTransport(kind string, root *url.URL, base http.RoundTripper
 	opts.Observe = func(ctx context.Context, a transport.Attempt) {
 		if isConclusive := a.Down || a.Status != 0; isConclusive {
 			r.mu.Lock()
-			r.isDown[kind] = a.Down
+			delete(r.downAt, kind)
+			if a.Down {
+				r.downAt[kind] = time.Now()
+			}
 			r.mu.Unlock()
 		}
 		if r.opts.Observe != nil {
@@ -232,10 +235,11 @@ func (r *Region) newTransport(kind string, root *url.URL, base http.RoundTripper
 
 // HasOutage reports whether one of the region's services gave no answer to its
 // latest request, or asked for a pause. It makes no request.
+// A request counts for ten minutes.
 func (r *Region) HasOutage() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.Contains(slices.Collect(maps.Values(r.isDown)), true)
+	return slices.ContainsFunc(slices.Collect(maps.Values(r.downAt)), func(at time.Time) bool { return time.Since(at) < 10*time.Minute })
 }
 
 func (r *Region) limits() transport.Limits {

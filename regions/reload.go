@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 
 	"go.uber.org/multierr"
 
@@ -26,7 +27,8 @@ type Changes struct {
 // logins are unchanged, so it can be called on a timer. A config that is not valid changes nothing.
 //
 // The settings for load balancers, addresses, timeouts and rate limits take effect
-// at once, in all regions together. Those that decide where a Node is need a restart.
+// at once. If a region's login has changed too, they wait for that: the config may be
+// another cluster's. The settings that decide where a Node is need a restart.
 //
 // It also takes each region's new Auth and TLS, and new contents of the certificate
 // files. A region changes to those only once its new login has worked, and has led to the
@@ -46,10 +48,32 @@ func (p *Pool) Reload(ctx context.Context, cfg *config.Config) (Changes, error) 
 		return Changes{}, context.Cause(ctx)
 	}
 
-	changes := p.applySettings(*cfg)
-	var faults error
-	var changing []*Region
-	next, candidates := map[*Region]*session{}, map[fingerprint]*session{}
+	changes := Changes{NeedRestart: p.needRestart(*cfg)}
+	changing, faults := p.newSessions(*cfg)
+	hasOtherLogin := func(r *Region) bool {
+		next, isChanging := changing[r]
+		return isChanging && r.session.Load() != next
+	}
+	changes.Settings = p.applySettings(*cfg, hasOtherLogin)
+	if len(changing) == 0 {
+		return changes, faults
+	}
+
+	toSwitch := slices.DeleteFunc(slices.Clone(p.regions), func(r *Region) bool { return changing[r] == nil })
+	err := Each(ctx, toSwitch, func(ctx context.Context, r *Region) error { return r.switchTo(ctx, changing[r]) })
+	for _, r := range toSwitch {
+		if !hasOtherLogin(r) {
+			changes.Applied = append(changes.Applied, r.Name())
+		}
+	}
+	changes.Settings = append(changes.Settings, p.applySettings(*cfg, hasOtherLogin)...)
+	return changes, multierr.Append(faults, err)
+}
+
+// newSessions returns a session for each region whose login has changed. It is nil if the new login cannot be used.
+func (p *Pool) newSessions(cfg config.Config) (changing map[*Region]*session, faults error) {
+	changing = map[*Region]*session{}
+	candidates := map[fingerprint]*session{}
 	for _, settings := range cfg.Regions {
 		r, err := p.Region(settings.Name())
 		if err != nil {
@@ -64,24 +88,15 @@ func (p *Pool) Reload(ctx context.Context, cfg *config.Config) (Changes, error) 
 		if login == nil {
 			if login, err = r.newSession(who); err != nil {
 				faults = multierr.Append(faults, r.wrap(err))
+				changing[r] = nil
 				continue
 			}
 		}
-		candidates[sum], next[r] = login, login
-		changing = append(changing, r)
+		candidates[sum] = login
+		changing[r] = login
 	}
 	p.candidates = candidates
-	if len(changing) == 0 {
-		return changes, faults
-	}
-
-	err := Each(ctx, changing, func(ctx context.Context, r *Region) error { return r.switchTo(ctx, next[r]) })
-	for _, r := range changing {
-		if r.session.Load() == next[r] {
-			changes.Applied = append(changes.Applied, r.Name())
-		}
-	}
-	return changes, multierr.Append(faults, err)
+	return changing, faults
 }
 
 func validate(cfg *config.Config) error {

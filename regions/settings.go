@@ -8,23 +8,39 @@ import (
 	"github.com/regionstack/regionstack/config"
 )
 
-// applySettings takes all of a config that can change while running, apart from its logins.
-func (p *Pool) applySettings(wanted config.Config) Changes {
-	old := p.version.Load()
-	next := withLiveSettings(old.get(), wanted)
-	changes := Changes{Settings: configDifferences(old.get(), next), NeedRestart: configDifferences(next, wanted)}
+// needRestart names what differs from a config, and cannot change while running.
+func (p *Pool) needRestart(wanted config.Config) []string {
+	all := configDifferences(withLiveSettings(p.version.Load().get(), wanted), wanted)
 	if p.startedWithoutBalancers && hasBalancers(wanted) { // No service controller has been started.
-		changes.NeedRestart = append(changes.NeedRestart, "LoadBalancer.Enabled")
+		all = append(all, "LoadBalancer.Enabled")
 	}
-	if len(changes.Settings) == 0 {
-		return changes
+	return all
+}
+
+// applySettings takes all of a config that can change while running, apart from its logins, and names
+// what has changed. A region that waits keeps its settings. If all wait, so do those of the whole cluster.
+func (p *Pool) applySettings(wanted config.Config, waits func(*Region) bool) []string {
+	if !slices.ContainsFunc(p.regions, func(r *Region) bool { return !waits(r) }) {
+		return nil
+	}
+	old := p.version.Load()
+	current := old.get()
+	next := withLiveSettings(current, wanted)
+	for i, r := range p.regions {
+		if waits(r) {
+			next.Regions[i] = current.Regions[i]
+		}
+	}
+	changed := configDifferences(current, next)
+	if len(changed) == 0 {
+		return nil
 	}
 	for i, r := range p.regions {
 		r.useSettings(withLiveRegionSettings(*r.settings.Load(), next.Regions[i]))
 	}
 	p.version.Store(newConfigVersion(next))
 	close(old.replaced)
-	return changes
+	return changed
 }
 
 func withLiveSettings(cfg, wanted config.Config) config.Config {
