@@ -12,6 +12,7 @@ import (
 
 	"github.com/regionstack/regionstack/config"
 	"github.com/regionstack/regionstack/openstacktest"
+	"github.com/regionstack/regionstack/regions"
 )
 
 func TestARegionIsDrainedWhileRunning(t *testing.T) {
@@ -71,5 +72,25 @@ func TestWorkersAndResyncPeriodChangeWhileRunning(t *testing.T) {
 		w.reload("east", func(*config.LoadBalancer) {})
 		pass(3 * time.Minute)
 		assert.Len(t, w.east.LoadBalancers(), 3)
+	})
+}
+
+func TestSettingsWaitForTheirRegionsNewLogin(t *testing.T) {
+	inTwoSites(t, "", func(w *world) {
+		cfg := *w.cfg
+		cfg.Regions = slices.Clone(cfg.Regions)
+		cfg.Regions[0].LoadBalancer.Drain = true
+		cfg.Regions[1].LoadBalancer.Internal = true
+		cfg.Regions[1].Auth = cfg.Regions[0].Auth
+		changes, err := w.provider.Regions().Reload(w.t.Context(), &cfg)
+		require.ErrorContains(t, err, "the old login stays in use")
+		assert.Equal(t, []string{`region "east": LoadBalancer.Drain`}, changes.Settings)
+		outlastBackOff()
+		assert.Equal(t, "west", w.published())
+
+		cfg.Regions[1].Auth = w.cloud.Region("west").Auth(openstacktest.AuthApplicationCredential)
+		changes, err = w.provider.Regions().Reload(w.t.Context(), &cfg)
+		require.NoError(t, err)
+		assert.Equal(t, regions.Changes{Applied: []string{"west"}, Settings: []string{`region "west": LoadBalancer.Internal`}}, changes)
 	})
 }

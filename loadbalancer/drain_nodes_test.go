@@ -1,14 +1,22 @@
 package loadbalancer_test
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/runtime"
+	clienttesting "k8s.io/client-go/testing"
+
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/regionstack/regionstack/openstacktest"
 )
 
 // inUse names the members of port 80 that get new connections, and then in brackets those that get none.
@@ -116,5 +124,60 @@ func TestWithoutDrainNodesACordonCostsNothing(t *testing.T) {
 		w.settle()
 		assert.Empty(t, w.writes())
 		assert.Zero(t, w.patches())
+	})
+}
+
+func TestANodeWhoseRemovalWasCalledOffLeavesWhenItIsDeleted(t *testing.T) {
+	inWorldWithRun(t, in("east"), func(w *world) {
+		w.start()
+		w.web("drain-nodes=true")
+		w.EditNode("east-1", func(n *corev1.Node) {
+			n.Spec.Taints = []corev1.Taint{{Key: "ToBeDeletedByClusterAutoscaler", Effect: corev1.TaintEffectNoSchedule}}
+		})
+		w.join("east", "east-3")
+		w.settle()
+		w.EditNode("east-1", func(n *corev1.Node) { n.Spec.Taints = nil })
+		w.settle()
+		w.dropNode("east-1")
+		w.settle()
+		assert.Equal(t, "east-2 east-3", w.members())
+	})
+}
+
+func TestOnOVNADrainedNodeStaysOutWhileDrainsAreNotKnown(t *testing.T) {
+	inWorldWithRun(t, in("east"), func(w *world) {
+		var failsOnce atomic.Bool
+		w.Client.PrependReactor("list", "endpointslices", func(clienttesting.Action) (bool, runtime.Object, error) {
+			return failsOnce.Swap(false), nil, errors.New("busy")
+		})
+		w.run("lb-provider=ovn", "drain-nodes=true")
+		w.SetEndpoints("web", "east-2")
+		w.web()
+		w.edit("web", withLocalTraffic)
+		w.EditNode("east-1", cordoned)
+		w.settle()
+		require.Equal(t, "east-2", w.members())
+
+		failsOnce.Store(true)
+		w.assertSilent()
+		w.annotate("drain-nodes=yes")
+		assert.Equal(t, "east-2", w.members())
+	})
+}
+
+func TestAMemberWithoutANameConvergesAfterADrain(t *testing.T) {
+	inWorldWithRun(t, in("east"), func(w *world) {
+		w.start()
+		w.web("drain-nodes=true")
+		w.east.UpdateLoadBalancer(w.eastBalancer().ID, func(b *openstacktest.LoadBalancer) {
+			for i := range b.Listeners[0].Pool.Members {
+				b.Listeners[0].Pool.Members[i].Name = ""
+			}
+		})
+		w.EditNode("east-1", cordoned)
+		w.settle()
+		w.EditNode("east-1", func(n *corev1.Node) { n.Spec.Unschedulable = false })
+		w.settle()
+		w.assertSilent()
 	})
 }

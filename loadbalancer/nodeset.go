@@ -114,7 +114,7 @@ func byName(a, b *corev1.Node) int { return strings.Compare(a.Name, b.Name) }
 
 // slimNode copies as much of a Node as it takes to find its server, and to make it a member.
 func slimNode(n *corev1.Node) *corev1.Node {
-	slim := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name, UID: n.UID, Labels: maps.Clone(n.Labels)}}
+	slim := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name, UID: n.UID, CreationTimestamp: n.CreationTimestamp, Labels: maps.Clone(n.Labels)}}
 	slim.Spec.ProviderID = n.Spec.ProviderID
 	if kubenode.Uninitialized(n) {
 		slim.Spec.Taints = []corev1.Taint{{Key: api.TaintExternalCloudProvider}}

@@ -218,7 +218,7 @@ func TestTheStatusIsNeverEmptied(t *testing.T) {
 		pass(atOnce)
 		assert.Equal(t, "west", w.published())
 		assert.Equal(t, "False/NodesNotReady", w.condition(ready))
-		assert.Contains(t, w.Condition("web", ready).Message, "the last addresses stay")
+		assert.Contains(t, w.Condition("web", ready).Message, "the status is never left empty")
 		assert.Equal(t, 1.0, w.gauge("regionstack_loadbalancer_unhealthy_services"))
 
 		w.reviveSite("east")
@@ -308,9 +308,11 @@ func TestADeadHomeThatIsOmittedLeavesTheStatus(t *testing.T) {
 		assert.Contains(t, w.events("web"), "the home region cannot be left while")
 		w.start()
 		assert.Equal(t, "west", w.published())
+		w.annotate("keep-floatingip.wets=true")
+		assert.Equal(t, "west", w.published(), "an error does not bring it back")
 
 		w.east.Recover()
-		w.EditService("web", annotated("subnet-id"))
+		w.EditService("web", annotated("subnet-id", "keep-floatingip.wets"))
 		outlastBackOff()
 		assert.Empty(t, w.leftovers("east"))
 		assert.Equal(t, "/", w.condition(ready+".east"))
@@ -409,5 +411,81 @@ func TestARestartPublishesNoRegionBeforeItsEndpointsAreKnown(t *testing.T) {
 		w.start()
 		pass(recovery)
 		assert.Equal(t, "west", w.published())
+	})
+}
+
+func TestAShortOutageDoesNotEndTheWaitOfARegionThatIsLeft(t *testing.T) {
+	inTwoSites(t, "", func(w *world) {
+		w.SetEndpoints("web", "east-1")
+		w.edit("web", withLocalTraffic)
+		w.annotate("region=west")
+		w.SetEndpoints("web")
+		pass(time.Minute)
+		w.SetEndpoints("web", "east-1")
+		outlastBackOff()
+		assert.Equal(t, "west east", w.published())
+
+		w.SetEndpoints("web")
+		pass(20 * time.Minute)
+		assert.Equal(t, "west", w.published(), "a Service without Pods can move too")
+		assert.Empty(t, w.leftovers("east"))
+	})
+}
+
+func TestADrainedRegionIsNotLeftForOneThatCannotServe(t *testing.T) {
+	inTwoSites(t, "drain.east=true", func(w *world) {
+		w.setSiteReady("west", corev1.ConditionFalse)
+		pass(atOnce)
+		w.annotate("region=west")
+		assert.Len(t, w.east.FloatingIPs(), 1)
+		assert.Contains(t, w.events("web"), "is published and can serve")
+		w.setSiteReady("west", corev1.ConditionTrue)
+		outlastBackOff()
+		assert.Empty(t, w.leftovers("east"))
+	})
+}
+
+func TestARefusedPortDoesNotHideNewMembers(t *testing.T) {
+	inTwoSites(t, "publish=healthy", func(w *world) {
+		w.cloud.Region("west").SetQuota(openstacktest.Quota{Listeners: 1})
+		w.edit("web", func(svc *corev1.Service) { svc.Spec.Ports = append(svc.Spec.Ports, corev1.ServicePort{Port: 81}) })
+		w.join("west", "west-3")
+		outlastBackOff()
+		w.dropNode("west-1")
+		w.dropNode("west-2")
+		outlastBackOff()
+		assert.Equal(t, "east west", w.published())
+	})
+}
+
+func TestAnAddressThatHasGoneIsWithdrawn(t *testing.T) {
+	for name, lose := range map[string]func(*world, *openstacktest.Region){
+		"the floating IP": func(_ *world, west *openstacktest.Region) {
+			west.DeleteFloatingIP(west.FloatingIPs()[0].ID)
+			west.SetQuota(openstacktest.Quota{FloatingIPs: -1})
+		},
+		"the balancer": func(w *world, west *openstacktest.Region) {
+			west.DeleteLoadBalancer(w.balancer("west").ID)
+			w.EditService("web", annotated("subnet-id.west=11111111-1111-1111-1111-111111111111"))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inTwoSites(t, "publish=healthy", func(w *world) {
+				lose(w, w.cloud.Region("west"))
+				pass(70 * time.Minute)
+				assert.Equal(t, "east", w.published())
+				assert.Equal(t, "False/NoBalancer", w.condition(ready+".west"))
+			})
+		})
+	}
+}
+
+func TestANodeThatJoinedDuringAnOutageIsNoEvidenceAfterARestart(t *testing.T) {
+	inTwoSites(t, "publish=healthy", func(w *world) {
+		w.killSite("west")
+		pass(time.Minute)
+		w.join("west", "west-3")
+		w.start()
+		assert.Equal(t, "east", w.published())
 	})
 }

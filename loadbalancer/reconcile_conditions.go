@@ -25,8 +25,8 @@ var faultTexts = map[health.Fault]string{
 	health.NoMembers:            "its pools are empty; add a Node there, or check node-selector and the Service's node ports",
 	health.SecurityGroupPending: "its security group is not in place yet; see " + conditions.Synced,
 	health.Deleting:             "its load balancer is being removed",
-	health.NodesNotReady:        "no member's Node has been Ready for the last 30 seconds",
-	health.NoEndpoints:          "traffic is Local, and no member's Node has had a ready endpoint for the last 30 seconds",
+	health.NodesNotReady:        "its members' Nodes are not Ready, or became Ready less than 30 seconds ago",
+	health.NoEndpoints:          "traffic is Local, and its members' Nodes have no ready endpoint, or got one less than 30 seconds ago",
 	health.MembersDown:          "a health monitor has found every member of a port down within the last 30 seconds",
 }
 
@@ -131,7 +131,7 @@ func (r *reconcile) notReadyCondition(regions, published []string) metav1.Condit
 	var sentences []string
 	if len(published) > 0 && !r.deleting {
 		regions = published
-		sentences = append(sentences, "no published region can serve, and the last addresses stay in the status")
+		sentences = append(sentences, "no published region can serve, and the status is never left empty")
 	}
 	reason := health.None
 	for _, region := range regions {

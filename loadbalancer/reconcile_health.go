@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/regionstack/regionstack/config"
@@ -49,7 +51,7 @@ func policyOf(s settings.Settings) regionPolicy {
 // After a restart it begins from the region's condition, since the region itself may not answer.
 type regionHealth struct {
 	damper health.Damper
-	// lacksBalancer is true if the balancer that has served is known to have gone.
+	// lacksBalancer is true if the balancer that has served, or its address, is known to have gone.
 	lacksBalancer  bool
 	awaitsGroup    bool
 	poolsAreEmpty  bool
@@ -57,15 +59,21 @@ type regionHealth struct {
 	// pools is from the last pass that read them, or nil. members holds the Nodes that they were last seen to follow.
 	pools   *regional.Pools
 	members *nodeSet
+	// failedAt is when the region's condition became False, if that was before this process began.
+	failedAt time.Time
+}
+
+// shownCondition returns a region's condition, or nil.
+func (r *reconcile) shownCondition(region string) *metav1.Condition {
+	if r.hasSeveralRegions() {
+		return conditions.Find(r.svc, conditions.ReadyIn(region))
+	}
+	return conditions.Find(r.svc, conditions.Ready)
 }
 
 // shownFault returns the fault in a region's condition. ok is false if the Service has no such condition.
 func (r *reconcile) shownFault(region string) (_ health.Fault, ok bool) {
-	conditionType := conditions.Ready
-	if r.hasSeveralRegions() {
-		conditionType = conditions.ReadyIn(region)
-	}
-	c := conditions.Find(r.svc, conditionType)
+	c := r.shownCondition(region)
 	if c == nil || c.Status == metav1.ConditionTrue {
 		return health.None, c != nil
 	}
@@ -81,6 +89,9 @@ func (r *reconcile) healthIn(region string) *regionHealth {
 			h.awaitsGroup = fault == health.SecurityGroupPending
 			h.poolsAreEmpty = fault == health.NoMembers
 			h.membersAreDown = fault == health.MembersDown
+			if fault.IsOutage() {
+				h.failedAt = r.shownCondition(region).LastTransitionTime.Time
+			}
 		}
 		r.health[region] = h
 	}
@@ -134,13 +145,14 @@ func (r *reconcile) learnFromResult(region string, h *regionHealth) {
 	if result == nil {
 		return
 	}
-	if result.Pools != nil || result.BalancerID != "" {
-		servedID := r.place.Entry(region).ServedID
-		h.lacksBalancer = servedID != "" && result.BalancerID != servedID
-	}
+	servedID := r.place.Entry(region).ServedID
+	hasOtherBalancer := servedID != "" && result.BalancerID != "" && result.BalancerID != servedID
+	isKnownToBeLost := result.HasLostAddress || hasOtherBalancer
 	if result.Pools == nil {
+		h.lacksBalancer = h.lacksBalancer || isKnownToBeLost
 		return
 	}
+	h.lacksBalancer = isKnownToBeLost
 	h.pools = result.Pools
 	h.poolsAreEmpty = result.Pools.AreEmpty
 	awaitsGroupElsewhere := result.Addresses != nil && !r.mayPublish(region)
@@ -176,7 +188,8 @@ func (r *reconcile) learnMemberHealth(region string, h *regionHealth) {
 // set and the Nodes that linger there. endpoints is nil if it does not matter, or is not known.
 func (r *reconcile) memberNodes(region string, set *nodeSet, endpoints map[string]bool) iter.Seq[health.Node] {
 	state := r.regions[region]
-	pools := r.healthIn(region).pools
+	h := r.healthIn(region)
+	pools := h.pools
 	takesRemote := state.policy.takesAllRegions || (pools != nil && pools.TakeRemote)
 	mayHaveUndecided := pools == nil || pools.HaveUndecided
 	return func(yield func(health.Node) bool) {
@@ -192,7 +205,9 @@ func (r *reconcile) memberNodes(region string, set *nodeSet, endpoints map[strin
 				}
 				node := r.lb.evidence.node(nodes.sorted[i])
 				node.LacksEndpoint = endpoints != nil && !endpoints[n.Name]
-				node.MayNotBeMember = isUndecided
+				// Until the pools are read, a Node that has joined during an outage is not known to be in them.
+				mayHaveJoinedSince := pools == nil && !h.failedAt.IsZero() && !nodes.sorted[i].CreationTimestamp.Time.Before(h.failedAt)
+				node.MayNotBeMember = isUndecided || mayHaveJoinedSince
 				if !yield(node) {
 					return
 				}
@@ -207,24 +222,31 @@ type nodeDrains struct {
 	// lingering holds Nodes that the framework has dropped, because they are about
 	// to be removed. They stay members, so that their open connections can finish.
 	lingering *nodeSet
-	// isUnknown is true if Kubernetes cannot be watched yet. The members then stay as they are.
+	// isUnknown is true if Kubernetes cannot be watched yet, or drain-nodes is malformed. The members then stay
+	// as they are, and byName only says which Nodes may be missing from a pool because they were drained.
 	isUnknown bool
 }
 
 func (d nodeDrains) equal(other nodeDrains) bool {
-	return d.isUnknown == other.isUnknown && maps.Equal(d.byName, other.byName)
+	sameLingering := slices.EqualFunc(cmp.Or(d.lingering, &nodeSet{}).sorted, cmp.Or(other.lingering, &nodeSet{}).sorted,
+		func(a, b *corev1.Node) bool { return a.UID == b.UID })
+	return d.isUnknown == other.isUnknown && maps.Equal(d.byName, other.byName) && sameLingering
 }
 
 func (r *reconcile) updateDrains(region string, endpoints map[string]bool) {
 	state := r.regions[region]
-	if !state.policy.drainNodes {
+	isMalformed := slices.Contains(state.policy.malformed, settings.KeyDrainNodes)
+	if !state.policy.drainNodes && !isMalformed {
 		return
 	}
 	old := state.drains
-	state.drains = nodeDrains{isUnknown: !r.lb.evidence.seesNodes() || r.awaitsEndpoints()}
+	state.drains = nodeDrains{isUnknown: isMalformed || !r.lb.evidence.seesNodes() || r.awaitsEndpoints()}
 	if !state.drains.isUnknown {
 		state.drains.lingering = r.nodes.missingOf(r.lb.evidence.mayLinger(old.lingering))
-		state.drains.byName = health.Drains(r.memberNodes(region, r.nodes, endpoints), hasLocalTraffic(r.svc))
+	}
+	if r.lb.evidence.seesNodes() {
+		sparesNodesWithPods := hasLocalTraffic(r.svc) && !state.drains.isUnknown
+		state.drains.byName = health.Drains(r.memberNodes(region, r.nodes, endpoints), sparesNodesWithPods)
 	}
 	if state.result != nil && state.isConfigured && !old.equal(state.drains) {
 		state.nodesChanged = true

@@ -2,7 +2,9 @@ package loadbalancer
 
 import (
 	"slices"
+	"time"
 
+	"github.com/regionstack/regionstack/loadbalancer/internal/health"
 	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
 	"github.com/regionstack/regionstack/loadbalancer/internal/regional"
@@ -61,7 +63,17 @@ func (r *reconcile) isLeaving(region string) bool {
 	if r.deleting || !r.place.HasHome() || r.place.Wants(region) {
 		return false
 	}
-	return r.mayLeaveAnyRegion() && !r.regions[region].isPublished && r.place.CheckLeaving(region, r.move()) == nil
+	return r.mayLeaveAnyRegion() && !r.isStillNeeded(region) && r.place.CheckLeaving(region, r.move()) == nil
+}
+
+// isStillNeeded reports whether a region is published, or may serve while no wanted one does.
+func (r *reconcile) isStillNeeded(region string) bool {
+	state := r.regions[region]
+	replacesIt := func(wanted string) bool {
+		return r.regions[wanted].isPublished && r.healthIn(wanted).damper.Shown == health.None
+	}
+	mayServe := len(state.ingress) > 0 && r.healthIn(region).damper.MayServeSoon(time.Now())
+	return state.isPublished || (mayServe && !slices.ContainsFunc(r.servingRegions(), replacesIt))
 }
 
 // mayLeave reports whether the Service may give up its balancer in a region now. The

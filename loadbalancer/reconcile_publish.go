@@ -3,6 +3,7 @@ package loadbalancer
 import (
 	"net/netip"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -27,6 +28,23 @@ func (r *reconcile) startingIngress(region string, s settings.Settings) (ingress
 		return placement.Ingress(s, []netip.Addr{entry.Address}), false
 	}
 	return nil, false
+}
+
+// takeOverAddresses accepts what the status shows for the regions that we have not been able to read. Another leader has put it there.
+func (r *reconcile) takeOverAddresses() {
+	if r.deleting || !r.place.HasHome() {
+		return
+	}
+	for _, region := range r.place.Regions() {
+		state := r.regions[region]
+		isUnread := state.result == nil || (state.result.State == regional.Failed && !state.result.HasLostAddress)
+		if len(state.ingress) == 0 && isUnread && r.place.Wants(region) {
+			s, _ := r.settingsIn(region)
+			state.ingress, state.isPublished = r.startingIngress(region, s)
+			delete(r.health, region)
+		}
+	}
+	r.advance()
 }
 
 // updateIngress gives each region its addresses. A region without news keeps those that it has.
@@ -76,14 +94,15 @@ func (r *reconcile) updatePublished() {
 		}
 		h := r.healthIn(region)
 		// A pool that is being replaced is empty for a moment. With publish: all, that must not take an address away.
-		staysEmpty := h.pools != nil && h.pools.FollowNodes
+		staysEmpty := h.pools != nil && h.pools.AreComplete
 		offers = append(offers, placement.Offer{
 			Region:       region,
-			IsListed:     r.place.Wants(region) || r.findings.Err != nil,
+			IsListed:     r.place.Wants(region) || (r.findings.Err != nil && state.isPublished),
 			IsPublished:  state.isPublished,
 			IsDrained:    state.policy.drain,
 			IsEmpty:      h.poolsAreEmpty && (staysEmpty || !state.isPublished),
 			CanServe:     h.damper.Shown == health.None,
+			MayServeSoon: h.damper.MayServeSoon(time.Now()),
 			IsRecovering: h.damper.IsRecovering(),
 			IsComplete:   slices.Contains(complete, region),
 		})

@@ -109,7 +109,7 @@ func (r *reconcile) whyNotLeft(region string) error {
 	if err := r.place.CheckLeaving(region, r.move()); err != nil {
 		return err
 	}
-	if r.regions[region].isPublished && r.findings.Err == nil {
+	if r.isStillNeeded(region) && r.findings.Err == nil {
 		return errStillPublished
 	}
 	return nil

@@ -2,6 +2,7 @@ package loadbalancer
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/regionstack/regionstack/loadbalancer/internal/conditions"
+	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
 	"github.com/regionstack/regionstack/loadbalancer/internal/regional"
 )
 
@@ -130,9 +132,14 @@ func (r *reconcile) hasNewDrains() bool {
 // checkStatus repairs a status that someone else has changed. The framework can do so, with an answer of ours that is out of date.
 func (q *queues) checkStatus(ctx context.Context, c *coordinator) error {
 	r := c.current
+	now := q.lb.kube.refresh(r.svc)
 	svc := *r.svc
-	svc.Status = q.lb.kube.refresh(r.svc).Status
+	svc.Status = now.Status
 	r.svc = &svc
+	if !maps.Equal(placement.Stored(now.Annotations), placement.Stored(svc.Annotations)) {
+		return nil // Someone knows more than we do, and the framework calls for that change.
+	}
+	r.takeOverAddresses()
 	return c.writeStatus(ctx, true)
 }
 

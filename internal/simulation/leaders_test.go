@@ -53,3 +53,15 @@ func (w *world) deleteTwins() {
 		}
 	}
 }
+
+// deleteOrphans removes what one leader has created for a Service just after the other had cleaned that up.
+func (w *world) deleteOrphans() {
+	for _, s := range w.cleanedUpByTwo {
+		for _, r := range w.regions {
+			for _, b := range where(r.LoadBalancers(), s.marks) {
+				r.DeleteLoadBalancer(b.ID)
+				w.logf("an operator deletes the orphan %s of %s in %s", b.ID, s.name, r.Name())
+			}
+		}
+	}
+}

@@ -100,7 +100,11 @@ func (w *world) checkPromises() {
 	for _, s := range w.services {
 		w.checkStatus(s)
 	}
-	w.services = where(w.services, func(s *service) bool { return !s.deleted || w.kube.Service(s.name) != nil })
+	hasGone := func(s *service) bool { return s.deleted && w.kube.Service(s.name) == nil }
+	if w.oldLeader != nil {
+		w.cleanedUpByTwo = append(w.cleanedUpByTwo, where(w.services, hasGone)...)
+	}
+	w.services = slices.DeleteFunc(w.services, hasGone)
 	// Both logs would only grow.
 	w.kube.Client.ClearActions()
 	w.cloud.ResetRequests()

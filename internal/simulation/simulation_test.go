@@ -108,6 +108,7 @@ func (w *world) converge() {
 		w.mendMistakes()
 		w.unblockMoves()
 		w.deleteTwins()
+		w.deleteOrphans()
 		w.pass(pause)
 		differences := w.differences()
 		if len(differences) == 0 {

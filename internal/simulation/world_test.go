@@ -56,6 +56,8 @@ type world struct {
 	nodes    []*node
 	services []*service
 	faults   []fault
+	// cleanedUpByTwo holds the Services that went while two leaders ran.
+	cleanedUpByTwo []*service
 	// made counts Services, to give each its own ports.
 	made int32
 

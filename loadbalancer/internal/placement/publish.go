@@ -17,6 +17,8 @@ type Offer struct {
 	// IsEmpty is true if the balancer has no member.
 	IsEmpty  bool
 	CanServe bool
+	// MayServeSoon is true if it can serve, or has not been unable to for long.
+	MayServeSoon bool
 	// IsRecovering is true if the region is healthy again, and has not been so for long enough.
 	IsRecovering bool
 	// IsComplete is true if OpenStack has shown the balancer with its members and its security group.
@@ -78,7 +80,7 @@ func qualified(mode config.Publish, offers []Offer) []Offer {
 func withoutReplaced(chosen []Offer) []Offer {
 	return where(chosen, func(old Offer) bool {
 		replaces := func(o Offer) bool {
-			doesAsWell := o.CanServe || !old.CanServe
+			doesAsWell := o.CanServe || !old.MayServeSoon
 			return o.IsListed && o.IsComplete && doesAsWell
 		}
 		return old.IsListed || !slices.ContainsFunc(chosen, replaces)

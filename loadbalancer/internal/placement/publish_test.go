@@ -19,7 +19,8 @@ func offer(text string) placement.Offer {
 	has := func(trait string) bool { return slices.Contains(words, trait) }
 	return placement.Offer{
 		Region: words[0], IsListed: !has("omitted"), IsPublished: !has("hidden"), IsDrained: has("drained"), IsEmpty: has("empty"),
-		CanServe: !has("dead") && !has("recovering") && !has("empty"), IsRecovering: has("recovering"), IsComplete: !has("unseen") && !has("empty"),
+		MayServeSoon: !has("dead") && !has("empty"),
+		CanServe:     !has("dead") && !has("failing") && !has("recovering") && !has("empty"), IsRecovering: has("recovering"), IsComplete: !has("unseen") && !has("empty"),
 	}
 }
 
@@ -43,6 +44,7 @@ func TestPublish(t *testing.T) {
 		{"a unseen, b omitted", "a b", "a b", "a"},
 		{"a dead, b omitted", "a b", "b", "b"},
 		{"a dead, b omitted dead", "a", "a", "a"},
+		{"a dead, b omitted failing", "a b", "a b", "a b"},
 		{"a drained, b omitted", "b", "b", "b"},
 		{"a dead, b omitted hidden", "a", "a", "a"},
 		{"b omitted hidden", "b", "b", "b"},

@@ -12,16 +12,16 @@ import (
 // drainedTargets returns the addresses in one pool that get no new connections. It leaves at least one that does.
 func drainedTargets(o *Observed, targets []Target, have []lbaas.Member) map[netip.Addr]bool {
 	isDrained := map[netip.Addr]bool{}
-	if o.Settings.IsMalformed(settings.KeyDrainNodes) {
-		for _, m := range have {
-			if isDraining(m) {
-				isDrained[m.Address] = true
-			}
-		}
+	isMember := map[netip.Addr]bool{}
+	staysAsItIs := o.Settings.IsMalformed(settings.KeyDrainNodes)
+	for _, m := range have {
+		isMember[m.Address] = true
+		isDrained[m.Address] = staysAsItIs && isDraining(m)
 	}
 	var lastResort []netip.Addr
 	for _, t := range targets {
-		if t.Node == nil || t.Node.Drain == NotDrained {
+		// Without weights, a drained member has been removed. So to stay as it is, it must not be added again.
+		if t.Node == nil || t.Node.Drain == NotDrained || (staysAsItIs && isMember[t.Address]) {
 			continue
 		}
 		isDrained[t.Address] = true

@@ -215,6 +215,9 @@ func desiredMembers(o *Observed, targets []Target, nodePort, monitorPort int, ha
 		if !exists {
 			m = newMember(o, t, nodePort)
 		}
+		if drains && m.Name == "" { // A name cannot be made empty again.
+			m.Name = t.Name
+		}
 		m.MonitorPort = monitorPort
 		members = append(members, withDrain(m, drains))
 	}

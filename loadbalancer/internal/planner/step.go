@@ -1,6 +1,9 @@
 package planner
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // Step is one write to OpenStack.
 type Step struct {
@@ -44,6 +47,20 @@ func (s Step) ChangesBalancer() bool {
 	return false
 }
 
+// ChangesMembersOfExistingPool is false for the first members of a pool that the plan creates.
+func (s Step) ChangesMembersOfExistingPool() bool {
+	var poolID string
+	switch op := s.Op.(type) {
+	case SetMembers:
+		poolID = op.PoolID
+	case CreateMember:
+		poolID = op.PoolID
+	}
+	return s.Op.Resource() == Member && !strings.HasPrefix(poolID, placeholderPrefix)
+}
+
+const placeholderPrefix = "new "
+
 // Action is what a Step does. Programs read the values in a Plan, so none can change.
 type Action string
 
@@ -86,7 +103,7 @@ func (l *stepList) add(action Action, detail string, op Op) *Step {
 
 // create adds a step that creates something, and returns the placeholder for its ID.
 func (l *stepList) create(detail string, op Op) (placeholder string) {
-	placeholder = fmt.Sprintf("new %s %s", op.Resource(), detail)
+	placeholder = fmt.Sprintf("%s%s %s", placeholderPrefix, op.Resource(), detail)
 	l.add(Create, detail, op).Creates = placeholder
 	return placeholder
 }

@@ -49,6 +49,8 @@ func (p *pass) failed(err error) Result {
 	result := Result{State: Failed, Err: err, Warnings: p.findings.Warnings, IsInvalid: p.findings.Err != nil}
 	if p.balancer != nil {
 		result.BalancerID = p.balancer.ID
+	} else {
+		result.HasLostAddress = p.req.Entry.ServedID != ""
 	}
 	return result
 }
@@ -145,6 +147,8 @@ func (p *pass) planBalancer(ctx context.Context) (*Work, error) {
 	w.children = newChildCheck(o)
 	p.noteBrokenChildren(w, unready)
 	w.result.WasPublished = p.wasPublished(o.Floating.Attached)
+	recorded := p.req.Entry.Address
+	w.result.HasLostAddress = p.req.Entry.ServedID != "" && recorded.IsValid() && !slices.Contains(planner.AddressesOf(o.Balancer, o.Floating.Attached), recorded)
 	w.result.UsesAllNodes = d.Members.UsesAllNodes
 	w.result.HasLocalMembers = slices.ContainsFunc(d.Members.Targets, func(t planner.Target) bool { return t.IsIn(o.Region) })
 	w.publication = planner.PublicationOf(o, d, w.result.WasPublished)

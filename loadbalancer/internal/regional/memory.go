@@ -54,7 +54,7 @@ func (m *Memory) noteWrite(step planner.Step) {
 	}
 	switch op := step.Op.(type) {
 	case planner.CreateBalancer:
-		*m = Memory{}
+		*m = Memory{wholeTreeWasRefused: m.wholeTreeWasRefused}
 	case planner.UpdateListener:
 		delete(m.failedListeners, op.ID)
 	}

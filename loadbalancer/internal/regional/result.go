@@ -54,6 +54,8 @@ type Result struct {
 	// they are nil, the status keeps what it has for the region.
 	Addresses []netip.Addr
 	Ingress   []corev1.LoadBalancerIngress
+	// HasLostAddress is true if the pass has seen that the region's recorded address leads to no balancer.
+	HasLostAddress bool
 	// WasPublished is true if the balancer's address had been published before this pass.
 	WasPublished bool
 	// Released is true if the region has no balancer and no floating IP of the Service, and is to have none.
@@ -92,8 +94,8 @@ func (r *Result) IsUnreachable() bool {
 // Pools describes the Service's pools.
 type Pools struct {
 	AreEmpty bool
-	// FollowNodes is true if their members are those of the request's Nodes.
-	FollowNodes bool
+	// FollowNodes is true if their members are those of the request's Nodes. AreComplete is true if no pool is missing either.
+	FollowNodes, AreComplete bool
 	// TakeRemote and HaveUndecided are from planner.MemberChoice.
 	TakeRemote, HaveUndecided bool
 	// MonitoredIDs are those of the pools that have a health monitor.

@@ -88,10 +88,10 @@ func (p *phase) skipAll() {
 	p.remaining = nil
 }
 
+func (p *phase) notTaken() []planner.Step { return slices.Concat(p.remaining, p.skipped, p.planned) }
+
 // owesFloatingIPStep reports whether a step for a floating IP has not been taken.
-func (p *phase) owesFloatingIPStep() bool {
-	return planner.TouchFloatingIP(p.remaining) || planner.TouchFloatingIP(p.skipped) || planner.TouchFloatingIP(p.planned)
-}
+func (p *phase) owesFloatingIPStep() bool { return planner.TouchFloatingIP(p.notTaken()) }
 
 func (p *pass) newWork(plan planner.Plan) *Work {
 	w := &Work{plannedAt: time.Now()}
@@ -284,14 +284,17 @@ func (w *Work) outcome(req Request) Result {
 	result.AwaitsGroup = !groupIsReady
 	if w.pools != nil {
 		result.Pools = new(*w.pools)
-		if w.balancer.hasSucceeded() && w.pending == "" && !w.needsNewPlan {
+		isAtRest := w.pending == "" && !w.needsNewPlan
+		result.Pools.FollowNodes = isAtRest && !slices.ContainsFunc(w.balancer.notTaken(), planner.Step.ChangesMembersOfExistingPool)
+		if isAtRest && w.balancer.hasSucceeded() {
 			result.Pools.AreEmpty = !w.leavesMembers
-			result.Pools.FollowNodes = true
+			result.Pools.AreComplete = true
 		}
 	}
 	if addresses != nil {
 		s := req.Settings
 		s.Proxy = w.proxyProtocol
+		result.HasLostAddress = false
 		result.Addresses = addresses
 		result.Ingress = placement.Ingress(s, addresses)
 	}
