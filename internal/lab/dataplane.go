@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -90,10 +91,19 @@ type Answer struct {
 // Get makes several requests at once, each on its own connection. It returns the answers of those that succeed.
 func (c Client) Get(t testing.TB, url string, count int) []Answer {
 	t.Helper()
-	curl := []string{"curl", "--silent", "--fail", "--globoff", "--parallel", "--parallel-immediate", "--parallel-max", "4",
-		"--max-time", requestTimeout, "--header", "Connection: close"}
-	return c.ask(t, "", slices.Concat(curl, c.curlFlags, slices.Repeat([]string{url}, count)))
+	curl := []string{"curl", "--silent", "--parallel", "--parallel-immediate", "--parallel-max", "4"}
+	for range count {
+		curl = append(curl, "--fail", "--globoff", "--max-time", requestTimeout, "--header", "Connection: close", "--local-port", nextClientPort())
+		curl = append(slices.Concat(curl, c.curlFlags), url, "--next")
+	}
+	return c.ask(t, "", curl[:len(curl)-1])
 }
+
+var requestsSent atomic.Int32
+
+// nextClientPort gives each request a port of its own, below those of Kubernetes and the kernel.
+// Open vSwitch 3.1.0 can abort when a translated connection uses the ports of an earlier one.
+func nextClientPort() string { return strconv.Itoa(10_000 + int(requestsSent.Add(1))%20_000) }
 
 // SendUDP sends one datagram to HOST:PORT. It returns the answer, if there is one.
 func (c Client) SendUDP(t testing.TB, hostPort string) []Answer {
