@@ -3,8 +3,11 @@
 package e2e_test
 
 import (
+	"net/http"
 	"testing"
 	"time"
+
+	"github.com/gophercloud/gophercloud/v2"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/pools"
@@ -90,9 +93,18 @@ func (s *service) awaitMembersInUse(t *testing.T, in *site, want []*servers.Serv
 	}
 	awaitEqual(t, "the members of "+s.name, wanted, func() map[string]bool {
 		b := s.balancers(t, in)[0]
+		pages, err := pools.ListMembers(in.octavia, b.Pools[0].ID, nil).AllPages(t.Context())
+		if markerHasGone := gophercloud.ResponseCodeIs(err, http.StatusBadRequest); markerHasGone {
+			return nil
+		}
+		require.NoError(t, err)
+		members, err := pools.ExtractMembers(pages)
+		require.NoError(t, err)
 		got := map[string]bool{}
-		for _, m := range listAll(t, pools.ListMembers(in.octavia, b.Pools[0].ID, nil), pools.ExtractMembers, func(m pools.Member) bool { return m.Weight > 0 }) {
-			got[m.Name] = m.ProvisioningStatus == "ACTIVE"
+		for _, m := range members {
+			if m.Weight > 0 {
+				got[m.Name] = m.ProvisioningStatus == "ACTIVE"
+			}
 		}
 		if s.balancers(t, in)[0].ProvisioningStatus != "ACTIVE" {
 			return nil
