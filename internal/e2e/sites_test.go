@@ -47,7 +47,8 @@ var auditedCondition = metav1.Condition{Type: "example.com/Audited", Status: met
 // TestSites loses and drains a site under real traffic, with DNS.
 func TestSites(t *testing.T) {
 	c := newCluster(t)
-	s := &siteStory{cluster: c, conf: c.bothRegions(t), east: c.site(t, "east"), west: c.site(t, "west"), dns: c.startCoreDNS(t)}
+	conf := c.bothRegions(t) + "[LoadBalancer]\nmanage-security-groups = true\n"
+	s := &siteStory{cluster: c, conf: conf, east: c.site(t, "east"), west: c.site(t, "west"), dns: c.startCoreDNS(t)}
 	s.healthy = c.service(t, "healthy", s.east, s.west)
 	s.failover = c.service(t, "failover", s.east, s.west)
 	s.nodes = map[*site]*servers.Server{s.east: c.server(t, "east"), s.west: c.server(t, "west")}
