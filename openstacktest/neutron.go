@@ -95,8 +95,6 @@ func (n *neutron) endpoint() *endpoint {
 			{http.MethodPut, "/routers/*/add_extraroutes", n.changeRoutes(extAtomicRoutes, addRoutes)},
 			{http.MethodPut, "/routers/*/remove_extraroutes", n.changeRoutes(extAtomicRoutes, removeRoutes)},
 			{http.MethodPut, "/ports/*", n.updatePort},
-			{http.MethodPut, "/ports/*/tags/*", n.portTag(tagPort)},
-			{http.MethodDelete, "/ports/*/tags/*", n.portTag(untagPort)},
 			{http.MethodPost, "/floatingips", n.createFloatingIP},
 			{http.MethodPut, "/floatingips/*", n.floatingIPs.write(n.updateFloatingIP)},
 			{http.MethodDelete, "/floatingips/*", n.floatingIPs.write(n.deleteFloatingIP)},
@@ -107,7 +105,7 @@ func (n *neutron) endpoint() *endpoint {
 			{http.MethodGet, "/", n.listResources},
 			{http.MethodGet, "/extensions", n.listExtensions},
 			{http.MethodGet, "/extensions/*", n.getExtension},
-		}),
+		}, tagRoutes(n.ports), tagRoutes(n.floatingIPs), tagRoutes(n.groups)),
 	}
 }
 

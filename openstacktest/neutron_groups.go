@@ -17,6 +17,7 @@ type SecurityGroup struct {
 	Rules []SecurityGroupRule
 	// Stateless is stateful set to false. No port can have groups of both kinds.
 	Stateless bool
+	Tags      []string
 }
 
 type securityGroup struct {
@@ -33,6 +34,7 @@ func (r *Region) AddSecurityGroup(spec SecurityGroup) SecurityGroup {
 	n := r.neutron
 	g := n.addGroup(spec.ID, spec.Name, r.ProjectID(), spec.Description)
 	g.stateless = spec.Stateless
+	g.tags = sortedSet(spec.Tags)
 	if spec.Name == defaultGroupName {
 		old := n.defaultGroup(g.projectID)
 		for _, p := range n.ports.items {
@@ -58,7 +60,10 @@ func (r *Region) SecurityGroups() []SecurityGroup {
 }
 
 func (g *securityGroup) export() SecurityGroup {
-	return SecurityGroup{ID: g.id, Name: g.name, Description: g.description, Rules: exportAll(g.rules, (*groupRule).export), Stateless: g.stateless}
+	return SecurityGroup{
+		ID: g.id, Name: g.name, Description: g.description,
+		Rules: exportAll(g.rules, (*groupRule).export), Stateless: g.stateless, Tags: slices.Clone(g.tags),
+	}
 }
 
 func (n *neutron) addGroup(id, name, projectID, description string) *securityGroup {

@@ -3,7 +3,6 @@ package openstacktest
 import (
 	"net/http"
 	"slices"
-	"unicode/utf8"
 )
 
 func (n *neutron) updatePort(c *call) reply {
@@ -60,42 +59,4 @@ func (n *neutron) updatePort(c *call) reply {
 		p.touch()
 	}
 	return n.ports.show(c, http.StatusOK, p)
-}
-
-// portTag makes the handler of a call on one tag, whose errors are its own.
-func (n *neutron) portTag(change func(*call, *port) reply) handler {
-	return func(c *call) reply {
-		i, found := n.ports.find(c, c.args[0])
-		if !found {
-			return neutronRefusal(http.StatusNotFound, "TagResourceNotFound", "Resource ports %s could not be found.", c.args[0])
-		}
-		if n.ports.checkRevision(c, n.ports.items[i]).status != 0 {
-			return neutronRefusal(http.StatusInternalServerError, "HTTPInternalServerError",
-				"Request Failed: internal server error while processing your request.")
-		}
-		return change(c, n.ports.items[i])
-	}
-}
-
-func tagPort(c *call, p *port) reply {
-	tag := c.args[1]
-	if utf8.RuneCountInString(tag) > maxNeutronText {
-		return neutronRefusal(http.StatusBadRequest, "InvalidInput",
-			"Invalid input for operation: '%s' exceeds maximum length of %d.", tag, maxNeutronText)
-	}
-	if !slices.Contains(p.tags, tag) {
-		p.tags = sortedSet(append(p.tags, tag))
-		p.touch()
-	}
-	return reply{status: http.StatusCreated}
-}
-
-func untagPort(c *call, p *port) reply {
-	i := slices.Index(p.tags, c.args[1])
-	if i < 0 {
-		return neutronRefusal(http.StatusNotFound, "TagNotFound", "Tag %s could not be found.", c.args[1])
-	}
-	p.tags = slices.Delete(p.tags, i, i+1)
-	p.touch()
-	return reply{status: http.StatusNoContent}
 }

@@ -15,7 +15,9 @@ type Router struct {
 	// Networks are names; nil means "private". The router has a port at the
 	// gateway address of each subnet that they have when it is added.
 	Networks []string
-	Routes   []Route
+	// Gateway is the name of the external network that it shows as its gateway, or empty.
+	Gateway string
+	Routes  []Route
 	// MaxRoutes is Neutron's max_routes. Zero means 30.
 	MaxRoutes int
 }
@@ -43,6 +45,7 @@ type router struct {
 	resource
 	standard
 	networks  []string
+	gateway   *network // nil for none
 	prefixes  []netip.Prefix
 	routes    []extraRoute
 	maxRoutes int
@@ -59,6 +62,9 @@ func (r *Region) AddRouter(spec Router) Router {
 	}
 	if rt.networks == nil {
 		rt.networks = []string{defaultNetwork}
+	}
+	if spec.Gateway != "" {
+		rt.gateway = n.mustFindNetwork(spec.Gateway)
 	}
 	n.routers.add(rt)
 	for _, name := range rt.networks {
@@ -101,8 +107,12 @@ func mustAccept(refusal reply) {
 }
 
 func (rt *router) export() Router {
-	return Router{ID: rt.id, Name: rt.name, Networks: slices.Clone(rt.networks),
+	out := Router{ID: rt.id, Name: rt.name, Networks: slices.Clone(rt.networks),
 		Routes: exportAll(rt.routes, extraRoute.export), MaxRoutes: rt.maxRoutes}
+	if rt.gateway != nil {
+		out.Gateway = rt.gateway.name
+	}
+	return out
 }
 
 func (rt *router) setRoutes(routes []extraRoute) reply {
@@ -131,9 +141,14 @@ func (rt *router) setRoutes(routes []extraRoute) reply {
 
 func (n *neutron) newRouters(pageSize int) *collection[*router] {
 	routers := newCollection("router", "Router", pageSize, withStandard(map[string]func(*router) any{
-		"status":                constant[*router]("ACTIVE"),
-		"admin_state_up":        constant[*router](true),
-		"external_gateway_info": null[*router],
+		"status":         constant[*router]("ACTIVE"),
+		"admin_state_up": constant[*router](true),
+		"external_gateway_info": func(rt *router) any {
+			if rt.gateway == nil {
+				return null(rt)
+			}
+			return object{"network_id": rt.gateway.id, "enable_snat": true}
+		},
 		"routes": func(rt *router) any {
 			if !n.has(extRoutes) {
 				return nil

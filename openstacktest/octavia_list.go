@@ -66,20 +66,23 @@ func (o *octavia) search(c *call, kind partKind) ([]part, *denial) {
 		}
 	}
 	var found []part
+	keepIfWanted := func(p part) {
+		if !slices.ContainsFunc(filters, func(keep func(part) bool) bool { return !keep(p) }) {
+			found = append(found, p)
+		}
+	}
 	if kind == memberKind {
 		pool, d := o.lookUp(c, poolKind, c.args[0])
 		if d != nil {
 			return nil, d
 		}
-		found, scope = pool.below(kind), nil
+		pool.visit(kind, keepIfWanted)
+		return found, nil
 	}
 	for _, b := range scope {
 		if b.ProjectID == c.token.projectID() && b.NeutronLBaaS == o.lbaas {
-			found = append(found, b.root().below(kind)...)
+			b.root().visit(kind, keepIfWanted)
 		}
-	}
-	for _, keep := range filters {
-		found = slices.DeleteFunc(found, func(p part) bool { return !keep(p) })
 	}
 	return found, nil
 }

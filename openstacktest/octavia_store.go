@@ -162,14 +162,20 @@ func (p part) children(yield func(part) bool) {
 
 // below returns the parts of one kind in and under p.
 func (p part) below(kind partKind) []part {
-	if p.kind == kind {
-		return []part{p}
-	}
 	var found []part
-	for child := range p.children {
-		found = append(found, child.below(kind)...)
-	}
+	p.visit(kind, func(q part) { found = append(found, q) })
 	return found
+}
+
+// visit calls f for each part that below would return.
+func (p part) visit(kind partKind, f func(part)) {
+	if p.kind == kind {
+		f(p)
+		return
+	}
+	for child := range p.children {
+		child.visit(kind, f)
+	}
 }
 
 func (t *tree) find(kind partKind, id string) (part, bool) {

@@ -22,6 +22,7 @@ func (c *cloud) testNeutronWrites(t *testing.T) {
 	t.Run("rules in bulk", c.testBulkRules)
 	t.Run("port updates", c.testPortUpdates)
 	t.Run("port tags", c.testPortTags)
+	t.Run("other tags", c.testOtherTags)
 }
 
 func (c *cloud) network(t *testing.T, method, path string, body any, headers ...string) *response {

@@ -175,6 +175,23 @@ func (c *cloud) testPortUpdates(t *testing.T) {
 	c.network(t, http.MethodPut, "ports/"+unknownID, object{"port": groups()}).neutronError(404, "PortNotFound")
 }
 
+func (c *cloud) testOtherTags(t *testing.T) {
+	network := c.publicNetwork(t).text("networks/0/id")
+	address := c.networkPost(t, "floatingip", object{"floating_network_id": network}).is(201).text("floatingip/id")
+	for _, kind := range []struct{ path, key, id string }{
+		{"floatingips", "floatingip", address}, {"security-groups", "security_group", c.newSecurityGroup(t, c.prefix+"tagged")},
+	} {
+		path := kind.path + "/" + kind.id
+		c.network(t, http.MethodPut, path+"/tags/"+c.prefix, nil).is(201)
+		c.network(t, http.MethodGet, path, nil).has(kind.key+"/tags", []string{c.prefix})
+		assert.Equal(t, []any{kind.id}, c.all(t, c.neutron+"/v2.0/"+kind.path+"?tenant_id="+c.projectID+"&tags="+c.prefix, kind.key+"s", "id"))
+		c.network(t, http.MethodDelete, path+"/tags/"+c.prefix, nil).is(204)
+		c.network(t, http.MethodDelete, path+"/tags/"+c.prefix, nil).neutronError(404, "TagNotFound")
+		c.network(t, http.MethodPut, kind.path+"/"+unknownID+"/tags/a", nil).neutronError(404, "TagResourceNotFound")
+	}
+	c.network(t, http.MethodDelete, "floatingips/"+address, nil).is(204)
+}
+
 func (c *cloud) testPortTags(t *testing.T) {
 	id, _ := c.portOf(t, oddName)
 	path := "ports/" + id

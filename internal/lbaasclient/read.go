@@ -54,10 +54,10 @@ func (b *Backend) Tagged(ctx context.Context, tag string) ([]*lbaas.Balancer, er
 	return b.find(ctx, url.Values{"tags": {tag}}, func(lb *lbaas.Balancer) bool { return slices.Contains(lb.Tags, tag) })
 }
 
-// NamedLike is like Named, for the end of a name. It reads all of the project's balancers.
-func (b *Backend) NamedLike(ctx context.Context, suffix string) ([]*lbaas.Balancer, error) {
+// All returns all of the project's balancers, without their children.
+func (b *Backend) All(ctx context.Context) ([]*lbaas.Balancer, error) {
 	all, err := rest.List[*lbaas.Balancer](ctx, b.client, balancers, b.inProject(), root, balancers)
-	return fitting(all, func(lb *lbaas.Balancer) bool { return strings.HasSuffix(lb.Name, suffix) }), err
+	return fitting(all, func(*lbaas.Balancer) bool { return true }), err
 }
 
 func (b *Backend) find(ctx context.Context, query url.Values, fits func(*lbaas.Balancer) bool) ([]*lbaas.Balancer, error) {
@@ -84,6 +84,9 @@ func (b *Backend) inProject() url.Values {
 // ReadListeners fills in a balancer's listeners and pools. ReadPools does the rest.
 func (b *Backend) ReadListeners(ctx context.Context, lb *lbaas.Balancer) error {
 	query := url.Values{"loadbalancer_id": {lb.ID}}
+	if b.Neutron { // Its API does not promise that filter, so a vendor's may refuse it, or match nothing.
+		query = b.inProject()
+	}
 	all, err := rest.List[*lbaas.Listener](ctx, b.client, listeners, query, root, listeners)
 	if err != nil {
 		return err
@@ -122,7 +125,7 @@ func (b *Backend) ReadPools(ctx context.Context, lb *lbaas.Balancer, of []*lbaas
 		return err
 	}
 	var tree []*lbaas.Listener
-	savesRequests := len(all) > 1 && !inFull
+	savesRequests := len(all) > 1 && !inFull && !b.Neutron
 	onlyTreeHasStatuses := b.Neutron && len(of) > 0
 	if savesRequests || onlyTreeHasStatuses {
 		var err error
@@ -138,7 +141,9 @@ func (b *Backend) ReadPools(ctx context.Context, lb *lbaas.Balancer, of []*lbaas
 	}
 	for _, p := range all {
 		brief := briefMembers[p.ID]
-		if len(brief) == len(p.Members) && (len(brief) == 0 || p.Monitor == nil || p.Monitor.Type != "HTTP") {
+		needsMonitorPorts := len(brief) > 0 && p.Monitor != nil && p.Monitor.Type == lbaas.HTTP
+		// Some vendors' Neutron-LBaaS leave the members out of a pool, so there an empty list proves nothing.
+		if len(brief) == len(p.Members) && !needsMonitorPorts && !b.Neutron {
 			p.Members = brief
 			continue
 		}
@@ -147,7 +152,7 @@ func (b *Backend) ReadPools(ctx context.Context, lb *lbaas.Balancer, of []*lbaas
 			return err
 		}
 	}
-	if onlyTreeHasStatuses {
+	if onlyTreeHasStatuses && len(tree) > 0 {
 		copyStatuses(of, tree)
 	}
 	return nil

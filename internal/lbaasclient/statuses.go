@@ -3,6 +3,7 @@ package lbaasclient
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/regionstack/regionstack/internal/lbaas"
 	"github.com/regionstack/regionstack/internal/rest"
@@ -10,6 +11,7 @@ import (
 
 // StatusTree returns a balancer's listeners with all their children, in one request.
 // Each has its ID and its status, and a member also its name, address and port.
+// It returns none from a Neutron-LBaaS that has no such tree.
 func (b *Backend) StatusTree(ctx context.Context, id string) ([]*lbaas.Listener, error) {
 	type statuses struct {
 		Balancer struct {
@@ -28,6 +30,9 @@ func (b *Backend) StatusTree(ctx context.Context, id string) ([]*lbaas.Listener,
 		path = "statuses"
 	}
 	tree, err := rest.Get[statuses](ctx, b.client, "statuses", root, balancers, id, path)
+	if b.Neutron && (rest.Refused(err) || errors.Is(err, rest.ErrLacksKey)) {
+		return nil, nil
+	}
 	var all []*lbaas.Listener
 	for _, l := range tree.Balancer.Listeners {
 		// Only L7 policies give a listener more pools than one, and we make none.

@@ -10,6 +10,16 @@ import (
 	"github.com/regionstack/regionstack/internal/timestamp"
 )
 
+// Collection is the path of one kind of resource.
+type Collection string
+
+// The collections whose resources we tag or untag.
+const (
+	FloatingIPs Collection = "floatingips"
+	Groups      Collection = "security-groups"
+	Ports       Collection = "ports"
+)
+
 // Network is a Neutron network.
 type Network struct {
 	ID       string   `json:"id"`
@@ -30,6 +40,7 @@ type Subnet struct {
 // Port is a Neutron port.
 type Port struct {
 	ID          string    `json:"id"`
+	Name        string    `json:"name"`
 	DeviceID    string    `json:"device_id"`
 	DeviceOwner string    `json:"device_owner"`
 	MAC         string    `json:"mac_address"`
@@ -81,6 +92,8 @@ type FloatingIP struct {
 	FixedIP     netip.Addr    `json:"fixed_ip_address,omitzero"`
 	Description string        `json:"description,omitzero"`
 	Created     timestamp.UTC `json:"created_at,omitzero"`
+	// Tags is nil in a cloud that has none.
+	Tags []string `json:"tags,omitzero"`
 }
 
 // Group is a security group.
@@ -89,6 +102,8 @@ type Group struct {
 	Name        string `json:"name"`
 	Description string `json:"description"`
 	Rules       []Rule `json:"security_group_rules,omitzero"`
+	// Tags is nil in a cloud that has none.
+	Tags []string `json:"tags,omitzero"`
 	// Stateful is nil in a cloud whose groups are all stateful.
 	Stateful *bool `json:"stateful,omitzero"`
 }
@@ -124,6 +139,11 @@ func (r Rule) String() string {
 
 // Router is a Neutron router.
 type Router struct {
+	ID string `json:"id"`
+	// Gateway is zero for a router that leads to no external network.
+	Gateway struct {
+		NetworkID string `json:"network_id"`
+	} `json:"external_gateway_info"`
 	Routes []Route `json:"routes"`
 	// Revision is nil in a cloud that keeps none.
 	Revision *int `json:"revision_number"`

@@ -4,6 +4,7 @@ package neutronclient
 
 import (
 	"context"
+	"net/http"
 	"net/url"
 	"slices"
 
@@ -45,6 +46,20 @@ func (c Client) Subnet(ctx context.Context, id string) (neutron.Subnet, error) {
 func (c Client) SubnetsOf(ctx context.Context, networkID string) ([]neutron.Subnet, error) {
 	return where(ctx, c, "subnets", url.Values{"network_id": {networkID}}, func(s neutron.Subnet) bool { return s.NetworkID == networkID })
 }
+
+// unlessLacking returns nil for the 404 of a list that belongs to an extension which Neutron lacks.
+func (c Client) unlessLacking(ctx context.Context, extension string, err error) error {
+	if rest.Status(err) != http.StatusNotFound {
+		return err
+	}
+	if enabled, listErr := c.Extensions(ctx); listErr == nil && !enabled[extension] {
+		return nil
+	}
+	return err
+}
+
+// inProject keeps an admin's list from covering the whole cloud. Every Neutron knows this spelling.
+func inProject(projectID string) url.Values { return url.Values{"tenant_id": {projectID}} }
 
 // where returns a short list whose path is its key.
 func where[T any](ctx context.Context, c Client, key string, filters url.Values, fits func(T) bool) ([]T, error) {

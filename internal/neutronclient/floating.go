@@ -13,7 +13,14 @@ const floatingIPs = "floatingips"
 
 // FloatingIPsOn returns the floating IPs of a port.
 func (c Client) FloatingIPsOn(ctx context.Context, portID string) ([]neutron.FloatingIP, error) {
-	return where(ctx, c, floatingIPs, url.Values{"port_id": {portID}}, func(ip neutron.FloatingIP) bool { return ip.PortID == portID })
+	found, err := where(ctx, c, floatingIPs, url.Values{"port_id": {portID}}, func(ip neutron.FloatingIP) bool { return ip.PortID == portID })
+	return found, c.unlessLacking(ctx, "router", err)
+}
+
+// ProjectFloatingIPs returns all of a project's.
+func (c Client) ProjectFloatingIPs(ctx context.Context, projectID string) ([]neutron.FloatingIP, error) {
+	all, err := rest.List[neutron.FloatingIP](ctx, c.ServiceClient, floatingIPs, inProject(projectID), floatingIPs)
+	return all, c.unlessLacking(ctx, "router", err)
 }
 
 // FloatingIPAt returns the floating IP with an address, or nil.
@@ -21,7 +28,7 @@ func (c Client) FloatingIPAt(ctx context.Context, address netip.Addr) (*neutron.
 	found, err := where(ctx, c, floatingIPs, url.Values{"floating_ip_address": {address.String()}},
 		func(ip neutron.FloatingIP) bool { return ip.Address == address })
 	if len(found) == 0 {
-		return nil, err
+		return nil, c.unlessLacking(ctx, "router", err)
 	}
 	return &found[0], nil
 }

@@ -20,6 +20,18 @@ func (c Client) GroupsNamed(ctx context.Context, names ...string) ([]neutron.Gro
 	return keep(all, func(g neutron.Group) bool { return slices.Contains(names, g.Name) }), err
 }
 
+// GroupsTagged returns the security groups with a tag.
+func (c Client) GroupsTagged(ctx context.Context, tag string) ([]neutron.Group, error) {
+	all, err := rest.List[neutron.Group](ctx, c.ServiceClient, "security_groups", url.Values{"tags": {tag}}, groupsPath)
+	return keep(all, func(g neutron.Group) bool { return slices.Contains(g.Tags, tag) }), err
+}
+
+// ProjectGroups returns all security groups of a project.
+func (c Client) ProjectGroups(ctx context.Context, projectID string) ([]neutron.Group, error) {
+	all, err := rest.List[neutron.Group](ctx, c.ServiceClient, "security_groups", inProject(projectID), groupsPath)
+	return all, c.unlessLacking(ctx, "security-group", err)
+}
+
 // Group returns one security group.
 func (c Client) Group(ctx context.Context, id string) (neutron.Group, error) {
 	return rest.Get[neutron.Group](ctx, c.ServiceClient, "security_group", groupsPath, id)

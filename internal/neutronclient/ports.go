@@ -59,7 +59,9 @@ func (c Client) ports(ctx context.Context, filters url.Values, fits func(neutron
 	return keep(all, fits), err
 }
 
-// UntagPort removes one tag.
-func (c Client) UntagPort(ctx context.Context, id, tag string) error {
-	return rest.Delete(ctx, c.ServiceClient, nil, "ports", id, "tags", tag)
+// ProjectPorts returns a project's ports, with only their IDs, names and addresses.
+func (c Client) ProjectPorts(ctx context.Context, projectID string) ([]neutron.Port, error) {
+	query := inProject(projectID)
+	query["fields"] = []string{"id", "name", "fixed_ips"}
+	return rest.List[neutron.Port](ctx, c.ServiceClient, "ports", query, "ports")
 }

@@ -2,6 +2,7 @@ package neutronclient
 
 import (
 	"context"
+	"maps"
 	"net/url"
 	"slices"
 
@@ -33,6 +34,27 @@ func (c Client) RouterSubnets(ctx context.Context, id string) ([]neutron.Subnet,
 	return inBatches(ids, func(ids []string) ([]neutron.Subnet, error) {
 		return where(ctx, c, "subnets", url.Values{"id": ids}, func(s neutron.Subnet) bool { return slices.Contains(ids, s.ID) })
 	})
+}
+
+// GatewayNetworks returns the IDs of the external networks to which a router leads from a subnet, as far as the project may see.
+func (c Client) GatewayNetworks(ctx context.Context, subnetID string) (networkIDs []string, err error) {
+	routers, err := rest.List[neutron.Router](ctx, c.ServiceClient, "routers", url.Values{"fields": {"id", "external_gateway_info"}}, "routers")
+	if err != nil {
+		return nil, err
+	}
+	gatewayOf := map[string]string{}
+	for _, r := range routers {
+		if r.Gateway.NetworkID != "" {
+			gatewayOf[r.ID] = r.Gateway.NetworkID
+		}
+	}
+	ports, err := c.PortsOf(ctx, slices.Sorted(maps.Keys(gatewayOf)))
+	for _, p := range ports {
+		if slices.ContainsFunc(p.FixedIPs, func(ip neutron.FixedIP) bool { return ip.SubnetID == subnetID }) {
+			networkIDs = append(networkIDs, gatewayOf[p.DeviceID])
+		}
+	}
+	return networkIDs, err
 }
 
 // AddRoute adds a route unless it is there. It needs the extension extraroute-atomic.

@@ -14,6 +14,9 @@ import (
 // ErrNotFound means that the service itself said that the thing does not exist.
 var ErrNotFound = errors.New("not found")
 
+// ErrLacksKey means that a reply has nothing, or null, under the key that was asked for.
+var ErrLacksKey = errors.New("holds no")
+
 // ErrAmbiguous means that a name belongs to more than one thing.
 var ErrAmbiguous = errors.New("ambiguous")
 

@@ -117,7 +117,7 @@ func member[T any](reply envelope, key string, path []string) (T, error) {
 	var value T
 	raw := reply[key]
 	if raw == nil || string(raw) == "null" && !strings.HasSuffix(key, "_links") {
-		return value, fmt.Errorf("the reply from /%s holds no %q", strings.Join(path, "/"), key)
+		return value, fmt.Errorf("the reply from /%s %w %q", strings.Join(path, "/"), ErrLacksKey, key)
 	}
 	if err := json.Unmarshal(raw, &value); err != nil {
 		return value, fmt.Errorf("the %q in the reply from /%s: %w", key, strings.Join(path, "/"), err)

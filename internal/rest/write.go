@@ -28,6 +28,11 @@ func Put[Body any](ctx context.Context, c *gophercloud.ServiceClient, key string
 	return PutIf(ctx, c, nil, key, body, path...)
 }
 
+// PutEmpty sends a PUT without a body.
+func PutEmpty(ctx context.Context, c *gophercloud.ServiceClient, path ...string) error {
+	return write(ctx, c, http.MethodPut, nil, path, gophercloud.RequestOpts{})
+}
+
 // PutIf is Put on the condition that Neutron's revision, if there is one, is
 // still current. If it is not, the status is 412.
 func PutIf[Body any](ctx context.Context, c *gophercloud.ServiceClient, revision *int, key string, body Body, path ...string) error {
