@@ -60,6 +60,7 @@ func TestWhatUsersStore(t *testing.T) {
 		}
 		describeLocalTrafficOnOVN(t, &got)
 		describeHealth(w, &got)
+		describeClusterTags(w, &got)
 		random := regexp.MustCompile(`\ba0[0-9a-f]{6}-[0-9a-f-]{27}|\b[0-9a-f]{32}\b`)
 		assert.Equal(t, string(want), random.ReplaceAllString(got.String(), "ID"),
 			"if something new is stored, add its line to testdata/stored.golden; the lines that are there cannot change")
@@ -112,5 +113,23 @@ func describeHealth(w *world, out *strings.Builder) {
 	for _, kind := range []string{"LoadBalancerReady", "LoadBalancerReady.east", "LoadBalancerReady.west", "LoadBalancerSynced"} {
 		c := w.Condition("web", kind)
 		fmt.Fprintln(out, "condition", c.Type, c.Status, c.Reason)
+	}
+}
+
+// describeClusterTags shows what a cluster with an ID adds, and what stands in for placed-in after a wipe.
+func describeClusterTags(w *world, out *strings.Builder) {
+	api := kubesim.Balanced("kubernetes")
+	api.UID = "7b0c7a52-6f0e-4c59-9d0b-1f4a5e2c8d11"
+	api.Spec.Type = corev1.ServiceTypeClusterIP
+	w.AddService(api)
+	w.EditService("web", func(svc *corev1.Service) { svc.Annotations["loadbalancer.openstack.org/keep-floatingip"] = "true" })
+	pass(time.Minute)
+	fmt.Fprintln(out, "# With default/kubernetes and keep-floatingip")
+	for _, name := range []string{"east", "edge"} {
+		r := w.openstack.Region(name)
+		b := r.LoadBalancers()[0]
+		fmt.Fprintf(out, "balancer %q %q\nfloating IP %q\nsecurity group %q\n", b.Description, b.Tags, r.FloatingIPTags(r.FloatingIPs()[0].ID), r.SecurityGroups()[1].Tags)
+		start, _, _ := strings.Cut(w.Condition("web", "LoadBalancerReady."+name).Message, " can")
+		fmt.Fprintf(out, "condition %q\n", start)
 	}
 }

@@ -190,6 +190,8 @@ func (d *draft) loadBalancerKeys() []key {
 			"Which regions' addresses a Service's status lists: all, healthy or failover. A Service takes it from its home region."},
 		{"drain", boolean.in(&lb.Drain), 0, "false", "Keep the region's addresses out of every Service's status. No annotation overrides true."},
 		{"drain-nodes", boolean.in(&lb.DrainNodes), 0, "false", "Send no new connections to Nodes that are cordoned, not Ready or tainted for removal."},
+		{"adopt-cluster", text(&lb.AdoptCluster), 0, "",
+			"The ID of an earlier cluster. Each Service takes over the balancers that a Service of the same namespace and name had there."},
 		{"resync-period", duration.inOptional(&d.cluster.ResyncPeriod), clusterWide, "1h",
 			"How often balancers are checked for drift; 0 means never."},
 		{"node-security-group", obsolete("security groups are found without it"), 0, "", "Has no effect."},

@@ -66,6 +66,10 @@ type LoadBalancer struct {
 	// ContainerStore says where certificates are kept.
 	ContainerStore ContainerStore
 
+	// AdoptCluster is the ID of an earlier cluster: the UID of its Service default/kubernetes.
+	// Each Service takes over what a Service of the same namespace and name had there.
+	AdoptCluster string
+
 	// MaxShared is the number of Services that may use one balancer. Zero means 2.
 	MaxShared int
 	// CascadeDelete false deletes a balancer's parts one by one. Nil means true.

@@ -20,6 +20,8 @@ const (
 
 var labelValue = regexp.MustCompile(`^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$`)
 
+var clusterID = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
+
 // Validate reports all that keeps c from working, one fault a line, each under
 // its region and its section and key in cloud.conf. It opens no file, does not
 // change c, and never quotes a secret. The error has an Unwrap() []error method.
@@ -237,6 +239,9 @@ func (c checker) loadBalancer(lb LoadBalancer) {
 	oneOf(c, "member-regions", lb.MemberRegions, MembersLocal, MembersAll)
 	oneOf(c, "publish", lb.Publish, PublishAll, PublishHealthy, PublishFailover)
 	oneOf(c, "container-store", lb.ContainerStore, StoreBarbican, StoreExternal)
+	if lb.AdoptCluster != "" && !clusterID.MatchString(lb.AdoptCluster) {
+		c.fail("adopt-cluster", "%q is no cluster's ID; give the UID that the Service default/kubernetes had there, which sweep lists", lb.AdoptCluster)
+	}
 	c.networks(lb.Networks)
 	for _, class := range slices.Sorted(maps.Keys(lb.Classes)) {
 		c.in(secClass, class).networks(lb.Classes[class])

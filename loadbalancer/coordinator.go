@@ -93,6 +93,7 @@ func (lb *LoadBalancer) beginCall(ctx context.Context, svc *corev1.Service) (con
 	if err != nil {
 		return nil, nil, err
 	}
+	lb.kube.readClusterID(ctx)
 	c := lb.lockCoordinator(svc.UID)
 	if c == nil {
 		c = lb.newCoordinator(svc.UID)
@@ -238,7 +239,8 @@ func (c *coordinator) advance(ctx context.Context, r *reconcile) {
 func (c *coordinator) savePlacement(ctx context.Context, r *reconcile, evenIfSame bool) error {
 	changes := r.place.ChangesTo(r.svc.Annotations)
 	differs := len(changes) > 0
-	if !differs && !evenIfSame {
+	changes.Undo(r.failedChanges, r.svc.Annotations)
+	if len(changes) == 0 && !evenIfSame {
 		return nil
 	}
 	// This patch wakes the Service anyway, so it can tidy away the annotation of an earlier wake-up.
@@ -246,8 +248,10 @@ func (c *coordinator) savePlacement(ctx context.Context, r *reconcile, evenIfSam
 		changes[settings.KeyResync] = nil
 	}
 	if err := c.lb.kube.annotate(ctx, r.svc, changes); err != nil {
+		r.failedChanges = changes
 		return err
 	}
+	r.failedChanges = nil
 	r.noteAnnotations(changes)
 	if differs {
 		c.hasSetResync = false
@@ -271,7 +275,10 @@ func (c *coordinator) recordRegion(ctx context.Context, p startedPass, neutron, 
 	}
 	r.place.RecordRegion(p.region, neutron)
 	// Nothing must be created for a Service that has gone, so Kubernetes is asked even if nothing changes.
-	return c.savePlacement(ctx, r, creates)
+	if err := c.savePlacement(ctx, r, creates); err != nil || !creates || !r.hasSeveralRegions() {
+		return err
+	}
+	return c.writeStatus(ctx, true) // The region's condition is the record that outlasts a wipe of the annotations.
 }
 
 // startPass returns the next pass for a region that is due.

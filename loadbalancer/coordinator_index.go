@@ -20,6 +20,8 @@ func (x *coordinatorIndex) get(uid types.UID) *coordinator {
 	return x.byUID[uid]
 }
 
+func (x *coordinatorIndex) has(uid string) bool { return x.get(types.UID(uid)) != nil }
+
 func (x *coordinatorIndex) put(c *coordinator) {
 	x.mu.Lock()
 	defer x.mu.Unlock()

@@ -104,6 +104,13 @@ func interruptions() []interruption {
 		{name: "delete", settings: all, before: web(), change: remove("web"), readdresses: true},
 		{name: "retype", settings: groups, before: web(), readdresses: true,
 			change: edit(func(svc *corev1.Service) { svc.Spec.Type = corev1.ServiceTypeNodePort })},
+		{name: "replace", settings: groups, west: true, before: web(annotated("region=east,west")), readdresses: true, change: func(r *rig) {
+			r.EditService("web", func(svc *corev1.Service) {
+				wiped(svc)
+				annotated("region=west")(svc)
+			})
+		}},
+		{name: "rename", settings: plain, before: web(), change: func(r *rig) { r.cluster = "renamed" }},
 		{name: "share", settings: plain, before: web(), change: share},
 		{name: "guest leaves", settings: plain, before: shared, change: remove("guest")},
 		{name: "founder leaves", settings: plain, before: shared, change: remove("web")},

@@ -36,6 +36,8 @@ type kubeAPI struct {
 	client        atomic.Pointer[kubernetes.Interface]
 	nodeLister    atomic.Pointer[corelisters.NodeLister]
 	serviceLister atomic.Pointer[corelisters.ServiceLister]
+	// lastClusterID is for a program without informers.
+	lastClusterID atomic.Pointer[clusterIDAnswer]
 }
 
 func (k *kubeAPI) requireClient() (kubernetes.Interface, error) {

@@ -87,7 +87,7 @@ func (lb *LoadBalancer) SetClient(client kubernetes.Interface) { lb.kube.client.
 
 // GetLoadBalancerName returns the name of a new balancer of the Service.
 func (*LoadBalancer) GetLoadBalancerName(_ context.Context, clusterName string, svc *corev1.Service) string {
-	return planner.Identify(clusterName, svc).Name()
+	return planner.Identify(planner.Cluster{Name: clusterName}, svc).Name()
 }
 
 // Backend describes for people what a region's new balancers are made with, such

@@ -79,13 +79,17 @@ func TestACopiedManifestNeedsAdopt(t *testing.T) {
 }
 
 func TestACopyUnderAnotherNameTakesNothing(t *testing.T) {
-	onEachBackend(t, in("east"), func(r *rig) {
+	onEachBackend(t, in("east", "west"), func(r *rig) {
 		r.create(service("web"))
 		want := r.picture("web")
 		duplicate := service("copy")
 		duplicate.Annotations = maps.Clone(r.Service("web").Annotations)
 		r.submit(duplicate)
-		require.ErrorContains(r.t, r.try("copy"), "80")
+		r.EditService("copy", func(svc *corev1.Service) { svc.Spec.Ports[0].Port = 81 })
+		require.ErrorContains(r.t, r.try("copy"), "were copied from that Service: remove "+prefix+"placed-in")
+		require.NotContains(r.t, r.try("copy").Error(), "adopt")
+		r.edit("copy", wiped)
+		assert.NotEqual(r.t, r.Addresses("web"), r.Addresses("copy"))
 		r.remove("copy")
 		assert.Equal(r.t, want, r.picture("web"))
 	})

@@ -24,6 +24,8 @@ type RegionPlan struct {
 	Region string `json:"region"`
 	// BalancerID is the balancer that is the Service's, or would be adopted. It is empty if there is none.
 	BalancerID string `json:"balancerID,omitempty"`
+	// Unread is true if the region could not be read. An empty BalancerID then says nothing.
+	Unread bool `json:"unread,omitempty"`
 	// Addresses are those that the balancer has now.
 	Addresses []netip.Addr `json:"addresses,omitempty"`
 	// Steps is empty if nothing differs. After the creation of a balancer, it
@@ -41,11 +43,12 @@ type Warning struct {
 var errCannotPlan = errors.New("the load balancer is in the middle of a change, so the steps cannot be told: try again")
 
 // Plan returns the steps that EnsureLoadBalancer would take, and writes nothing
-// to OpenStack or Kubernetes. It needs no client.
+// to OpenStack or Kubernetes. It needs no client; without one, it lacks the steps for the cluster's tag.
 //
 // The error is the one that EnsureLoadBalancer would return whatever became of
 // its writes; the Plan then holds what would be done in spite of it.
 func (lb *LoadBalancer) Plan(ctx context.Context, clusterName string, svc *corev1.Service, nodes []*corev1.Node) (Plan, error) {
+	lb.kube.readClusterID(ctx)
 	r := lb.newReconcile(goal{cluster: clusterName, access: regional.DryRun}, slimService(svc), lb.nodeSets.intern(nodes), nil)
 	lb.dryRun(ctx, r)
 
@@ -57,6 +60,7 @@ func (lb *LoadBalancer) Plan(ctx context.Context, clusterName string, svc *corev
 		part := RegionPlan{Region: region}
 		if result := r.regions[region].result; result != nil {
 			part.BalancerID = result.BalancerID
+			part.Unread = result.State == regional.Failed && result.BalancerID == "" && !result.IsInvalid
 			part.Addresses = result.Addresses
 			for _, step := range result.Planned {
 				part.Steps = append(part.Steps, Step{Action(step.Action), string(step.Op.Resource()), step.Detail})

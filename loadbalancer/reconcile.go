@@ -54,10 +54,12 @@ type reconcile struct {
 	findings findings.Findings
 
 	place *placement.Placement
-	// wasPlaced is true if the Service had placed-in at the start.
+	// wasPlaced is true if the Service had placed-in at the start, or has conditions that stand in for it.
 	wasPlaced bool
 	// saveErr is the error of the last attempt to store the placement.
 	saveErr error
+	// failedChanges are the edits of that attempt. Kubernetes may have made them, if only its reply was lost.
+	failedChanges placement.Changes
 	// statusErr is that of the last attempt to write other addresses to the status.
 	statusErr error
 	// searchIn holds the regions that are searched for the Service's balancer, while its home is not known.
@@ -91,6 +93,8 @@ type regionState struct {
 	// failures counts the passes in a row that have ended in an error. retryAt is when the next one is due.
 	failures int
 	retryAt  time.Time
+	// releaseWarnings are those of all passes for a Release. The last of these finds nothing, and so has none.
+	releaseWarnings []findings.Warning
 	// changedAt is when a pass last made the balancer pending.
 	changedAt time.Time
 
@@ -115,7 +119,7 @@ func (lb *LoadBalancer) newReconcile(g goal, svc *corev1.Service, nodes *nodeSet
 		r.health = previous.health
 	}
 	r.place = placement.Read(svc, lb.regionNames, &r.findings)
-	r.wasPlaced = r.place.HasHome()
+	r.wasPlaced = r.place.HasHome() || r.place.WasWiped()
 	r.annotations = settings.Parse(svc, lb.regionNames, &r.findings)
 	r.boundToHome = r.annotations.BoundToHome()
 	r.advance()
@@ -160,7 +164,7 @@ func (r *reconcile) settingsFrom(version *configVersion, region string) (setting
 // advance draws the conclusions from the results so far. It can be called at any time, and any number of times.
 func (r *reconcile) advance() {
 	if !r.place.HasHome() {
-		r.searchIn = r.place.FindHome(r.svc, r.searchResults())
+		r.searchIn = r.place.FindHome(r.svc, r.adopts(), r.searchResults())
 		if r.place.HasHome() {
 			clear(r.regions) // The results of the search are of no further use.
 		}
@@ -185,11 +189,22 @@ func (r *reconcile) advance() {
 
 func (r *reconcile) hasSeveralRegions() bool { return len(r.lb.regionNames) > 1 }
 
+// identityIn returns the Service's identity in a region.
+func (r *reconcile) identityIn(region string) planner.Identity {
+	return planner.Identify(planner.Cluster{Name: r.cluster, ID: r.lb.kube.clusterID(), AdoptedID: r.config.byRegion[region].AdoptCluster}, r.svc)
+}
+
+func (r *reconcile) adopts() bool {
+	return slices.ContainsFunc(r.lb.regionNames, func(region string) bool { return r.identityIn(region).Adopts() })
+}
+
 func (r *reconcile) searchResults() map[string]placement.SearchResult {
 	results := map[string]placement.SearchResult{}
 	for region, state := range r.regions {
 		if result := state.result; result != nil {
-			results[region] = placement.SearchResult{BalancerID: result.BalancerID, Neutron: result.Neutron, Failed: result.Err != nil}
+			results[region] = placement.SearchResult{
+				BalancerID: result.BalancerID, Neutron: result.Neutron, Failed: result.Err != nil, HasGroup: result.Group.InPlace,
+			}
 		}
 	}
 	return results

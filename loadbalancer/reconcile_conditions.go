@@ -62,7 +62,11 @@ func (r *reconcile) balancerRegions() []string {
 	return slices.DeleteFunc(r.place.RegionsByPreference(), func(region string) bool {
 		state := r.regions[region]
 		hasBalancer := r.place.Entry(region).HasServed() || len(state.ingress) > 0
-		return !state.isConfigured || (!r.place.Wants(region) && !hasBalancer)
+		// The condition stands in for placed-in after a wipe, so it stays for as long as the region may have a new balancer.
+		_, hasCondition := r.shownFault(region)
+		isReleased := state.result != nil && state.result.Released
+		mayHaveBalancer := hasBalancer || (r.place.Entry(region).Stored && hasCondition && !isReleased)
+		return !state.isConfigured || (!r.place.Wants(region) && !mayHaveBalancer)
 	})
 }
 
@@ -87,7 +91,7 @@ func (r *reconcile) readyConditions() []metav1.Condition {
 func (r *reconcile) regionCondition(region string) metav1.Condition {
 	state := r.regions[region]
 	conditionType := conditions.ReadyIn(region)
-	subject := r.describeBalancer(region)
+	subject := r.place.Describe(region)
 	fault := r.faultIn(region)
 	switch {
 	case fault != health.None:
@@ -98,16 +102,6 @@ func (r *reconcile) regionCondition(region string) metav1.Condition {
 		return r.condition(conditionType, true, conditions.Drained, subject+" can serve, and is drained")
 	}
 	return r.condition(conditionType, true, conditions.Standby, subject+" can serve, and is not published")
-}
-
-func (r *reconcile) describeBalancer(region string) string {
-	if entry := r.place.Entry(region); entry.ServedID != "" && entry.Address.IsValid() {
-		return fmt.Sprintf("load balancer %s at %s", entry.ServedID, entry.Address)
-	}
-	if !r.hasSeveralRegions() {
-		return "the Service"
-	}
-	return "the region"
 }
 
 func (r *reconcile) readyCondition(regions []string) metav1.Condition {
@@ -121,7 +115,7 @@ func (r *reconcile) readyCondition(regions []string) metav1.Condition {
 			"every region that can serve is drained, and the status must not be empty, so its last addresses stay: end a drain, or add a region")
 	}
 	if !r.hasSeveralRegions() {
-		return r.condition(conditions.Ready, true, conditions.Serving, r.describeBalancer(serving[0])+" can serve")
+		return r.condition(conditions.Ready, true, conditions.Serving, r.place.Describe(serving[0])+" can serve")
 	}
 	return r.condition(conditions.Ready, true, conditions.Serving, "published and able to serve: "+strings.Join(serving, ", "))
 }
@@ -137,7 +131,7 @@ func (r *reconcile) notReadyCondition(regions, published []string) metav1.Condit
 	for _, region := range regions {
 		if fault := r.faultIn(region); fault != health.None {
 			reason = cmp.Or(reason, fault)
-			sentences = append(sentences, r.inRegion(region, r.describeBalancer(region)+" cannot serve: "+faultTexts[fault]))
+			sentences = append(sentences, r.inRegion(region, r.place.Describe(region)+" cannot serve: "+faultTexts[fault]))
 		}
 	}
 	if reason == health.None {

@@ -3,6 +3,7 @@ package loadbalancer
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"go.uber.org/multierr"
@@ -117,17 +118,21 @@ func (r *reconcile) whyNotLeft(region string) error {
 
 // warnings returns what is to become events.
 func (r *reconcile) warnings() []findings.Warning {
-	if r.deleting {
-		return nil
+	var all findings.Findings
+	if !r.deleting {
+		all.Warnings = r.findings.Warnings
 	}
-	all := findings.Findings{Warnings: r.findings.Warnings}
-	for _, region := range r.activeRegions() {
-		result := r.regions[region].result
-		if result == nil {
-			continue
+	for _, region := range slices.Sorted(maps.Keys(r.regions)) {
+		state := r.regions[region]
+		warnings := state.releaseWarnings
+		if state.result != nil && !r.deleting && slices.Contains(r.activeRegions(), region) {
+			warnings = slices.Concat(warnings, state.result.Warnings)
 		}
-		for _, w := range result.Warnings {
+		for _, w := range warnings {
 			all.Warn(w.Reason, "%s", r.inRegion(region, w.Message))
+		}
+		if id := r.lb.kube.clusterID(); id != "" && id == r.config.byRegion[region].AdoptCluster {
+			all.Warn(findings.SettingIgnored, "adopt-cluster is this cluster's own ID, and is ignored: set it to the ID of the earlier cluster, or remove it")
 		}
 	}
 	return all.Warnings

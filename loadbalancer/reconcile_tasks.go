@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
 	"github.com/regionstack/regionstack/loadbalancer/internal/regional"
 	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
@@ -98,7 +97,8 @@ func (r *reconcile) startPass(region string) startedPass {
 		Task:        r.taskFor(region),
 		Access:      r.access,
 		Service:     r.svc,
-		Identity:    planner.Identify(r.cluster, r.svc),
+		Identity:    r.identityIn(region),
+		IsInCluster: r.lb.coordinators.has,
 		Nodes:       r.nodes.with(state.drains.lingering),
 		Drains:      state.drains.byName,
 		GroupDemand: r.groupDemandOn(region),
@@ -108,7 +108,8 @@ func (r *reconcile) startPass(region string) startedPass {
 		request.Settings = request.Settings.WithMalformed(settings.KeyDrainNodes)
 	}
 	if request.Task == regional.Search {
-		request.Entry = placement.Candidate(r.svc, region)
+		request.Entry = r.place.SearchEntry(r.svc, region)
+		request.SearchesForGroup = r.place.WasWiped()
 	} else {
 		request.Entry = r.place.Entry(region)
 	}
@@ -144,6 +145,9 @@ func (r *reconcile) finishPass(p startedPass, result regional.Result) bool {
 	state.nodesChanged = r.isAffected(p.region, r.nodeChanges(p.nodes, r.nodes)) || !p.drains.equal(state.drains)
 	if result.BalancerID != "" {
 		state.balancerID = result.BalancerID
+	}
+	if p.request.Task == regional.Release && len(result.Warnings) > 0 {
+		state.releaseWarnings = result.Warnings
 	}
 
 	state.retryAt = time.Time{}

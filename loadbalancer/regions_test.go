@@ -75,6 +75,8 @@ func TestOnlyTheServicesRegionsAreAsked(t *testing.T) {
 func TestAServiceWithoutPlacementIsSoughtEverywhere(t *testing.T) {
 	onEachBackend(t, in("east", "west"), func(r *rig) {
 		r.create(service("web", "region=west"))
+		r.EditService("web", func(svc *corev1.Service) { svc.Status.Conditions = nil })
+		r.boot()
 		end := r.outage("west")
 		r.refuse(annotated("region", "placed-in", "load-balancer-id", "load-balancer-address"), "not every region could be searched")
 		end()

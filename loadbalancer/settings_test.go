@@ -245,6 +245,12 @@ func settingStories() map[string]func(*world) {
 			assert.Equal(s.t, old.ID, s.eastBalancer().ID)
 			assert.ElementsMatch(s.t, []string{webName, webMark(string(s.Service("web").UID))}, s.eastBalancer().Tags)
 		},
+		"LoadBalancer adopt-cluster": func(s *world) {
+			old := s.east.AddLoadBalancer(openstacktest.LoadBalancer{Name: webName, Tags: []string{webName, webMark("old"), clusterTag(earlierCluster)}})
+			s.run("adopt-cluster=" + earlierCluster)
+			s.web()
+			assert.Equal(s.t, old.ID, s.eastBalancer().ID)
+		},
 		"LoadBalancer resync-period": func(s *world) {
 			s.skipWithoutRun()
 			s.run("resync-period=5h")

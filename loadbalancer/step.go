@@ -6,7 +6,7 @@ import "fmt"
 type Step struct {
 	Action Action `json:"action"`
 	// Resource is "load balancer", "listener", "pool", "member", "health monitor",
-	// "floating IP", "security group", "security group rule" or "port". More may come.
+	// "floating IP", "security group", "security group rule", "port" or "tag". More may come.
 	Resource string `json:"resource"`
 	// Detail says which one, and what changes. It is for people.
 	Detail string `json:"detail"`

@@ -215,7 +215,7 @@ func TestADoubtfulTakeoverChangesNothing(t *testing.T) {
 			other := r.cloud.Region("east").AddLoadBalancer(openstacktest.LoadBalancer{ProjectID: "other"})
 			r.EditService("web", annotated("load-balancer-id="+other.ID))
 		}},
-		"the ID of another cluster's": {says: "load-balancer-id", spoil: func(r *rig, _ openstacktest.LoadBalancer) {
+		"the ID of another cluster's": {says: "is taken by a listener that is not this Service's", spoil: func(r *rig, _ openstacktest.LoadBalancer) {
 			other := r.cloud.Region("east").AddLoadBalancer(openstacktest.LoadBalancer{
 				Name: "kube_service_other_default_web",
 				Listeners: []openstacktest.Listener{{Port: 80, Pool: &openstacktest.Pool{

@@ -35,6 +35,12 @@ func (c *Cluster) AddService(svc *corev1.Service) *corev1.Service {
 	return must(c.Client.CoreV1().Services(svc.Namespace).Create(context.Background(), svc, metav1.CreateOptions{}))
 }
 
+// AddAPIService creates the Service default/kubernetes, and returns its UID, which is the cluster's ID.
+func (c *Cluster) AddAPIService() string {
+	svc := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "kubernetes"}}
+	return string(c.AddService(svc).UID)
+}
+
 // EditService patches a Service of the default namespace, and so undoes no write of a controller.
 func (c *Cluster) EditService(name string, edit func(*corev1.Service)) {
 	old := c.Service(name)

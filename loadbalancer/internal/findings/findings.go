@@ -25,6 +25,9 @@ const (
 	MethodUnknown       = "LoadBalancerLbMethodUnknown"
 	Stuck               = "LoadBalancerStuck"
 	Repair              = "LoadBalancerRepair"
+	Duplicate           = "LoadBalancerDuplicate"
+	LeftBehind          = "LoadBalancerLeftBehind"
+	TagRefused          = "LoadBalancerTagRefused"
 )
 
 // Warning is what becomes an event on a Service.

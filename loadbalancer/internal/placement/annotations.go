@@ -5,6 +5,8 @@ import (
 	"net/netip"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
 )
 
@@ -17,7 +19,8 @@ import (
 const neutronSuffix = "/neutron"
 
 // readEntry reads a region's ID and address. For the home region, the form without a suffix counts too.
-func readEntry(annotations map[string]string, region string, isHome bool) Entry {
+func readEntry(svc *corev1.Service, region string, isHome bool) Entry {
+	annotations := svc.Annotations
 	read := func(key string) string {
 		text := annotations[key+"."+region]
 		if text == "" && isHome {
@@ -26,7 +29,7 @@ func readEntry(annotations map[string]string, region string, isHome bool) Entry 
 		return strings.TrimSpace(text)
 	}
 	address, _ := netip.ParseAddr(read(settings.KeyAddress))
-	return Entry{Region: region, AnnotatedID: read(settings.KeyID), Address: address}
+	return Entry{Region: region, AnnotatedID: read(settings.KeyID), Address: address, isInStatus: hasServedIn(svc, region)}
 }
 
 // annotations returns the annotations that store the placement. There are none until a region is recorded.
@@ -85,6 +88,20 @@ func (c Changes) Apply(annotations map[string]string) map[string]string {
 		}
 	}
 	return result
+}
+
+// Undo adds the edits that take earlier changes back, for the keys that c does not edit itself.
+// before are the annotations without the earlier changes.
+func (c Changes) Undo(earlier Changes, before map[string]string) {
+	for key := range earlier {
+		if _, isEdited := c[key]; isEdited {
+			continue
+		}
+		c[key] = nil
+		if text, ok := before[key]; ok {
+			c[key] = &text
+		}
+	}
 }
 
 // ChangesTo returns the edits that make a Service's annotations store the placement.

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
 )
 
 // SearchResult is what a region answered when it was searched for the Service's balancer.
@@ -13,14 +15,24 @@ type SearchResult struct {
 	BalancerID string
 	Neutron    bool
 	Failed     bool
+	// HasGroup is true if the region has a security group of the Service. That is looked for only after a wipe.
+	HasGroup bool
 }
 
 // HasHome reports whether the home region is known.
 func (p *Placement) HasHome() bool { return len(p.entries) > 0 }
 
-// Candidate returns the entry that a region would have as the home of a Service without placed-in.
-func Candidate(svc *corev1.Service, region string) Entry {
-	e := readEntry(svc.Annotations, region, true)
+// SearchEntry returns the entry with which a region is searched.
+func (p *Placement) SearchEntry(svc *corev1.Service, region string) Entry {
+	if p.WasWiped() {
+		return Entry{Region: region}
+	}
+	return candidate(svc, region)
+}
+
+// candidate returns the entry that a region would have as the home of a Service without placed-in.
+func candidate(svc *corev1.Service, region string) Entry {
+	e := readEntry(svc, region, true)
 	e.inheritStatus(svc)
 	return e
 }
@@ -32,13 +44,23 @@ func Candidate(svc *corev1.Service, region string) Entry {
 // results holds the searches that have ended. If they are not enough to decide,
 // FindHome returns all regions whose results it needs, and must be called again.
 // A failed search is not enough: the balancer may be in that region.
-func (p *Placement) FindHome(svc *corev1.Service, results map[string]SearchResult) (searchIn []string) {
+//
+// adopts says that the Service may take over the balancer of an earlier one.
+func (p *Placement) FindHome(svc *corev1.Service, adopts bool, results map[string]SearchResult) (searchIn []string) {
+	if p.WasWiped() {
+		searchIn = p.unrecalledRegions()
+		if slices.ContainsFunc(searchIn, func(region string) bool { _, ended := results[region]; return !ended }) {
+			return searchIn
+		}
+		p.restore(svc, results)
+		return nil
+	}
 	likely := p.listed
 	if len(likely) == 0 {
 		likely = p.configured[:1]
 	}
 	anyFailed := false
-	for _, round := range p.searchRounds(svc, likely) {
+	for _, round := range p.searchRounds(svc, likely, adopts) {
 		searchIn = append(searchIn, round...)
 		var found []string
 		for _, region := range round {
@@ -59,15 +81,16 @@ func (p *Placement) FindHome(svc *corev1.Service, results map[string]SearchResul
 	if anyFailed {
 		return searchIn
 	}
-	p.entries = []*Entry{new(Candidate(svc, likely[0]))}
+	p.entries = []*Entry{new(candidate(svc, likely[0]))}
 	p.addListed(svc)
 	return nil
 }
 
 // searchRounds returns the regions to search. A later round is searched only if the earlier one finds nothing.
-func (p *Placement) searchRounds(svc *corev1.Service, likely []string) [][]string {
-	home := Candidate(svc, likely[0])
-	isNew := !home.InheritsStatus && home.AnnotatedID == ""
+func (p *Placement) searchRounds(svc *corev1.Service, likely []string, adopts bool) [][]string {
+	home := candidate(svc, likely[0])
+	mayAdoptAnywhere := adopts && !p.ListsRegions()
+	isNew := !home.InheritsStatus && home.AnnotatedID == "" && !mayAdoptAnywhere
 	others := slices.DeleteFunc(slices.Clone(p.configured), func(name string) bool { return slices.Contains(likely, name) })
 	switch {
 	case isNew, len(p.configured) == 1:
@@ -80,22 +103,28 @@ func (p *Placement) searchRounds(svc *corev1.Service, likely []string) [][]strin
 	return [][]string{likely} // A new Service that asks to share a balancer in the regions that it lists.
 }
 
-// mayBeInSeveralRegions is true for a Service with several addresses. Someone has
-// then removed placed-in, and the first balancer found may not be the only one.
-func mayBeInSeveralRegions(svc *corev1.Service) bool { return len(svc.Status.LoadBalancer.Ingress) > 1 }
+// mayBeInSeveralRegions is true for a Service that may have been wiped, and has no conditions
+// that say where it was. The first balancer found may then not be the only one.
+func mayBeInSeveralRegions(svc *corev1.Service) bool {
+	// One name can stand for the addresses of all regions.
+	hasHostname := slices.ContainsFunc(svc.Status.LoadBalancer.Ingress, func(i corev1.LoadBalancerIngress) bool { return i.Hostname != "" })
+	return hasSeveralAddresses(svc) || (hasHostname && svc.Annotations[settings.KeyID] == "")
+}
+
+func hasSeveralAddresses(svc *corev1.Service) bool { return len(svc.Status.LoadBalancer.Ingress) > 1 }
 
 // adoptFound makes one of the regions with a balancer the home region. It prefers the one that load-balancer-id names.
 func (p *Placement) adoptFound(svc *corev1.Service, found []string, results map[string]SearchResult) {
 	isAnnotated := func(region string) bool {
-		return strings.EqualFold(results[region].BalancerID, Candidate(svc, region).AnnotatedID)
+		return strings.EqualFold(results[region].BalancerID, candidate(svc, region).AnnotatedID)
 	}
-	home := Candidate(svc, found[max(0, slices.IndexFunc(found, isAnnotated))])
+	home := candidate(svc, found[max(0, slices.IndexFunc(found, isAnnotated))])
 	home.Neutron = results[home.Region].Neutron
 	p.entries = []*Entry{&home}
 
 	for _, region := range p.configured {
 		result := results[region]
-		mayHaveBalancer := result.BalancerID != "" || result.Failed
+		mayHaveBalancer := result.BalancerID != "" || (result.Failed && hasSeveralAddresses(svc))
 		if mayBeInSeveralRegions(svc) && region != home.Region && mayHaveBalancer {
 			e := p.add(region, svc)
 			e.Stored = true

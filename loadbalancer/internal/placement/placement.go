@@ -35,6 +35,9 @@ type Entry struct {
 	// InheritsStatus is true if the Service has a status that placed-in does not
 	// explain, as after another controller. Such a status is taken to be the home region's.
 	InheritsStatus bool
+
+	// isInStatus is the result of hasServedIn.
+	isInStatus bool
 }
 
 // HasServed reports whether clients may know an address of the Service in this region.
@@ -50,6 +53,8 @@ type Placement struct {
 	listsUnknown bool
 	// configured holds the names of the config's regions, the default one first.
 	configured []string
+	// recalled holds the entries in the conditions of a Service that lacks placed-in.
+	recalled []Entry
 }
 
 // Read returns a Service's placement, and adds what is wrong with it to found.
@@ -66,7 +71,9 @@ func Read(svc *corev1.Service, configured []string, found *findings.Findings) *P
 		}
 	}
 	placedIn, isPlaced := svc.Annotations[settings.KeyPlacedIn]
+	recalled := recall(svc)
 	if !isPlaced {
+		p.recalled = recalled
 		return p
 	}
 	items := settings.SplitList(placedIn)
@@ -80,12 +87,20 @@ func Read(svc *corev1.Service, configured []string, found *findings.Findings) *P
 		e.Stored = true
 		e.Neutron = neutron
 		e.ServedID = id
+		// A patch that crosses a wipe puts back only the annotations that it changes.
+		if i := slices.IndexFunc(recalled, func(other Entry) bool { return other.Region == e.Region }); i >= 0 {
+			e.fillIn(recalled[i])
+		}
 	}
+	p.finishReading(svc)
+	return p
+}
+
+func (p *Placement) finishReading(svc *corev1.Service) {
 	if !slices.ContainsFunc(p.entries, func(e *Entry) bool { return e.ServedID != "" }) {
 		p.entries[0].inheritStatus(svc)
 	}
 	p.addListed(svc)
-	return p
 }
 
 func (e *Entry) inheritStatus(svc *corev1.Service) {
@@ -118,7 +133,7 @@ func (p *Placement) add(region string, svc *corev1.Service) *Entry {
 	if e := p.find(region); e != nil {
 		return e
 	}
-	e := readEntry(svc.Annotations, region, len(p.entries) == 0)
+	e := readEntry(svc, region, len(p.entries) == 0)
 	p.entries = append(p.entries, &e)
 	return &e
 }
@@ -202,6 +217,7 @@ func (p *Placement) RecordBalancer(region string, neutron bool, id string, addre
 	e.ServedID = id
 	e.Address = address
 	e.InheritsStatus = false
+	e.isInStatus = true
 }
 
 // ForgetBalancer notes that a region has no balancer and no floating IP of the

@@ -67,7 +67,7 @@ func TestReading(t *testing.T) {
 func TestWritingAndReadingBack(t *testing.T) {
 	svc := service("region=east,west,edge")
 	p := read(svc)
-	p.FindHome(svc, nil)
+	p.FindHome(svc, false, nil)
 	assert.Empty(t, p.ChangesTo(svc.Annotations), "nothing is stored before the first write to a region")
 
 	p.RecordBalancer("east", false, "A", netip.MustParseAddr("192.0.2.1"))
@@ -76,7 +76,9 @@ func TestWritingAndReadingBack(t *testing.T) {
 	svc.Annotations = p.ChangesTo(svc.Annotations).Apply(svc.Annotations)
 	assert.Equal(t, service(`region=east,west,edge placed-in=east=A,west/neutron=B,edge
 		load-balancer-id=A load-balancer-address=192.0.2.1 load-balancer-id.west=B load-balancer-address.west=192.0.2.2`), svc)
-	assert.Equal(t, p, read(svc))
+	for _, region := range p.Regions() {
+		assert.EqualExportedValues(t, p.Entry(region), read(svc).Entry(region))
+	}
 	assert.Empty(t, p.ChangesTo(svc.Annotations))
 
 	svc.Annotations[settings.KeyID+".edge"] = "set-by-the-user"
@@ -107,7 +109,7 @@ func TestFindHome(t *testing.T) {
 			results{"east": {BalancerID: "B"}, "west": has, "edge": failed}, "west east edge", ""},
 	} {
 		p := read(c.svc)
-		assert.Equal(t, c.searchIn, strings.Join(p.FindHome(c.svc, c.results), " "), c.name)
+		assert.Equal(t, c.searchIn, strings.Join(p.FindHome(c.svc, false, c.results), " "), c.name)
 		assert.Equal(t, c.regions, strings.Join(p.Regions(), " "), c.name)
 	}
 }

@@ -46,6 +46,7 @@ func Decide(o *Observed) *Desired {
 	d.Floating = desiredFloating(o, found)
 	checkOptionalSettings(o, found)
 	warnOfIgnoredMemberSubnet(o, found)
+	warnOfNodesWithoutGroup(o, d.Members.Targets, found)
 	ports := matchPorts(o)
 	for _, port := range ports {
 		checkPort(o, port, found)
@@ -64,6 +65,7 @@ func Decide(o *Observed) *Desired {
 	d.KeepsRanges = o.Settings.IsMalformed(settings.KeySourceRanges) || (stillPublic && len(d.Ranges) == 0)
 
 	balancer.Listeners = desiredListeners(o, d, ports)
+	warnOfIneffectiveSettings(o, balancer.Listeners, found)
 	d.Balancer = balancer
 	return d
 }

@@ -22,10 +22,12 @@ type ObservedFloating struct {
 	// LostPublicAddress is true if the status shows an address that the balancer no longer has.
 	LostPublicAddress bool
 
-	// NetworkID and SubnetIDs say where to allocate. They are read only if NeedsNewFloatingIP.
-	NetworkID string
-	SubnetIDs []string
+	// Sources says where to allocate, the best first. It is read only if NeedsNewFloatingIP.
+	Sources []FloatingSource
 }
+
+// FloatingSource is an external network. If SubnetID is empty, Neutron chooses among its subnets.
+type FloatingSource struct{ NetworkID, SubnetID string }
 
 // Current returns the floating IP that the balancer is reached at, or nil.
 func (f ObservedFloating) Current() *neutron.FloatingIP {
@@ -146,12 +148,12 @@ func newFloatingIP(o *Observed, found *findings.Findings) *neutron.FloatingIP {
 	if b := o.Balancer; b != nil && b.Address.Is6() && !o.Caps.Has(OnePortForAllVIPs) {
 		found.Fail("on %s a floating IP needs a balancer whose main address is IPv4: delete load balancer %s, and a new one gets that", o.Caps, b.ID)
 	}
-	ip := &neutron.FloatingIP{NetworkID: o.Floating.NetworkID, Description: Truncate(floatingPrefix+o.Identity.description(), maxText)}
+	ip := &neutron.FloatingIP{Description: Truncate(floatingPrefix+o.Identity.description(), maxText)}
 	if o.Settings.Address.Is4() {
 		ip.Address = o.Settings.Address
 	}
 	switch {
-	case ip.NetworkID != "":
+	case len(o.Floating.Sources) > 0:
 		return ip
 	case found.Err != nil: // The search for a network may be what failed, so its absence means nothing.
 		return ip

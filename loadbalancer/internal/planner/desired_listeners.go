@@ -219,7 +219,7 @@ func desiredListenerSettings(o *Observed, s settings.Settings, protocol string, 
 		want.ConnectionLimit = new(s.ConnectionLimit)
 	}
 	if o.Caps.Has(Tags) {
-		want.Tags = replaceTags(have.Tags, o.Identity.isOwnName, o.Identity.Name())
+		want.Tags = replaceTags(have.Tags, o.Identity.isNameOfNamesake, o.Identity.Name())
 	}
 	if o.Caps.Has(Timeouts) {
 		want.TimeoutClientData = new(s.TimeoutClientData)

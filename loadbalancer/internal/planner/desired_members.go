@@ -78,7 +78,11 @@ type candidates struct {
 	local, remote []Target
 	// withoutAddress holds the Nodes that have no address in any family of the balancer.
 	withoutAddress []*Node
-	outage         error
+	// unplaced holds the Nodes that cannot join, since their region is not known.
+	unplaced []*Node
+	outage   error
+	// selected counts the Nodes that fit the selector.
+	selected int
 }
 
 // chooseMembers leaves as it is whatever cannot be decided.
@@ -86,7 +90,7 @@ func chooseMembers(o *Observed, families []corev1.IPFamily, found *findings.Find
 	current := membersOf(o.Listeners)
 	c := selectCandidates(o, families, current)
 	local := slices.Concat(c.local, keepMembersOf(c.withoutAddress, current))
-	warnOfNodesWithoutAddress(c.withoutAddress, o.Region, families[0], found)
+	warnOfSkippedNodes(o, c, families[0], found)
 
 	policy := o.Settings.MemberRegions
 	if o.Settings.IsMalformed(settings.KeyMemberRegions) && len(current) > 0 {
@@ -118,20 +122,25 @@ func chooseMembers(o *Observed, families []corev1.IPFamily, found *findings.Find
 func selectCandidates(o *Observed, families []corev1.IPFamily, current currentMembers) (c candidates) {
 	// With a malformed selector, the Nodes that are members stay so, and no other joins.
 	selectorIsUnusable := o.Settings.IsMalformed(settings.KeyNodeSelector) && len(o.Listeners) > 0
+	addresses := newAddressChoice(o, current)
 	for i := range o.Nodes {
 		n := &o.Nodes[i]
 		if !selectorIsUnusable && !o.Settings.NodeSelector.Matches(n.Labels) {
 			continue
 		}
+		c.selected++
 		mayJoin := !selectorIsUnusable && n.Location != Unknown
 		hasAddress := false
 		for _, family := range families {
-			t := Target{n, n.Name, n.Address(family)}
+			t := Target{n, n.Name, addresses.of(n, family)}
 			if !t.Address.IsValid() {
 				continue
 			}
 			hasAddress = true
 			if _, isMember := current[t.Address]; !isMember && !mayJoin {
+				if n.Location == Unknown && !slices.Contains(c.unplaced, n) {
+					c.unplaced = append(c.unplaced, n)
+				}
 				continue
 			}
 			if n.IsRemoteFrom(o.Region) {
@@ -165,18 +174,6 @@ func keepMembersOf(nodes []*Node, current currentMembers) []Target {
 
 // nameParts splits a member's name. That is either the Node's name, or member_…_NODE_…, so one part is the Node's name.
 func nameParts(memberName string) []string { return strings.Split(memberName, "_") }
-
-func warnOfNodesWithoutAddress(nodes []*Node, region string, family corev1.IPFamily, found *findings.Findings) {
-	var names []string
-	for _, n := range nodes {
-		if !n.Uninitialized && !n.IsRemoteFrom(region) {
-			names = append(names, n.Name)
-		}
-	}
-	if len(names) > 0 {
-		found.Warn(findings.MembersSkipped, "%d Nodes have no %s address, and are not added: %q", len(names), family, names[:min(len(names), 5)])
-	}
-}
 
 // hasRemoteMember reports whether a Node of another region is a member already.
 func hasRemoteMember(current currentMembers, local, remote []Target) bool {
@@ -230,34 +227,6 @@ func newMember(o *Observed, t Target, nodePort int) lbaas.Member {
 		m.Name = Truncate(fmt.Sprintf("member_%s_%s_%d", t.Name, t.Address, nodePort), maxText)
 	}
 	return m
-}
-
-// subnetOfNewMember is the one that the user set, else the Node's own, else the balancer's.
-func subnetOfNewMember(o *Observed, address netip.Addr) string {
-	own := o.Ports[address].SubnetOf(address)
-	set := o.MemberSubnet
-	hasFamily := set.CIDR.IsValid() && FamilyOf(set.CIDR.Addr()) == FamilyOf(address)
-	mustUseOwn := own != "" && !o.Caps.Has(AnyMemberSubnet)
-	if hasFamily && !mustUseOwn {
-		return set.ID
-	}
-	return cmp.Or(own, o.VIPSubnets[FamilyOf(address)])
-}
-
-// warnOfIgnoredMemberSubnet tells a user whose member-subnet-id subnetOfNewMember has passed over.
-func warnOfIgnoredMemberSubnet(o *Observed, found *findings.Findings) {
-	set := o.MemberSubnet
-	isFromSubnetID := !o.Settings.IsSet(settings.KeyMemberSubnet) && set.ID == o.Settings.Networks.SubnetID
-	if o.Caps.Has(AnyMemberSubnet) || set.ID == "" || isFromSubnetID {
-		return
-	}
-	for address := range o.Ports {
-		if FamilyOf(address) == FamilyOf(set.CIDR.Addr()) && !set.CIDR.Contains(address) {
-			found.Warn(findings.SettingIgnored, "member-subnet-id is %s, which lacks the addresses of some Nodes; "+
-				"on %s a member's subnet must hold its address, so each Node's own is used: remove member-subnet-id", set.ID, o.Caps)
-			return
-		}
-	}
 }
 
 // memberChanges is how one pool's members differ from those that it should have.

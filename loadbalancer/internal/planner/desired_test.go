@@ -100,7 +100,7 @@ func TestErrors(t *testing.T) {
 }
 
 func TestWarnings(t *testing.T) {
-	noExternalNetwork := func(o *planner.Observed) { o.Floating.NetworkID = "" }
+	noExternalNetwork := func(o *planner.Observed) { o.Floating.Sources = nil }
 	for reason, all := range map[string]edits{
 		findings.CannotChange:   {set(settings.KeySubnet, "another")},
 		findings.SettingIgnored: {set(settings.KeyTimeoutClientData, "1"), ovn},

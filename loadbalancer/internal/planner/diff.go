@@ -199,5 +199,10 @@ func (l *stepList) deletePool(o *Observed, detail string, p *lbaas.Pool) {
 	if canDeleteMonitor && !o.Caps.Has(PoolDeleteTakesMonitor) {
 		l.deleteMonitor(o.Caps, detail, p.ID, p.MonitorID)
 	}
+	if !o.Caps.Has(PoolDeleteTakesMembers) {
+		for _, m := range p.Members {
+			l.add(Delete, detail+": "+m.ID, DeleteMember{p.ID, m.ID})
+		}
+	}
 	l.add(Delete, detail, DeletePool{p.ID})
 }

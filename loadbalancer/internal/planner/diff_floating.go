@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/regionstack/regionstack/internal/neutron"
 	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
@@ -49,8 +50,11 @@ func exposeSteps(o *Observed, want DesiredFloating) []Step {
 			ip.PortID = attach.PortID
 			ip.FixedIP = attach.FixedIP
 		}
-		l.allocateFloatingIP(ip, o.Floating.SubnetIDs)
+		l.allocateFloatingIP(ip, o.Floating.Sources)
 		attach.ID = NewFloatingIP
+		l.tagFloatingIP(o, neutron.FloatingIP{ID: NewFloatingIP})
+	} else {
+		l.tagExistingFloatingIP(o, *want.Use)
 	}
 	for _, ip := range want.Spare {
 		l.detachFloatingIP(ip)
@@ -64,13 +68,21 @@ func exposeSteps(o *Observed, want DesiredFloating) []Step {
 	return l.steps
 }
 
-func (l *stepList) allocateFloatingIP(ip neutron.FloatingIP, subnetIDs []string) {
-	detail := "in network " + ip.NetworkID
+func (l *stepList) allocateFloatingIP(ip neutron.FloatingIP, sources []FloatingSource) {
+	var networkIDs []string
+	var wholeNetworks []FloatingSource
+	for _, source := range sources {
+		if !slices.Contains(networkIDs, source.NetworkID) {
+			networkIDs = append(networkIDs, source.NetworkID)
+			wholeNetworks = append(wholeNetworks, FloatingSource{NetworkID: source.NetworkID})
+		}
+	}
+	detail := "in network " + strings.Join(networkIDs, " or ")
 	if ip.Address.IsValid() {
 		detail = fmt.Sprintf("%s %s, which %s asks for", ip.Address, detail, settings.Display(settings.KeyIP))
-		subnetIDs = nil // The address says which subnet it is in.
+		sources = wholeNetworks // The address says which subnet it is in.
 	}
-	l.add(Create, detail, AllocateFloatingIP{ip, subnetIDs}).Creates = NewFloatingIP
+	l.add(Create, detail, AllocateFloatingIP{ip, sources}).Creates = NewFloatingIP
 }
 
 func (l *stepList) detachFloatingIP(ip neutron.FloatingIP) {

@@ -32,6 +32,9 @@ func GroupSteps(id Identity, want *DesiredGroup, have ObservedGroup) (open, remo
 		default:
 			group.ID = opening.createGroup(group, want.GuardsVIP)
 		}
+		if isNewOrHasTags := group.Tags != nil || !exists; isNewOrHasTags {
+			opening.retag(neutron.Groups, group.ID, clusterTags(group.Tags), id.wantedClusterTags(group.Tags, false))
+		}
 		syncRules(&opening, &removing, group, want, have)
 		syncPorts(&opening, &removing, group.ID, want, have.Ports[group.ID])
 	}

@@ -19,11 +19,11 @@ func Example() {
 	var found findings.Findings
 	observed := &planner.Observed{
 		Service:    svc,
-		Identity:   planner.Identify("kubernetes", svc),
+		Identity:   planner.Identify(planner.Cluster{Name: "kubernetes"}, svc),
 		Settings:   settings.Parse(svc, nil, &found).For(settings.Region{IsHome: true}, &found),
 		Caps:       planner.Capabilities{API: lbaas.API{Minor: 26}, Provider: "amphora"},
 		VIPSubnets: map[corev1.IPFamily]string{corev1.IPv4Protocol: "private"},
-		Floating:   planner.ObservedFloating{NetworkID: "public"},
+		Floating:   planner.ObservedFloating{Sources: []planner.FloatingSource{{NetworkID: "public"}}},
 	}
 	plan := planner.BalancerSteps(observed, planner.Decide(observed), nil)
 	fmt.Println(plan.Prepare)

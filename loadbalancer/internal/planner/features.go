@@ -107,6 +107,8 @@ var (
 
 	// AnyMemberSubnet is lacking if each write must give a member's subnet, and that must hold its address.
 	AnyMemberSubnet = Feature{since: allButOVN()}
+	// PlugsMemberSubnets is lacking if members outside the balancer's own subnet can be reached only through a router.
+	PlugsMemberSubnets = Feature{since: versions{amphora: 0, vendor: 0, lbaasAmphora: 0}}
 	// MemberWeights is lacking if a member must be removed so that it gets no new connections.
 	MemberWeights = Feature{since: allButOVN()}
 	// PersistenceOff is lacking if only a new pool is free of session persistence.
@@ -123,6 +125,9 @@ var (
 	MonitorWritesFinish = Feature{since: allButOVN().andOVN(27)}
 	// PoolDeleteTakesMonitor is lacking if the monitor must be deleted first.
 	PoolDeleteTakesMonitor = Feature{since: onProxies(0).andOVN(27)}
+	// Vendors' Neutron-LBaaS differ in these two, so neither is relied on there.
+	PoolDeleteTakesMembers   = Feature{since: onOctavia(0)}
+	DeleteDetachesFloatingIP = Feature{since: onOctavia(0)}
 	// ProbesFromOwnPort is lacking if probes come from the metadata port of the members' network.
 	ProbesFromOwnPort = Feature{since: allButOVN()}
 

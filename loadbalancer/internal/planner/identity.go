@@ -8,12 +8,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/regionstack/regionstack/internal/neutron"
 	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
 )
 
-// The texts in this file are stored in clouds, so none can ever change. All but
-// the mark, the suffix of a member and the descriptions of a kept address and of a pool are the same as
-// OCCM's, so that a cluster can come from OCCM and go back to it.
+// The texts in this file are stored in clouds, so none can ever change. Names, and the
+// descriptions of what is in use, are OCCM's, so that a cluster can come from OCCM and go back to it.
 
 const (
 	// servicePrefix starts the name of a balancer, and the tag of each Service that uses one.
@@ -21,6 +21,13 @@ const (
 	// floatingPrefix starts the description of a floating IP that was allocated for a Service.
 	floatingPrefix = "Floating IP for "
 	groupPrefix    = "lb-sg-"
+	// balancerPrefix starts the description of a balancer that Kubernetes has made.
+	balancerPrefix = "Kubernetes external service "
+	keptPrefix     = "Kept by Kubernetes Service "
+	// clusterTagPrefix is followed by the ID of a cluster that uses the resource.
+	clusterTagPrefix = "regionstack_cluster_"
+	// keepTag is on a floating IP while its Service has keep-floatingip, so that a sweep spares it.
+	keepTag = "regionstack_keep"
 	// monitoredPoolDescription is on a pool that gets its monitor by default, where a
 	// monitor is made after the members. It shows that a missing one is still to be made.
 	monitoredPoolDescription = "Has a health monitor, for Local traffic"
@@ -31,17 +38,42 @@ const (
 	maxText = 255
 )
 
+// Cluster is the one that a Service is in.
+type Cluster struct {
+	Name string
+	// ID is the UID of its Service default/kubernetes. It is empty if that is not known.
+	ID string
+	// AdoptedID is the key adopt-cluster.
+	AdoptedID string
+}
+
 // Identity says what a Service's resources are called, and which ones are its own.
 type Identity struct {
-	cluster, namespace, service string
-	uid                         string
-	// adoptedUID is the value of the annotation "adopt": the UID of an earlier Service of this name.
+	cluster            Cluster
+	namespace, service string
+	uid                string
+	ports              []corev1.ServicePort
+	// adoptedUID is that of an earlier Service of this name, from the annotation "adopt" or from adopt-cluster.
 	adoptedUID string
+
+	// The other fields hold for one balancer. See WithFormerName and Among.
+
+	formerName string
+	// sharesWithinCluster is true if the balancer is known to have another user in this cluster.
+	sharesWithinCluster bool
+	// sharesWithOtherClusters is true if it may have one in another.
+	sharesWithOtherClusters bool
 }
 
 // Identify returns the identity of a Service in a cluster.
-func Identify(cluster string, svc *corev1.Service) Identity {
-	return Identity{cluster, svc.Namespace, svc.Name, string(svc.UID), strings.TrimSpace(svc.Annotations[settings.KeyAdopt])}
+func Identify(cluster Cluster, svc *corev1.Service) Identity {
+	if cluster.AdoptedID == cluster.ID {
+		cluster.AdoptedID = ""
+	}
+	return Identity{
+		cluster: cluster, namespace: svc.Namespace, service: svc.Name, uid: string(svc.UID), ports: svc.Spec.Ports,
+		adoptedUID: strings.TrimSpace(svc.Annotations[settings.KeyAdopt]),
+	}
 }
 
 // Truncate cuts text to a number of bytes, at the end of a character.
@@ -51,11 +83,11 @@ func Truncate(text string, limit int) string {
 
 // Name is the name of the Service's balancer. It is also the tag that shows that the Service uses a balancer.
 func (id Identity) Name() string {
-	return Truncate(servicePrefix+id.cluster+id.NameSuffix(), maxText)
+	return Truncate(servicePrefix+id.cluster.Name+id.nameSuffix(), maxText)
 }
 
-// NameSuffix is the part of Name that does not depend on the cluster's name.
-func (id Identity) NameSuffix() string { return "_" + id.namespace + "_" + id.service }
+// nameSuffix is the part of Name that does not depend on the cluster's name.
+func (id Identity) nameSuffix() string { return "_" + id.namespace + "_" + id.service }
 
 // InTreeName is what the provider that was built into Kubernetes called the Service's balancer.
 func (id Identity) InTreeName() string { return inTreeName(id.uid) }
@@ -74,6 +106,19 @@ func (id Identity) markPrefix() string {
 	return fmt.Sprintf("regionstack_%x_", sum[:8])
 }
 
+var markPattern = regexp.MustCompile(`^regionstack_[0-9a-f]{16}_(.+)$`)
+
+// MarkOf returns the mark of the namesake that has a UID.
+func (id Identity) MarkOf(uid string) string { return id.markPrefix() + uid }
+
+// AdoptedClusterTag is on what the cluster in adopt-cluster has left. It is empty without that key.
+func (id Identity) AdoptedClusterTag() string {
+	if id.cluster.AdoptedID == "" {
+		return ""
+	}
+	return clusterTagPrefix + id.cluster.AdoptedID
+}
+
 // GroupNames returns the name of the Service's security group, and then that of the Service which it has adopted.
 func (id Identity) GroupNames() []string {
 	if id.adoptedUID == "" {
@@ -89,8 +134,17 @@ func (id Identity) groupName(uid string) string {
 // IsServiceGroup reports whether a security group of this name belongs to some Service.
 func IsServiceGroup(name string) bool { return strings.HasPrefix(name, groupPrefix) }
 
+func (id Identity) groupDescriptionPrefix() string {
+	return "Security Group for " + id.namespace + "/" + id.service + " Service LoadBalancer in cluster "
+}
+
 func (id Identity) groupDescription() string {
-	return Truncate("Security Group for "+id.namespace+"/"+id.service+" Service LoadBalancer in cluster "+id.cluster, maxText)
+	return Truncate(id.groupDescriptionPrefix()+id.cluster.Name, maxText)
+}
+
+// IsNamesakesGroup reports whether a security group was made for a Service of this namespace and name, in any cluster.
+func (id Identity) IsNamesakesGroup(g neutron.Group) bool {
+	return IsServiceGroup(g.Name) && strings.HasPrefix(g.Description, id.groupDescriptionPrefix())
 }
 
 func (id Identity) childName(kind string, portIndex int) string {
@@ -99,11 +153,13 @@ func (id Identity) childName(kind string, portIndex int) string {
 
 // descriptionPrefix is the part of the balancer's description that does not depend on the cluster's name.
 func (id Identity) descriptionPrefix() string {
-	return "Kubernetes external service " + id.namespace + "/" + id.service + " from cluster "
+	return balancerPrefix + id.namespace + "/" + id.service + " from cluster "
 }
 
-func (id Identity) description() string { return Truncate(id.descriptionPrefix()+id.cluster, maxText) }
+func (id Identity) description() string {
+	return Truncate(id.descriptionPrefix()+id.cluster.Name, maxText)
+}
 
 func (id Identity) keptDescription() string {
-	return Truncate("Kept by Kubernetes Service "+id.namespace+"/"+id.service, maxText)
+	return Truncate(keptPrefix+id.namespace+"/"+id.service, maxText)
 }

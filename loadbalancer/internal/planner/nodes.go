@@ -62,10 +62,12 @@ func (n *Node) IsRemoteFrom(region string) bool {
 	return n.Location == InOtherRegion || (n.Location == InConfiguredRegion && n.Region != region)
 }
 
-// Address returns the address at which the Node is a member in a family. It is invalid if there is none.
-func (n *Node) Address(family corev1.IPFamily) netip.Addr {
-	if i := slices.IndexFunc(n.Addresses, func(a netip.Addr) bool { return FamilyOf(a) == family }); i >= 0 {
-		return n.Addresses[i]
+// Address returns the Node's first address in a family. It is invalid if there is none.
+func (n *Node) Address(family corev1.IPFamily) netip.Addr { return firstIn(family, n.Addresses) }
+
+func firstIn(family corev1.IPFamily, addresses []netip.Addr) netip.Addr {
+	if i := slices.IndexFunc(addresses, func(a netip.Addr) bool { return FamilyOf(a) == family }); i >= 0 {
+		return addresses[i]
 	}
 	return netip.Addr{}
 }
@@ -103,19 +105,18 @@ func (c NodeChange) Affects(region string, s settings.Settings, usesAllNodes boo
 		return usesAllNodes || (!n.IsRemoteFrom(region) && !hasJustRegistered)
 	}
 	if isCandidate(c.Before) && isCandidate(c.After) {
-		return c.Before.asMember() != c.After.asMember()
+		return c.Before.asMember() != c.After.asMember() || !slices.Equal(c.Before.Addresses, c.After.Addresses)
 	}
 	return isCandidate(c.Before) || isCandidate(c.After)
 }
 
-// memberTraits is all of a selected Node that members and security groups depend on.
+// memberTraits is all of a selected Node that members and security groups depend on, apart from its addresses.
 type memberTraits struct {
-	ipv4, ipv6       netip.Addr
 	uninitialized    bool
 	location         Location
 	region, serverID string
 }
 
 func (n *Node) asMember() memberTraits {
-	return memberTraits{n.Address(corev1.IPv4Protocol), n.Address(corev1.IPv6Protocol), n.Uninitialized, n.Location, n.Region, n.ServerID}
+	return memberTraits{n.Uninitialized, n.Location, n.Region, n.ServerID}
 }

@@ -40,9 +40,11 @@ type Observed struct {
 
 	// MemberSubnet is the one that member-subnet-id names, and Ports holds the ports
 	// of the region's Nodes by address. Both are read only if members are to be
-	// added, or if security groups are managed.
+	// added, or if security groups are managed. The first is also read if HasChoiceOfAddresses.
 	MemberSubnet neutron.Subnet
 	Ports        map[netip.Addr]neutron.Port
+	// VIPPrefixes are those of VIPSubnets. They are read only if they decide among a Node's addresses.
+	VIPPrefixes []netip.Prefix
 }
 
 // VIPSubnetsOf returns Observed.VIPSubnets for a balancer, which may be nil.

@@ -47,7 +47,7 @@ func observe(all ...edit) *planner.Observed {
 			ID: "balancer", Status: lbaas.Active, Address: netip.MustParseAddr("10.0.0.100"), PortID: "vip", SubnetID: "subnet",
 			Labels: lbaas.Labels{Name: name, Description: description, Tags: []string{name, markPrefix + uid}},
 		},
-		Floating: planner.ObservedFloating{NetworkID: "public", Attached: []neutron.FloatingIP{
+		Floating: planner.ObservedFloating{Sources: []planner.FloatingSource{{NetworkID: "public"}}, Attached: []neutron.FloatingIP{
 			{ID: "current", Address: netip.MustParseAddr("192.0.2.1"), PortID: "vip", Description: "Floating IP for " + description},
 		}},
 	}
@@ -63,7 +63,7 @@ func observe(all ...edit) *planner.Observed {
 
 	region := settings.Region{Name: "east", IsHome: true, Config: o.Settings.Config}
 	o.Settings = settings.Parse(o.Service, []string{"east", "west"}, &o.Findings).For(region, &o.Findings)
-	o.Identity = planner.Identify("kubernetes", o.Service)
+	o.Identity = planner.Identify(planner.Cluster{Name: "kubernetes"}, o.Service)
 	if o.Balancer != nil {
 		o.Listeners = o.Identity.Listeners(o.Balancer)
 	}

@@ -111,10 +111,10 @@ type (
 
 // Each kind of write to a floating IP.
 type (
-	// AllocateFloatingIP allocates an address. If there are SubnetIDs, they are tried in turn.
+	// AllocateFloatingIP allocates an address from the first of the sources that gives one.
 	AllocateFloatingIP struct {
-		IP        neutron.FloatingIP
-		SubnetIDs []string
+		IP      neutron.FloatingIP
+		Sources []FloatingSource
 	}
 	// AttachFloatingIP puts an address on a port. If that is refused, FallbackID is put back there, if it is set.
 	AttachFloatingIP struct {
@@ -160,6 +160,29 @@ type (
 	// UntagPort removes a tag from a port.
 	UntagPort struct{ PortID, Tag string }
 )
+
+// Each kind of write to a tag in Neutron.
+type (
+	// AddTag gives a floating IP or a security group a tag.
+	AddTag struct {
+		Collection neutron.Collection
+		ID, Tag    string
+	}
+	// RemoveTag takes one off.
+	RemoveTag struct {
+		Collection neutron.Collection
+		ID, Tag    string
+	}
+)
+
+// OnTwin is a write to a twin of the Service's balancer. It does not make that balancer pending.
+type OnTwin struct{ Op }
+
+// Resource implements Op.
+func (AddTag) Resource() Resource { return Tag }
+
+// Resource implements Op.
+func (RemoveTag) Resource() Resource { return Tag }
 
 // Resource implements Op.
 func (CreateBalancer) Resource() Resource { return Balancer }

@@ -19,7 +19,7 @@ type Ownership int
 const (
 	// Foreign balancers are never touched.
 	Foreign Ownership = iota
-	// Unproven balancers have the Service's name and no mark. Another cluster may
+	// Unproven balancers have the Service's name and not its mark. Another cluster may
 	// use the same name, so it takes an address in the Service's status, or members
 	// that are its Nodes, to show that one is the Service's.
 	Unproven
@@ -27,69 +27,86 @@ const (
 	Owned
 )
 
+// A namesake is a Service of the same namespace and name, in another cluster or at an earlier time.
+
 // Ownership judges a balancer by its name, tags and description. isAnnotated says
 // that load-balancer-id names it. whyNot is for the user, if the balancer turns out not to be the Service's.
 func (id Identity) Ownership(b *lbaas.Balancer, isAnnotated bool) (_ Ownership, whyNot string) {
 	uids := id.markedUIDs(b)
-	hasOtherClusterName := func(text string) bool { return id.isOwnName(text) && text != id.Name() }
 	switch {
-	case slices.Contains(uids, id.uid), slices.Contains(uids, id.adoptedUID):
+	case id.hasOwnOrAdoptedMark(b):
 		return Owned, ""
-	case len(uids) > 0:
-		return Foreign, fmt.Sprintf("it belongs to another Service of this name, with the UID %s; "+
-			"if that one is gone for good, set %s to that UID", uids[0], settings.KeyAdopt)
-	case b.Name == id.InTreeName():
+	case len(uids) > len(id.namesInOtherClusters(b)): // One of the marks is then from a cluster with our name.
+		return Foreign, fmt.Sprintf("it belongs to another Service of this name, with the UID %s, in a cluster of this name; "+
+			"to share it, the clusters need different values of --cluster-name; only if that Service is gone for good, set %s to that UID",
+			uids[0], settings.KeyAdopt)
+	case b.Name == id.InTreeName(), isAnnotated:
 		return Owned, ""
-	case hasOtherClusterName(b.Name), slices.ContainsFunc(b.Tags, hasOtherClusterName):
-		return Unproven, "it belongs to a Service of this name in a cluster of another name"
-	case isAnnotated:
-		return Owned, ""
-	case b.Name == id.Name():
+	case id.isNameOfNamesake(b.Name) && id.uses(b):
 		return Unproven, ""
 	}
 	return Foreign, ""
 }
 
 // markedUIDs returns the UIDs in those of a balancer's marks that are for this namespace and name.
-func (id Identity) markedUIDs(b *lbaas.Balancer) (uids []string) {
-	prefix := id.markPrefix()
-	for _, word := range slices.Concat(b.Tags, strings.Fields(b.Description)) {
-		if uid, ok := strings.CutPrefix(word, prefix); ok {
-			uids = append(uids, uid)
-		}
-	}
-	return uids
+func (id Identity) markedUIDs(b *lbaas.Balancer) []string {
+	return valuesAfter(id.markPrefix(), wordsOf(b))
 }
 
 // HasMarked reports whether a balancer has the Service's mark.
-func (id Identity) HasMarked(b *lbaas.Balancer) bool {
-	return slices.Contains(id.markedUIDs(b), id.uid)
+func (id Identity) HasMarked(b *lbaas.Balancer) bool { return slices.Contains(wordsOf(b), id.Mark()) }
+
+// NamesakeHasMarked reports whether a balancer has the mark of any Service with this namespace and name.
+func (id Identity) NamesakeHasMarked(b *lbaas.Balancer) bool { return len(id.markedUIDs(b)) > 0 }
+
+func (id Identity) hasOwnOrAdoptedMark(b *lbaas.Balancer) bool {
+	return slices.ContainsFunc(wordsOf(b), id.isOwnMark)
 }
 
-// isOwnName reports whether a name or tag is this Service's, whatever the cluster
-// was called. The suffix is enough, since no namespace or Service has an underscore in its name.
+func (id Identity) isOwnMark(word string) bool {
+	return word == id.Mark() || (id.adoptedUID != "" && word == id.markPrefix()+id.adoptedUID)
+}
+
+// isNameOfNamesake reports whether a name or tag is that of this Service, or of a namesake in any
+// cluster. The suffix is enough, since no namespace or Service has an underscore in its name.
+func (id Identity) isNameOfNamesake(text string) bool {
+	return text == id.Name() || (strings.HasPrefix(text, servicePrefix) && strings.HasSuffix(text, id.nameSuffix()))
+}
+
+// MayHaveServed reports whether a balancer's labels give a reason to look at it more closely.
+func (id Identity) MayHaveServed(b *lbaas.Balancer) bool {
+	return id.isNameOfNamesake(b.Name) || id.NamesakeHasMarked(b)
+}
+
+// isOwnName reports whether a name or tag is this Service's.
 func (id Identity) isOwnName(text string) bool {
-	return text == id.Name() || (strings.HasPrefix(text, servicePrefix) && strings.HasSuffix(text, id.NameSuffix()))
+	return text == id.Name() || (id.formerName != "" && text == id.formerName)
 }
 
-// isOwnTag reports whether we put a tag on a balancer for this Service, or for an earlier one of its name.
-func (id Identity) isOwnTag(tag string) bool {
-	return id.isOwnName(tag) || strings.HasPrefix(tag, id.markPrefix())
-}
+// isOwnTag reports whether a tag is on a balancer for this Service, or for the one that it adopts.
+func (id Identity) isOwnTag(tag string) bool { return id.isOwnName(tag) || id.isOwnMark(tag) }
 
 // createdFor reports whether the balancer was made for this Service, as opposed to shared with it.
 func (id Identity) createdFor(b *lbaas.Balancer) bool {
-	forAdopted := id.adoptedUID != "" && b.Name == inTreeName(id.adoptedUID)
-	return id.isOwnName(b.Name) || b.Name == id.InTreeName() || forAdopted
+	// A balancer without tags cannot be shared, so its mark is enough, even if someone has renamed it.
+	isMarkedWithoutTags := slices.ContainsFunc(strings.Fields(b.Description), id.isOwnMark)
+	return id.isOwnName(b.Name) || b.Name == id.InTreeName() || id.hasAdoptedInTreeName(b) || isMarkedWithoutTags
+}
+
+func (id Identity) hasAdoptedInTreeName(b *lbaas.Balancer) bool {
+	return id.adoptedUID != "" && b.Name == inTreeName(id.adoptedUID)
 }
 
 // isLabelled reports whether the balancer has the Service's mark or tag.
 func (id Identity) isLabelled(b *lbaas.Balancer) bool {
-	return id.HasMarked(b) || slices.ContainsFunc(b.Tags, id.isOwnName)
+	return id.hasOwnOrAdoptedMark(b) || slices.ContainsFunc(b.Tags, id.isOwnName)
 }
 
 // uses reports whether the Service is on the balancer already, as opposed to asking to share it.
 func (id Identity) uses(b *lbaas.Balancer) bool { return id.isLabelled(b) || id.createdFor(b) }
+
+// WouldJoin reports whether the Service would be a new user of the balancer.
+func (id Identity) WouldJoin(b *lbaas.Balancer) bool { return !id.uses(b) }
 
 // IsAttached reports whether the Service still has something on the balancer. A
 // balancer that the Service has left to other users keeps the Service's name, and does not count.
@@ -99,12 +116,7 @@ func (id Identity) IsAttached(b *lbaas.Balancer) bool {
 
 // otherUsers returns the tags of the other Services on a balancer or listener.
 func (id Identity) otherUsers(tags []string) []string {
-	return slices.DeleteFunc(slices.Clone(tags), func(tag string) bool { return !strings.HasPrefix(tag, servicePrefix) || id.isOwnName(tag) })
-}
-
-// TagsOfOthers returns, sorted, the tags of a balancer that are not this Service's.
-func (id Identity) TagsOfOthers(b *lbaas.Balancer) []string {
-	return slices.Sorted(slices.Values(replaceTags(b.Tags, id.isOwnTag)))
+	return slices.DeleteFunc(nameTags(tags), id.isOwnName)
 }
 
 // isSoleUser reports whether the balancer is this Service's to expose and to delete.
@@ -113,11 +125,12 @@ func (id Identity) isSoleUser(b *lbaas.Balancer) bool {
 	if len(id.otherUsers(b.Tags)) > 0 {
 		return false
 	}
-	if id.createdFor(b) {
-		return true
-	}
-	madeByKubernetes := strings.HasPrefix(b.Name, servicePrefix) || inTreePattern.MatchString(b.Name)
-	return madeByKubernetes && len(id.Listeners(b)) == len(b.Listeners)
+	return id.createdFor(b) || (isMadeByKubernetes(b) && len(id.Listeners(b)) == len(b.Listeners))
+}
+
+// isMadeByKubernetes goes by the name or, if someone has changed that, by the description.
+func isMadeByKubernetes(b *lbaas.Balancer) bool {
+	return strings.HasPrefix(b.Name, servicePrefix) || inTreePattern.MatchString(b.Name) || strings.HasPrefix(b.Description, balancerPrefix)
 }
 
 // Listeners returns the Service's own listeners on a balancer.
@@ -126,19 +139,38 @@ func (id Identity) Listeners(b *lbaas.Balancer) (own []*lbaas.Listener) {
 	for _, l := range b.Listeners {
 		// Old controllers gave listeners no tag, and some gave them no name.
 		looksOld := len(id.otherUsers(l.Tags)) == 0 && (l.Name == "" || strings.HasPrefix(l.Name, "listener_"))
-		if slices.ContainsFunc(l.Tags, id.isOwnName) || (createdForUs && looksOld) {
+		if slices.ContainsFunc(l.Tags, id.isOwnName) || (createdForUs && looksOld) || id.awaitsRename(b, l) {
 			own = append(own, l)
 		}
 	}
 	return own
 }
 
+// awaitsRename is true for a listener that has the cluster's old name, on a balancer that has the new one already.
+func (id Identity) awaitsRename(b *lbaas.Balancer, l *lbaas.Listener) bool {
+	// The description keeps the name that the cluster had when it made the balancer.
+	oldCluster, isDescribed := strings.CutPrefix(b.Description, id.descriptionPrefix())
+	return id.HasMarked(b) && slices.ContainsFunc(l.Tags, func(tag string) bool {
+		isFoundersName := isDescribed && tag == servicePrefix+oldCluster+id.nameSuffix() && id.createdFor(b)
+		return id.isNameOfNoOtherUser(b, tag) && (isFoundersName || id.hasPortOf(l))
+	})
+}
+
+// isNameOfNoOtherUser reports whether a name is a namesake's, and no other user of the balancer has it.
+func (id Identity) isNameOfNoOtherUser(b *lbaas.Balancer, name string) bool {
+	return id.isNameOfNamesake(name) && !slices.Contains(id.otherUsers(b.Tags), name)
+}
+
+func (id Identity) hasPortOf(l *lbaas.Listener) bool {
+	return slices.ContainsFunc(id.ports, func(p corev1.ServicePort) bool { return portKey(int(p.Port), string(p.Protocol)) == keyOf(l) })
+}
+
 // loosePools returns the Service's pools whose listener someone has deleted.
 func (id Identity) loosePools(b *lbaas.Balancer) (own []*lbaas.Pool) {
 	for _, p := range b.LoosePools {
-		_, owner, _ := strings.Cut(p.Name, servicePrefix)
+		_, owner, _ := strings.Cut(p.Name, servicePrefix) // A pool keeps its name when the cluster is renamed.
 		hasOldName := id.createdFor(b) && strings.HasPrefix(p.Name, "pool_"+b.Name)
-		if id.isOwnName(servicePrefix+owner) || hasOldName {
+		if id.isNameOfNoOtherUser(b, servicePrefix+owner) || hasOldName {
 			own = append(own, p)
 		}
 	}
@@ -166,41 +198,6 @@ func OnlyOurMembers(listeners []*lbaas.Listener, svc *corev1.Service, nodeAddres
 // HaveMembers reports whether any of the listeners has a member.
 func HaveMembers(listeners []*lbaas.Listener) bool {
 	return slices.ContainsFunc(listeners, func(l *lbaas.Listener) bool { return len(l.PoolOrZero().Members) > 0 })
-}
-
-// labelsWithService returns the labels that a balancer has while the Service uses it.
-func (id Identity) labelsWithService(b *lbaas.Balancer, caps Capabilities) lbaas.Labels {
-	labels := id.labelsWithoutService(b, caps)
-	if id.createdFor(b) && b.Name != id.InTreeName() {
-		labels.Name = id.Name() // It differs if the cluster was renamed.
-	}
-	if caps.Has(Tags) {
-		labels.Tags = append(labels.Tags, id.Name(), id.Mark())
-	} else {
-		labels.Description = Truncate(labels.Description, maxText-len(id.Mark())-1) + " " + id.Mark()
-	}
-	return labels
-}
-
-// labelsWithoutService returns the labels that a balancer has once the Service has left it.
-func (id Identity) labelsWithoutService(b *lbaas.Balancer, caps Capabilities) lbaas.Labels {
-	labels := lbaas.Labels{Name: b.Name}
-	labels.Description, _, _ = strings.Cut(b.Description, " "+id.markPrefix())
-	if caps.Has(Tags) {
-		labels.Tags = replaceTags(b.Tags, id.isOwnTag)
-	}
-	return labels
-}
-
-// replaceTags drops our tags, keeps those of others, and adds new ones. The
-// result is never nil, because nil would leave the tags in OpenStack as they are.
-func replaceTags(tags []string, isOurs func(string) bool, add ...string) []string {
-	kept := slices.DeleteFunc(append([]string{}, tags...), func(tag string) bool { return tag == "" || isOurs(tag) })
-	return append(kept, add...)
-}
-
-func sameTags(a, b []string) bool {
-	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
 }
 
 func setOf[T comparable](items []T) map[T]bool {

@@ -13,6 +13,7 @@ import (
 
 // The cases are those of "What is ours" in docs/loadbalancers.md.
 func TestOwnership(t *testing.T) {
+	const staging = "kube_service_staging_default_web"
 	id := observe(set(settings.KeyAdopt, "restored")).Identity
 	for _, c := range []struct {
 		name        string
@@ -27,7 +28,9 @@ func TestOwnership(t *testing.T) {
 		{"named by load-balancer-id", lbaas.Labels{Name: "made by hand"}, true, planner.Owned},
 		{"the in-tree name", lbaas.Labels{Name: "a5e7f98ba91bf4a27868351953113164"}, false, planner.Owned},
 		{"only the name", lbaas.Labels{Name: name}, false, planner.Unproven},
-		{"the name in another cluster", lbaas.Labels{Name: "kube_service_staging_default_web"}, true, planner.Unproven},
+		{"the name in another cluster", lbaas.Labels{Name: staging}, false, planner.Foreign},
+		{"another cluster's, to share", lbaas.Labels{Name: staging, Tags: []string{staging, markPrefix + "other"}}, true, planner.Owned},
+		{"a namesake's in our cluster too", lbaas.Labels{Tags: []string{staging, markPrefix + "other", name, markPrefix + "old"}}, true, planner.Foreign},
 		{"another Service's name", lbaas.Labels{Name: otherName}, false, planner.Foreign},
 	} {
 		got, _ := id.Ownership(&lbaas.Balancer{Labels: c.labels}, c.isAnnotated)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/regionstack/regionstack/internal/lbaas"
 	"github.com/regionstack/regionstack/internal/neutron"
+	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
 )
 
 // ReleaseSteps takes the Service off its balancer, and deletes that if no other
@@ -28,7 +29,9 @@ func ReleaseSteps(o *Observed, isAnnotated bool) ([]Step, error) {
 	}
 	// Floating IPs go before the balancer, since only its port shows whose they are.
 	for _, ip := range floatingIPsToGiveUp(o.Floating) {
-		l.giveUpFloatingIP(o, ip)
+		if released := l.giveUpFloatingIP(o, ip); !released && !o.Caps.Has(DeleteDetachesFloatingIP) {
+			l.detachFloatingIP(ip)
+		}
 	}
 	if b != nil {
 		l.deleteBalancer(o)
@@ -65,16 +68,37 @@ func leaveSharedBalancer(o *Observed) ([]Step, error) {
 	return l.steps, nil
 }
 
-// ReleaseNeedsMonitors reports whether ReleaseSteps must know the status of the Service's monitors.
-func (o *Observed) ReleaseNeedsMonitors() bool {
+// WarnIfLeftBehind is for a release. It tells the user of a balancer that loses its last Service, and stays.
+func (o *Observed) WarnIfLeftBehind(found *findings.Findings) {
+	b := o.Balancer
+	if o.isSoleUser() || len(o.Identity.otherUsers(b.Tags)) > 0 {
+		return
+	}
+	reason := "neither its name nor its description shows that Kubernetes has made it"
+	if isMadeByKubernetes(b) {
+		reason = "it has listeners that no Service has made"
+	}
+	found.Warn(findings.LeftBehind, "load balancer %s has no Service any more, and stays with its addresses, since %s: delete it if it is not needed", b.ID, reason)
+}
+
+// ReleaseNeedsPools reports whether ReleaseSteps must know the members of the Service's pools, or the status of their monitors.
+func (o *Observed) ReleaseNeedsPools() bool {
 	deletesPoolsSingly := !o.isSoleUser() || !o.deletesInCascade()
-	return deletesPoolsSingly && !o.Caps.Has(WritesToPendingMonitors)
+	isOneRequest := o.Caps.Has(WritesToPendingMonitors) && o.Caps.Has(PoolDeleteTakesMembers)
+	return deletesPoolsSingly && !isOneRequest
 }
 
 func (o *Observed) deletesInCascade() bool {
 	// Octavia lets a balancer in ERROR go only as a whole.
 	wantsCascade := ptr.Deref(o.Settings.Config.CascadeDelete, true) || o.Balancer.Status == lbaas.Failed
 	return wantsCascade && o.Caps.Has(CascadeDelete)
+}
+
+// DeletionSteps deletes a balancer with all its children, whoever they belong to.
+func DeletionSteps(o *Observed) []Step {
+	var l stepList
+	l.deleteBalancer(o)
+	return l.steps
 }
 
 func (l *stepList) deleteBalancer(o *Observed) {
@@ -101,9 +125,7 @@ func ReplacementSteps(o *Observed, hasServed bool) ([]Step, error) {
 	if b.Status != lbaas.Failed || !isOursAlone || mayHaveClients {
 		return nil, BrokenError(b, o.Caps)
 	}
-	var l stepList
-	l.deleteBalancer(o)
-	return l.steps, nil
+	return DeletionSteps(o), nil
 }
 
 // BrokenError is the error for a balancer that is neither ACTIVE nor pending.

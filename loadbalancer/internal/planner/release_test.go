@@ -13,7 +13,8 @@ import (
 
 func TestRelease(t *testing.T) {
 	noCascade := func(o *planner.Observed) { o.Settings.Config.CascadeDelete = new(false) }
-	madeByHand := func(o *planner.Observed) { o.Balancer.Name = "made by hand" }
+	renamed := func(o *planner.Observed) { o.Balancer.Name = "named by hand" }
+	undescribed := func(o *planner.Observed) { o.Balancer.Description = "" }
 	olderAddress := func(o *planner.Observed) {
 		o.Floating.Attached[0].Created = "2020-01-01T00:00:00"
 		o.Service.CreationTimestamp = metav1.Date(2021, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -34,7 +35,8 @@ func TestRelease(t *testing.T) {
 		{"without cascade", edits{noCascade}, "ReleaseFloatingIP DeletePool DeleteListener DeleteBalancer"},
 		{"in ERROR it goes as a whole", edits{noCascade, inError}, "ReleaseFloatingIP DeleteBalancer"},
 		{"shared", edits{shared}, "DeletePool DeleteListener RelabelBalancer"},
-		{"not made by Kubernetes", edits{madeByHand}, "DeletePool DeleteListener RelabelBalancer"},
+		{"renamed by hand", edits{renamed}, "ReleaseFloatingIP DeleteBalancer"},
+		{"not made by Kubernetes", edits{renamed, undescribed}, "DeletePool DeleteListener RelabelBalancer"},
 	} {
 		o := observe(c.edits...)
 		steps, err := planner.ReleaseSteps(o, false)

@@ -37,9 +37,12 @@ const (
 
 func (s Step) String() string { return fmt.Sprintf("%s %s %s", s.Action, s.Op.Resource(), s.Detail) }
 
-// ChangesBalancer reports whether the step goes to Octavia or Neutron-LBaaS. Those
-// take a write only while the balancer is not pending, and each write makes it pending.
+// ChangesBalancer reports whether the step writes to the Service's balancer or one of its children.
+// That is possible only while the balancer is not pending, and each write makes it pending.
 func (s Step) ChangesBalancer() bool {
+	if _, isOnTwin := s.Op.(OnTwin); isOnTwin {
+		return false
+	}
 	switch s.Op.Resource() {
 	case Balancer, Listener, Pool, Member, Monitor:
 		return true
@@ -86,6 +89,7 @@ const (
 	Group      Resource = "security group"
 	Rule       Resource = "security group rule"
 	Port       Resource = "port"
+	Tag        Resource = "tag"
 )
 
 // stepList collects steps.

@@ -19,7 +19,7 @@ type (
 	balancerReader interface {
 		Get(ctx context.Context, id string) (*lbaas.Balancer, error)
 		Named(ctx context.Context, name string) ([]*lbaas.Balancer, error)
-		NamedLike(ctx context.Context, suffix string) ([]*lbaas.Balancer, error)
+		All(ctx context.Context) ([]*lbaas.Balancer, error)
 		Tagged(ctx context.Context, tag string) ([]*lbaas.Balancer, error)
 		InStatus(ctx context.Context, status lbaas.Status) ([]*lbaas.Balancer, error)
 		ReadListeners(ctx context.Context, b *lbaas.Balancer) error
@@ -38,6 +38,8 @@ type (
 		FloatingIPAt(ctx context.Context, address netip.Addr) (*neutron.FloatingIP, error)
 		Group(ctx context.Context, id string) (neutron.Group, error)
 		GroupsNamed(ctx context.Context, names ...string) ([]neutron.Group, error)
+		GroupsTagged(ctx context.Context, tag string) ([]neutron.Group, error)
+		GatewayNetworks(ctx context.Context, subnetID string) ([]string, error)
 		RulesAdmitting(ctx context.Context, groupID string) ([]neutron.Rule, error)
 	}
 )
@@ -47,6 +49,8 @@ type backend struct {
 	api  lbaas.API
 	read balancerReader
 }
+
+func (b backend) hasTags() bool { return planner.Capabilities{API: b.api}.Has(planner.Tags) }
 
 func (r *Reconciler) openBackend(ctx context.Context, neutron bool) (backend, error) {
 	client, err := r.backends.Open(ctx, r.region, neutron)

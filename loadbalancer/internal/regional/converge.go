@@ -162,6 +162,9 @@ func (p *pass) planBalancer(ctx context.Context) (*Work, error) {
 		w.leavesMembers = planner.HaveMembers(d.Balancer.Listeners)
 	}
 	p.planGroup(ctx, o, w, p.ownGroupNeeds(ctx, o, d, w))
+	if d.Findings.Err == nil {
+		p.planTwins(ctx, w)
+	}
 	return w, nil
 }
 

@@ -31,7 +31,7 @@ func Example() {
 	svc.Namespace = "default"
 	svc.Name = "web"
 	svc.Annotations = map[string]string{settings.KeySubnet: cloud.Region("east").Network("private").Subnets[0].ID}
-	req := regional.Request{Task: regional.Converge, Access: regional.DryRun, Service: svc, Identity: planner.Identify("kubernetes", svc)}
+	req := regional.Request{Task: regional.Converge, Access: regional.DryRun, Service: svc, Identity: planner.Identify(planner.Cluster{Name: "kubernetes"}, svc)}
 	req.Settings = settings.Parse(svc, []string{"east"}, &req.Findings).For(settings.Region{Name: "east", IsHome: true}, &req.Findings)
 
 	result := reconciler.Reconcile(context.Background(), req)

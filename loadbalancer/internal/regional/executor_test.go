@@ -27,7 +27,7 @@ func stepOfEachKind(t *testing.T) (steps []planner.Step) {
 		planner.CreateMonitor{}, planner.UpdateMonitor{}, planner.DeleteMonitor{},
 		planner.AllocateFloatingIP{}, planner.AttachFloatingIP{}, planner.DetachFloatingIP{}, planner.DescribeFloatingIP{}, planner.ReleaseFloatingIP{},
 		planner.CreateGroup{}, planner.DeleteDefaultRules{}, planner.DeleteGroup{}, planner.CreateRule{}, planner.DeleteRule{},
-		planner.JoinGroup{}, planner.LeaveGroup{}, planner.UntagPort{},
+		planner.JoinGroup{}, planner.LeaveGroup{}, planner.UntagPort{}, planner.AddTag{}, planner.RemoveTag{},
 	} {
 		steps = append(steps, planner.Step{Op: op})
 		listed = append(listed, reflect.TypeOf(op).Name())

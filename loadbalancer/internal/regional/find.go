@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 
 	"k8s.io/utils/ptr"
@@ -23,12 +24,15 @@ import (
 // pass is a request, together with what find has found for it.
 type pass struct {
 	reconciler *Reconciler
-	req        Request
-	network    networkReader
+	// req has the identity that the Service has on its balancer.
+	req     Request
+	network networkReader
 	// backend has the balancer, or is the one for a new balancer. It is zero if the region has load balancers turned off.
 	backend backend
 	// balancer is nil if the Service has none in the region. Its children have not been read.
 	balancer *lbaas.Balancer
+	// twins are the other balancers that have the Service's mark.
+	twins []*lbaas.Balancer
 	// findings holds those of the request, and what find has added.
 	findings findings.Findings
 }
@@ -52,11 +56,15 @@ func (r *Reconciler) find(ctx context.Context, req Request) (*pass, error) {
 	if fallsBackToOctavia && !req.Entry.HasServed() {
 		p.findings.Warn(findings.SettingIgnored, "use-octavia is false, and Neutron lacks the extension lbaasv2, so Octavia is used")
 	}
-	f := finder{req: req, network: p.network}
+	f := finder{req: req, network: p.network, identities: map[string]planner.Identity{}}
 	if p.balancer, p.backend, err = f.searchBackends(ctx, r, prefersNeutron); err != nil {
 		return nil, err
 	}
 	p.findings.Add(f.checkAnnotatedID(p.balancer))
+	if p.balancer != nil {
+		p.req.Identity = f.identities[p.balancer.ID].Among(p.balancer, req.IsInCluster)
+		p.twins = slices.DeleteFunc(f.marked, func(b *lbaas.Balancer) bool { return b.ID == p.balancer.ID })
+	}
 	return p, nil
 }
 
@@ -64,6 +72,14 @@ func (r *Reconciler) find(ctx context.Context, req Request) (*pass, error) {
 type finder struct {
 	req     Request
 	network networkReader
+	// marked holds the balancers with the Service's mark, on the last backend that was searched.
+	marked []*lbaas.Balancer
+	// identities holds, by its ID, the identity that the Service has on each balancer that is its own.
+	identities map[string]planner.Identity
+	// copiedFrom is the balancer that load-balancer-id names, if that annotation was copied from another Service.
+	copiedFrom *lbaas.Balancer
+	// unadopted is a balancer that adopt-cluster may mean, but where the namesake may be another cluster's.
+	unadopted *lbaas.Balancer
 	// whyNotAnnotated says why the balancer that load-balancer-id names is not the Service's, if it is not.
 	whyNotAnnotated string
 	// emptyNamesakeID is a balancer with the Service's name and no members, so that nothing shows whose it is.
@@ -93,7 +109,7 @@ func (f *finder) searchBackends(ctx context.Context, r *Reconciler, prefersNeutr
 		if errors.Is(err, regions.ErrNoEndpoint) {
 			// A catalog can lose an entry for a while. That does not prove that the balancer has gone.
 			hasServedThere := f.req.Entry.ServedID != "" && neutron == f.req.Entry.Neutron
-			if neutron == prefersNeutron || hasServedThere {
+			if (neutron == prefersNeutron || hasServedThere) && !f.leavesUntouchedRegion() {
 				missingEndpoint = fmt.Errorf("%w; if the region has no Octavia, set use-octavia or enabled to false in its [LoadBalancer] section", err)
 			}
 			continue
@@ -111,61 +127,90 @@ func (f *finder) searchBackends(ctx context.Context, r *Reconciler, prefersNeutr
 	return nil, preferred, missingEndpoint
 }
 
-// query is one way to list candidates.
-type query struct {
-	list func(ctx context.Context, key string) ([]*lbaas.Balancer, error)
-	key  string
+func (f *finder) isLeaving() bool { return f.req.Task == Release || f.req.Task == Keep }
+
+// leavesUntouchedRegion reports whether the Service is to have no balancer here, and nothing shows that it ever had one.
+func (f *finder) leavesUntouchedRegion() bool {
+	e := f.req.Entry
+	return f.isLeaving() && !e.Stored && !e.HasServed() && e.AnnotatedID == ""
 }
 
-// queries returns the most reliable first.
-func (f *finder) queries(in backend) (all []query) {
+// query is one way to list candidates.
+type query func(ctx context.Context) ([]*lbaas.Balancer, error)
+
+// queries returns the most reliable first. listed is the result of the first request, which it need not repeat.
+func (f *finder) queries(in backend, listed []*lbaas.Balancer) (all []query) {
 	entry := f.req.Entry
 	id := f.req.Identity
-	byID := func(ctx context.Context, id string) ([]*lbaas.Balancer, error) { return f.getByID(ctx, in, id) }
-	if entry.ServedID != "" {
-		all = append(all, query{byID, entry.ServedID})
+	given := func(balancers []*lbaas.Balancer) query {
+		return func(context.Context) ([]*lbaas.Balancer, error) { return balancers, nil }
 	}
-	if entry.AnnotatedID != "" && entry.AnnotatedID != entry.ServedID {
-		all = append(all, query{byID, entry.AnnotatedID})
+	named := func(name string) query {
+		return func(ctx context.Context) ([]*lbaas.Balancer, error) { return in.read.Named(ctx, name) }
 	}
-	if (planner.Capabilities{API: in.api}).Has(planner.Tags) {
-		all = append(all, query{in.read.Tagged, id.Mark()})
+	for _, recorded := range slices.Compact([]string{entry.ServedID, entry.AnnotatedID}) {
+		if i := slices.IndexFunc(listed, func(b *lbaas.Balancer) bool { return strings.EqualFold(b.ID, recorded) }); i >= 0 {
+			all = append(all, given(listed[i:i+1]))
+		} else if recorded != "" {
+			all = append(all, func(ctx context.Context) ([]*lbaas.Balancer, error) { return f.getByID(ctx, in, recorded) })
+		}
 	}
-	all = append(all, query{in.read.Named, id.Name()}, query{in.read.Named, id.InTreeName()})
-	if entry.InheritsStatus {
-		// Another controller made its balancer, perhaps when the cluster had another name.
-		all = append(all, query{in.read.NamedLike, id.NameSuffix()})
+	all = append(all, given(f.marked))
+	if in.hasTags() {
+		all = append(all, named(id.Name()))
+	} else {
+		all = append(all, given(listed))
+	}
+	all = append(all, named(id.InTreeName()))
+	if entry.InheritsStatus || (id.Adopts() && !entry.HasServed()) {
+		// The balancer was made by another controller or for another cluster, and can have any name.
+		all = append(all, func(ctx context.Context) ([]*lbaas.Balancer, error) {
+			balancers, err := in.read.All(ctx)
+			return slices.DeleteFunc(balancers, func(b *lbaas.Balancer) bool { return !id.MayHaveServed(b) }), err
+		})
 	}
 	return all
 }
 
+// listLikely is the first request. It finds the Service's balancer as a read by ID would, and shows its twins too.
+func (f *finder) listLikely(ctx context.Context, in backend) ([]*lbaas.Balancer, error) {
+	if in.hasTags() {
+		return in.read.Tagged(ctx, f.req.Identity.Mark())
+	}
+	return in.read.Named(ctx, f.req.Identity.Name())
+}
+
 // searchBackend stops at the first query that gives a balancer of the Service.
 func (f *finder) searchBackend(ctx context.Context, in backend) (*lbaas.Balancer, error) {
-	for _, q := range f.queries(in) {
-		candidates, err := q.list(ctx, q.key)
+	listed, err := f.listLikely(ctx, in)
+	if err != nil {
+		return nil, err
+	}
+	isUnmarked := func(b *lbaas.Balancer) bool { return !f.req.Identity.HasMarked(b) }
+	f.marked = slices.DeleteFunc(slices.Clone(listed), isUnmarked)
+
+	for _, list := range f.queries(in, listed) {
+		candidates, err := list(ctx)
 		if err != nil {
 			return nil, err
 		}
-		var owned []*lbaas.Balancer
-		for _, b := range candidates {
-			isOwned, err := f.isOwned(ctx, in, b)
-			if err != nil {
-				return nil, err
-			}
-			if isOwned {
-				owned = append(owned, b)
-			}
-		}
-		if len(owned) == 0 {
+		owned, err := f.ownedAmong(ctx, in, candidates)
+		switch {
+		case err != nil:
+			return nil, err
+		case len(owned) == 0:
 			continue
-		}
-		// Twins that have the Service's mark can be deleted one after the other.
-		canTakeAny := f.req.Task == Release && f.req.Identity.HasMarked(owned[0])
-		if len(owned) > 1 && !canTakeAny {
+		case len(owned) == 1:
+			return owned[0], nil
+		case slices.ContainsFunc(owned, isUnmarked):
 			return nil, fmt.Errorf("load balancers %s and %s both fit the Service: set %s to the right one, or delete the other",
 				owned[0].ID, owned[1].ID, settings.KeyID)
 		}
-		return owned[0], nil
+		twins, err := readTwins(ctx, f.network, f.req, owned)
+		if err != nil {
+			return nil, err
+		}
+		return planner.BestTwin(twins), nil
 	}
 	return nil, nil
 }
@@ -188,63 +233,17 @@ func (f *finder) getByID(ctx context.Context, in backend, id string) ([]*lbaas.B
 	return []*lbaas.Balancer{b}, nil
 }
 
-func (f *finder) isOwned(ctx context.Context, in backend, b *lbaas.Balancer) (owned bool, err error) {
-	// A Service that is leaving the region does not join a shared balancer there, and has nothing on it to release.
-	isLeaving := f.req.Task == Release || f.req.Task == Keep
-	if isLeaving && !f.req.Identity.IsAttached(b) {
-		return false, nil
-	}
-	isAnnotated := strings.EqualFold(b.ID, f.req.Entry.AnnotatedID)
-	ownership, whyNot := f.req.Identity.Ownership(b, isAnnotated)
-	owned = ownership == planner.Owned
-
-	// A Service has one balancer in a region. Once we know which, a namesake is
-	// someone else's, even if it has the Service's address or members.
-	knownID := cmp.Or(f.req.Entry.ServedID, f.req.Entry.AnnotatedID, f.req.LastSeenID)
-	mayBeTheOne := isAnnotated || knownID == "" || strings.EqualFold(knownID, b.ID)
-	if ownership == planner.Unproven && mayBeTheOne {
-		owned, err = f.hasServedThisService(ctx, in, *b)
-	}
-	if !owned && isAnnotated {
-		f.whyNotAnnotated = whyNot
-	}
-	return owned, err
-}
-
-// hasServedThisService looks for proof in an unmarked balancer's addresses, and then in its members.
-func (f *finder) hasServedThisService(ctx context.Context, in backend, b lbaas.Balancer) (bool, error) {
-	svc := f.req.Service
-	if len(svc.Status.LoadBalancer.Ingress) > 0 && b.PortID != "" {
-		floating, err := f.network.FloatingIPsOn(ctx, b.PortID)
-		if err != nil {
-			return false, err
-		}
-		for _, address := range planner.AddressesOf(&b, floating) {
-			// The status alone is not enough, since another region may have the same private address.
-			isOfThisRegion := f.req.Entry.InheritsStatus || address == f.req.Entry.Address
-			if isOfThisRegion && placement.InStatus(svc, address) {
-				return true, nil
-			}
-		}
-	}
-	if err := in.read.ReadListeners(ctx, &b); err != nil {
-		return false, err
-	}
-	listeners := f.req.Identity.Listeners(&b)
-	if err := in.read.ReadPools(ctx, &b, listeners, false); err != nil {
-		return false, err
-	}
-	if b.Name == f.req.Identity.Name() && !planner.HaveMembers(listeners) {
-		f.emptyNamesakeID = b.ID
-	}
-	return planner.OnlyOurMembers(listeners, svc, f.req.ClusterAddresses()), nil
-}
-
 // checkAnnotatedID returns an error if load-balancer-id does not agree with what
 // was found, or if it is needed to decide. The error keeps a balancer from being made.
 func (f *finder) checkAnnotatedID(found *lbaas.Balancer) error {
 	e := f.req.Entry
 	switch {
+	case found == nil && f.unadopted != nil:
+		return fmt.Errorf("load balancer %s is shared with another cluster, so it is not known whether its Service of this name was in the one that adopt-cluster names: "+
+			"if it was, set %s to %s; if not, remove adopt-cluster once the other Services have their addresses",
+			f.unadopted.ID, settings.KeyAdopt, f.req.Identity.AdoptableUID(f.unadopted))
+	case found == nil && f.copiedFrom != nil:
+		return copiedAnnotationsError(f.copiedFrom, f.req.Identity)
 	case found == nil && e.InheritsStatus && f.emptyNamesakeID != "":
 		return fmt.Errorf("load balancer %s has the Service's name, but neither its address nor members, and may be half deleted: "+
 			"set %s to that ID to use it, or delete it to get a new one", f.emptyNamesakeID, settings.KeyID)
@@ -258,4 +257,14 @@ func (f *finder) checkAnnotatedID(found *lbaas.Balancer) error {
 	}
 	return fmt.Errorf("%s is %q, and %s: correct the annotation, or remove it to get a new balancer",
 		settings.KeyID, e.AnnotatedID, cmp.Or(f.whyNotAnnotated, "the region has no such balancer"))
+}
+
+func copiedAnnotationsError(b *lbaas.Balancer, id planner.Identity) error {
+	err := fmt.Errorf("load balancer %s is another Service's, and the annotations that name it were copied from that Service: "+
+		"remove %s, %s and %s, with any suffix; to share that balancer, keep only the last",
+		b.ID, settings.KeyPlacedIn, settings.KeyAddress, settings.KeyID)
+	if id.NamesakeHasMarked(b) {
+		return fmt.Errorf("%w; if this cluster was restored from a backup, set adopt-cluster in the config instead", err)
+	}
+	return err
 }

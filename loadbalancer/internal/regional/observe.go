@@ -62,7 +62,7 @@ func (p *pass) observe(ctx context.Context, o *planner.Observed) error {
 		return err
 	}
 	if o.NeedsNewFloatingIP() {
-		err := p.chooseFloatingNetwork(ctx, o)
+		err := p.chooseFloatingSources(ctx, o)
 		o.Findings.Add(err)
 	}
 	if err := p.checkCertificate(ctx, o); err != nil {
@@ -76,6 +76,11 @@ func (p *pass) observe(ctx context.Context, o *planner.Observed) error {
 // and most passes do without them. So it decides first, and decides again with
 // the ports only if members are added or security groups are managed.
 func (p *pass) decide(ctx context.Context, o *planner.Observed) (*planner.Desired, error) {
+	if o.HasChoiceOfAddresses() {
+		if err := p.readSourceSubnets(ctx, o); err != nil {
+			return nil, err
+		}
+	}
 	desired := planner.Decide(o)
 	added := desired.AddedMembers()
 	managesGroups := o.Settings.Config.ManageSecurityGroups
@@ -83,14 +88,11 @@ func (p *pass) decide(ctx context.Context, o *planner.Observed) (*planner.Desire
 		return desired, nil
 	}
 
-	var err error
-	if id := o.Settings.Networks.MemberSubnetID; id != "" {
-		o.MemberSubnet, err = p.subnet(ctx, id)
-		if errors.Is(err, rest.ErrNotFound) {
-			o.Findings.Fail("member-subnet-id: %v", err)
-		} else if err != nil {
-			return nil, err
-		}
+	err := p.readMemberSubnet(ctx, o)
+	if errors.Is(err, rest.ErrNotFound) {
+		o.Findings.Fail("member-subnet-id: %v", err)
+	} else if err != nil {
+		return nil, err
 	}
 	o.Findings.Add(o.Settings.Require(settings.KeyMemberSubnet))
 
@@ -104,6 +106,31 @@ func (p *pass) decide(ctx context.Context, o *planner.Observed) (*planner.Desire
 		return nil, err
 	}
 	return planner.Decide(o), nil
+}
+
+func (p *pass) readMemberSubnet(ctx context.Context, o *planner.Observed) (err error) {
+	if id := o.Settings.Networks.MemberSubnetID; id != "" {
+		o.MemberSubnet, err = p.subnet(ctx, id)
+	}
+	return err
+}
+
+// readSourceSubnets reads those from which the balancer sends. One that the project cannot see decides nothing.
+func (p *pass) readSourceSubnets(ctx context.Context, o *planner.Observed) error {
+	if err := p.readMemberSubnet(ctx, o); err != nil && !errors.Is(err, rest.ErrNotFound) {
+		return err
+	}
+	for _, id := range o.VIPSubnets {
+		if id == "" || o.Caps.Has(planner.PlugsMemberSubnets) {
+			continue
+		}
+		subnet, err := p.subnet(ctx, id)
+		if err != nil && !errors.Is(err, rest.ErrNotFound) {
+			return err
+		}
+		o.VIPPrefixes = append(o.VIPPrefixes, subnet.CIDR)
+	}
+	return nil
 }
 
 func (p *pass) readListeners(ctx context.Context, o *planner.Observed) error {

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/regionstack/regionstack/internal/lbaas"
 	"github.com/regionstack/regionstack/internal/neutron"
 	"github.com/regionstack/regionstack/internal/rest"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
@@ -25,6 +26,9 @@ func (p *pass) readGroup(ctx context.Context, o *planner.Observed) error {
 		return err
 	}
 	slices.SortStableFunc(groups, func(a, b neutron.Group) int { return slices.Index(names, a.Name) - slices.Index(names, b.Name) })
+	if groups, err = p.withAdoptedGroups(ctx, o.Identity, groups); err != nil {
+		return err
+	}
 	o.Group = planner.ObservedGroup{Groups: groups, Ports: map[string][]neutron.Port{}}
 	for _, g := range groups {
 		if o.Group.Ports[g.ID], err = p.network.PortsIn(ctx, g.ID); err != nil {
@@ -32,6 +36,53 @@ func (p *pass) readGroup(ctx context.Context, o *planner.Observed) error {
 		}
 	}
 	return nil
+}
+
+// withAdoptedGroups adds those that the Service had in the cluster that adopt-cluster names.
+// Their names have a UID, which no balancer shows any more once it has been adopted.
+func (p *pass) withAdoptedGroups(ctx context.Context, id planner.Identity, groups []neutron.Group) ([]neutron.Group, error) {
+	tag := id.AdoptedClusterTag()
+	if tag == "" {
+		return groups, nil
+	}
+	tagged, err := p.network.GroupsTagged(ctx, tag)
+	if rest.Status(err) == http.StatusBadRequest { // This Neutron has no tags.
+		return groups, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, g := range tagged {
+		if !id.IsNamesakesGroup(g) || slices.ContainsFunc(groups, func(known neutron.Group) bool { return known.ID == g.ID }) {
+			continue
+		}
+		switch isNeeded, err := p.servesAnotherBalancer(ctx, g); {
+		case err != nil:
+			return nil, err
+		case !isNeeded:
+			groups = append(groups, g)
+		}
+	}
+	return groups, nil
+}
+
+// servesAnotherBalancer reports whether a namesake's group belongs with a balancer that the Service has not adopted.
+func (p *pass) servesAnotherBalancer(ctx context.Context, g neutron.Group) (bool, error) {
+	uids := planner.OriginOfGroup(g).ServiceUIDs
+	if p.backend.read == nil || len(uids) == 0 {
+		return false, nil
+	}
+	list := p.backend.read.All
+	if p.backend.hasTags() {
+		list = func(ctx context.Context) ([]*lbaas.Balancer, error) {
+			return p.backend.read.Tagged(ctx, p.req.Identity.MarkOf(uids[0]))
+		}
+	}
+	balancers, err := list(ctx)
+	return slices.ContainsFunc(balancers, func(b *lbaas.Balancer) bool {
+		isOwn := p.balancer != nil && b.ID == p.balancer.ID
+		return !isOwn && slices.Contains(planner.OriginOfBalancer(b).ServiceUIDs, uids[0])
+	}), err
 }
 
 // sourceCIDRs returns the prefixes of the subnets from which the balancer reaches its members, by the subnet's ID.

@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/regionstack/regionstack/internal/lbaas"
 	"github.com/regionstack/regionstack/internal/neutron"
+	"github.com/regionstack/regionstack/internal/rest"
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
 	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
@@ -33,8 +35,7 @@ func (p *pass) chooseVIP(ctx context.Context, o *planner.Observed) error {
 		if err != nil {
 			return err
 		}
-		if i := slices.IndexFunc(subnets, func(s neutron.Subnet) bool { return familyOf(s) != mainFamily }); i >= 0 {
-			additional := subnets[i]
+		if additional, exists := bestSubnet(o, subnets, otherFamily(mainFamily)); exists {
 			o.VIPSubnets[familyOf(additional)] = additional.ID
 			// A floating IP leads to the main port, so that must be the one with the IPv4 address.
 			if mainFamily == corev1.IPv6Protocol && !o.Caps.Has(planner.OnePortForAllVIPs) {
@@ -56,6 +57,29 @@ func (p *pass) chooseVIP(ctx context.Context, o *planner.Observed) error {
 }
 
 func familyOf(s neutron.Subnet) corev1.IPFamily { return planner.FamilyOf(s.CIDR.Addr()) }
+
+func otherFamily(family corev1.IPFamily) corev1.IPFamily {
+	if family == corev1.IPv4Protocol {
+		return corev1.IPv6Protocol
+	}
+	return corev1.IPv4Protocol
+}
+
+// holdsAskedVIP reports whether the Service asks for an address of the balancer's own, in this subnet.
+func holdsAskedVIP(o *planner.Observed, s neutron.Subnet) bool {
+	return o.Settings.AddressIsVIP() && s.CIDR.Contains(o.Settings.Address)
+}
+
+// bestSubnet returns the one of a family that holds the address which the Service asks for, and else the first.
+func bestSubnet(o *planner.Observed, subnets []neutron.Subnet, family corev1.IPFamily) (best neutron.Subnet, exists bool) {
+	for _, s := range subnets {
+		if familyOf(s) == family && (!exists || holdsAskedVIP(o, s)) {
+			best = s
+			exists = true
+		}
+	}
+	return best, exists
+}
 
 // chooseMainSubnet puts the port, subnet or network of the main address in NewVIP, and returns its subnet.
 func (p *pass) chooseMainSubnet(ctx context.Context, o *planner.Observed, family corev1.IPFamily) (neutron.Subnet, error) {
@@ -94,8 +118,8 @@ func (p *pass) useNetwork(ctx context.Context, o *planner.Observed, networkID st
 		return neutron.Subnet{}, err
 	}
 	guess := neutron.Subnet{NetworkID: networkID}
-	if i := slices.IndexFunc(subnets, func(s neutron.Subnet) bool { return familyOf(s) == family }); i >= 0 {
-		guess = subnets[i]
+	if best, exists := bestSubnet(o, subnets, family); exists {
+		guess = best
 	}
 	backendNeedsSubnet := family == corev1.IPv6Protocol || !o.Caps.Has(planner.VIPNetwork)
 	if backendNeedsSubnet && guess.ID != "" {
@@ -147,60 +171,114 @@ func (p *pass) subnetOfNodes(ctx context.Context, o *planner.Observed, family co
 	if len(ids) == 0 {
 		return "", fmt.Errorf("no Node with an %s address is in this region to show the balancer's subnet: add one, or set subnet-id", family)
 	}
-	return p.pickDetected("subnet-id", ids)
-}
-
-// pickDetected chooses a value for a key that is not set. There must be exactly
-// one candidate, except in the default region, where clusters rely on getting the first.
-func (p *pass) pickDetected(key string, ids []string) (string, error) {
-	if len(ids) > 1 && !p.reconciler.isDefault {
-		return "", fmt.Errorf("%s could be any of %q: set it for this region", key, ids)
+	if len(ids) > 1 && o.Settings.AddressIsVIP() {
+		for _, id := range ids {
+			if subnet, err := p.subnet(ctx, id); err != nil || holdsAskedVIP(o, subnet) {
+				return id, err
+			}
+		}
 	}
-	return ids[0], nil
+	if len(ids) > 1 && !o.Settings.Internal && family == corev1.IPv4Protocol {
+		if ids, err = p.preferRouted(ctx, ids); err != nil {
+			return "", err
+		}
+	}
+	return ids[0], p.checkUnambiguous("subnet-id", ids)
 }
 
-// chooseFloatingNetwork says where a new floating IP is allocated. It leaves the network empty if the region has none.
-func (p *pass) chooseFloatingNetwork(ctx context.Context, o *planner.Observed) error {
+// preferRouted returns those of the subnets from which a router is known to lead to an external network, or all if there are none.
+func (p *pass) preferRouted(ctx context.Context, subnetIDs []string) (routed []string, _ error) {
+	for _, id := range subnetIDs {
+		networkIDs, err := p.network.GatewayNetworks(ctx, id)
+		if err != nil && !rest.Refused(err) {
+			return nil, err
+		}
+		if len(networkIDs) > 0 {
+			routed = append(routed, id)
+		}
+	}
+	if len(routed) == 0 {
+		return subnetIDs, nil
+	}
+	return routed, nil
+}
+
+// checkUnambiguous is for a key that is not set. There must be exactly one
+// candidate, except in the default region, where clusters rely on getting the first.
+func (p *pass) checkUnambiguous(key string, ids []string) error {
+	if len(ids) > 1 && !p.reconciler.isDefault {
+		return fmt.Errorf("%s could be any of %q: set it for this region", key, ids)
+	}
+	return nil
+}
+
+// chooseFloatingSources says where a new floating IP is allocated. It gives no source if the region has no external network.
+func (p *pass) chooseFloatingSources(ctx context.Context, o *planner.Observed) error {
 	if err := o.Settings.Require(settings.KeyFloatingNetwork, settings.KeyFloatingSubnet); err != nil {
 		return err
 	}
-	networks := o.Settings.Networks
-	floating := &o.Floating
-	floating.NetworkID = networks.FloatingNetworkID
-	if floating.NetworkID == "" {
-		ids, err := p.reconciler.externalNetworks.Get(ctx, "", p.listExternalNetworks)
-		if err != nil {
-			o.Findings.Warn(findings.NetworkSearchFailed, "cannot list the external networks: %v", err)
-		}
-		if len(ids) == 0 {
-			return err
-		}
-		if floating.NetworkID, err = p.pickDetected("floating-network-id", ids); err != nil {
-			return err
-		}
-	}
-
-	if networks.FloatingSubnetID != "" {
-		floating.SubnetIDs = []string{networks.FloatingSubnetID}
-		return nil
-	}
-	if !networks.SelectsFloatingSubnets() {
-		return nil
-	}
-	subnets, err := p.network.SubnetsOf(ctx, floating.NetworkID)
-	if err != nil {
+	networkIDs, err := p.floatingNetworks(ctx, o)
+	if len(networkIDs) == 0 {
 		return err
 	}
-	for _, subnet := range subnets {
-		if subnet.CIDR.Addr().Is4() && networks.FitsFloatingSubnet(subnet) {
-			floating.SubnetIDs = append(floating.SubnetIDs, subnet.ID)
+	var sources []planner.FloatingSource
+	var fitting []string
+	for _, networkID := range networkIDs {
+		subnetIDs, err := p.floatingSubnets(ctx, o.Settings.Networks, networkID)
+		if err != nil {
+			return err
+		}
+		for _, subnetID := range subnetIDs {
+			sources = append(sources, planner.FloatingSource{NetworkID: networkID, SubnetID: subnetID})
+			fitting = append(fitting, networkID)
 		}
 	}
-	if len(floating.SubnetIDs) == 0 {
+	if len(sources) == 0 {
 		return fmt.Errorf("no IPv4 subnet of network %s that the project can see fits floating-subnet and floating-subnet-tags: "+
-			"correct them, or use floating-subnet-id", floating.NetworkID)
+			"correct them, or use floating-subnet-id", strings.Join(networkIDs, " or "))
 	}
-	return nil
+	o.Floating.Sources = sources
+	if isOnlyInOne := o.Settings.Networks.FloatingSubnetID != ""; isOnlyInOne {
+		return nil
+	}
+	return p.checkUnambiguous("floating-network-id", slices.Compact(fitting))
+}
+
+// floatingNetworks returns the IDs of the external networks that a floating IP may come from.
+func (p *pass) floatingNetworks(ctx context.Context, o *planner.Observed) ([]string, error) {
+	if id := o.Settings.Networks.FloatingNetworkID; id != "" {
+		return []string{id}, nil
+	}
+	all, err := p.reconciler.externalNetworks.Get(ctx, "", p.listExternalNetworks)
+	if err != nil {
+		o.Findings.Warn(findings.NetworkSearchFailed, "cannot list the external networks: %v", err)
+	}
+	if len(all) < 2 {
+		return all, err
+	}
+	reachable, err := p.network.GatewayNetworks(ctx, o.VIPSubnets[corev1.IPv4Protocol])
+	if err != nil && !rest.Refused(err) {
+		return nil, err
+	}
+	// The router can be another project's. Then only an attempt shows which network it leads to.
+	if known := slices.DeleteFunc(slices.Clone(all), func(id string) bool { return !slices.Contains(reachable, id) }); len(known) > 0 {
+		return known, nil
+	}
+	return all, nil
+}
+
+// floatingSubnets returns the IDs of those subnets of a network that the settings allow. An empty ID stands for any.
+func (p *pass) floatingSubnets(ctx context.Context, networks settings.Networks, networkID string) (ids []string, err error) {
+	if networks.FloatingSubnetID != "" || !networks.SelectsFloatingSubnets() {
+		return []string{networks.FloatingSubnetID}, nil
+	}
+	subnets, err := p.network.SubnetsOf(ctx, networkID)
+	for _, subnet := range subnets {
+		if subnet.CIDR.Addr().Is4() && networks.FitsFloatingSubnet(subnet) {
+			ids = append(ids, subnet.ID)
+		}
+	}
+	return ids, err
 }
 
 // listExternalNetworks returns the IDs of those that may have an IPv4 subnet.

@@ -88,8 +88,15 @@ func (r *Reconciler) search(ctx context.Context, req Request) Result {
 	if err != nil {
 		return Result{State: Failed, Err: err}
 	}
-	if p.balancer == nil {
+	if p.balancer != nil {
+		return Result{State: NotServing, BalancerID: p.balancer.ID, Neutron: p.backend.api.Neutron}
+	}
+	if !req.SearchesForGroup {
 		return Result{State: Absent}
 	}
-	return Result{State: NotServing, BalancerID: p.balancer.ID, Neutron: p.backend.api.Neutron}
+	o := p.newObserved()
+	if err := p.readGroup(ctx, o); err != nil {
+		return Result{State: Failed, Err: err}
+	}
+	return Result{State: Absent, Group: GroupResult{InPlace: len(o.Group.Groups) > 0}}
 }

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"strings"
 
+	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
 	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
 	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
@@ -66,13 +67,8 @@ func (p *pass) planRelease(ctx context.Context) (*Work, error) {
 	if err := p.readFloatingIPs(ctx, o); err != nil {
 		return nil, err
 	}
-	if err := p.readListeners(ctx, o); err != nil {
+	if err := p.readForRelease(ctx, o); err != nil {
 		return nil, err
-	}
-	if o.ReleaseNeedsMonitors() {
-		if err := p.backend.read.ReadPools(ctx, o.Balancer, o.Listeners, false); err != nil {
-			return nil, err
-		}
 	}
 	steps, err := planner.ReleaseSteps(o, strings.EqualFold(p.balancer.ID, p.req.Entry.AnnotatedID))
 	if err != nil {
@@ -82,6 +78,9 @@ func (p *pass) planRelease(ctx context.Context) (*Work, error) {
 		return nil, errStillAttached(p.balancer.ID)
 	}
 	w := p.newWork(planner.Plan{Balancer: steps})
+	var found findings.Findings
+	o.WarnIfLeftBehind(&found)
+	w.result.Warnings = found.Warnings
 	if p.req.Access == DryRun { // GetLoadBalancer and Plan show the addresses of what would be deleted.
 		var floating netip.Addr
 		if ip := o.Floating.Current(); ip != nil {
@@ -91,6 +90,14 @@ func (p *pass) planRelease(ctx context.Context) (*Work, error) {
 		w.result.Ingress = placement.Ingress(o.Settings, w.result.Addresses)
 	}
 	return w, nil
+}
+
+// readForRelease reads as much of the balancer's children as it takes to delete them.
+func (p *pass) readForRelease(ctx context.Context, o *planner.Observed) error {
+	if err := p.readListeners(ctx, o); err != nil || !o.ReleaseNeedsPools() {
+		return err
+	}
+	return p.backend.read.ReadPools(ctx, o.Balancer, o.Listeners, false)
 }
 
 // planAbsence is for a region that has no balancer, and is to get none. It plans

@@ -58,9 +58,13 @@ type Request struct {
 	Drains map[string]planner.Drain
 	// ClusterAddresses returns those of all Nodes of the cluster. They can prove that an unmarked balancer is ours.
 	ClusterAddresses func() []netip.Addr
+	// IsInCluster reports whether a UID is that of a Service which this controller works for.
+	IsInCluster func(uid string) bool
 	// GroupDemand is what the Service's balancers in other regions need of its security group here.
 	GroupDemand planner.GroupDemand
 
+	// SearchesForGroup is for Search. If there is no balancer, Result.Group.InPlace then says whether there is a security group.
+	SearchesForGroup bool
 	// CreateBlocked is for Converge. If it is not nil, a missing balancer is not created, and this is the error.
 	CreateBlocked error
 	// ReleaseIfAbsent is for Keep. It allows a floating IP to be given up if there is no balancer.

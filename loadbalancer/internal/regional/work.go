@@ -23,10 +23,14 @@ const planLife = 2 * time.Minute
 type Work struct {
 	// These are the phases of planner.Plan.
 	prepare, openGroup, balancer, closeGroup, expose phase
+	// twins comes last. It deletes other balancers that have the Service's mark.
+	twins phase
 
 	// The fields of this block are set while planning.
 
 	plannedAt time.Time
+	// identity is the one that the Service has on its balancer.
+	identity planner.Identity
 	// tagsOfOthers are those that the balancer had. If they change, a Service has joined or left it.
 	tagsOfOthers []string
 	// isAbsent is true if the region has no balancer, and is to get none.
@@ -94,7 +98,7 @@ func (p *phase) notTaken() []planner.Step { return slices.Concat(p.remaining, p.
 func (p *phase) owesFloatingIPStep() bool { return planner.TouchFloatingIP(p.notTaken()) }
 
 func (p *pass) newWork(plan planner.Plan) *Work {
-	w := &Work{plannedAt: time.Now()}
+	w := &Work{plannedAt: time.Now(), identity: p.req.Identity}
 	w.prepare.remaining = plan.Prepare
 	w.balancer.remaining = plan.Balancer
 	w.expose.remaining = plan.Expose
@@ -117,7 +121,7 @@ func (p *pass) newWait() *Work {
 func (w *Work) fail(err error) { w.result.Err = multierr.Append(w.result.Err, err) }
 
 func (w *Work) phases() []*phase {
-	return []*phase{&w.prepare, &w.openGroup, &w.balancer, &w.closeGroup, &w.expose}
+	return []*phase{&w.prepare, &w.openGroup, &w.balancer, &w.closeGroup, &w.expose, &w.twins}
 }
 
 func (w *Work) hasRemainingSteps() bool {
@@ -144,7 +148,7 @@ func (r *Reconciler) resume(ctx context.Context, req Request) (_ Result, resumed
 		case b.Status.Pending():
 			w.pending = b.Status
 			return r.carryOut(ctx, req, w), true
-		case !slices.Equal(w.tagsOfOthers, req.Identity.TagsOfOthers(b)):
+		case !slices.Equal(w.tagsOfOthers, w.identity.TagsOfOthers(b)):
 			return Result{}, false
 		case w.pending != "" && b.Status != lbaas.Active && !w.needsNewPlan: // Our last write has broken it.
 			return Result{State: Failed, Err: planner.BrokenError(b, planner.CapabilitiesOf(backend.api, req.Settings.Config, b)), BalancerID: b.ID}, true
@@ -215,6 +219,8 @@ func (w *Work) mustSkip(p *phase) bool {
 	case &w.expose:
 		admitsEveryone := w.exposureNeedsGroup && w.openGroup.hasFailed()
 		return balancerHasFailed || w.hasBrokenPort || admitsEveryone
+	case &w.twins:
+		return balancerHasFailed
 	}
 	return false
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/regionstack/regionstack/internal/neutronclient"
 	"github.com/regionstack/regionstack/internal/rest"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
+	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
 )
 
 // Source ranges on ovn can take thousands of rules. A long run of them is created in bulk.
@@ -49,6 +50,10 @@ type writer struct {
 // it took. If there is an error, it is that of the next step.
 func (w writer) take(ctx context.Context, steps []planner.Step) (taken int, err error) {
 	step := steps[0]
+	twin, isOnTwin := step.Op.(planner.OnTwin)
+	if isOnTwin {
+		step.Op = twin.Op
+	}
 	var id string
 	if step.ChangesBalancer() {
 		client, openErr := w.reconciler.backends.Open(ctx, w.reconciler.region, w.neutron)
@@ -158,7 +163,7 @@ func (w writer) writeNetwork(ctx context.Context, client neutronclient.Client, o
 		if rest.Refused(err) && op.FallbackID != "" {
 			err = multierr.Append(err, client.UpdateFloatingIP(ctx, op.FallbackID, target))
 		}
-		return "", err
+		return "", explainUnreachableNetwork(err)
 	case planner.DetachFloatingIP:
 		return "", client.DetachFloatingIP(ctx, op.ID)
 	case planner.DescribeFloatingIP:
@@ -196,23 +201,43 @@ func (w writer) writeNetwork(ctx context.Context, client neutronclient.Client, o
 	case planner.LeaveGroup:
 		return "", editGroups(ctx, client, op.PortID, func(groupIDs []string) []string { return without(groupIDs, op.GroupID) })
 	case planner.UntagPort:
-		return "", client.UntagPort(ctx, op.PortID, op.Tag)
+		return "", client.RemoveTag(ctx, neutron.Ports, op.PortID, op.Tag)
+
+	case planner.AddTag:
+		return "", client.AddTag(ctx, op.Collection, resolve(op.ID), op.Tag)
+	case planner.RemoveTag:
+		return "", client.RemoveTag(ctx, op.Collection, op.ID, op.Tag)
 	}
 	return "", fmt.Errorf("unknown operation %T", op)
 }
 
-// allocateFloatingIP tries the next subnet only after a refusal. After any other error, an address may have been allocated.
-func allocateFloatingIP(ctx context.Context, client neutronclient.Client, op planner.AllocateFloatingIP) (made neutron.FloatingIP, err error) {
-	if len(op.SubnetIDs) == 0 {
-		return client.CreateFloatingIP(ctx, op.IP)
-	}
-	for _, subnetID := range op.SubnetIDs {
-		op.IP.SubnetID = subnetID
-		if made, err = client.CreateFloatingIP(ctx, op.IP); !rest.Refused(err) {
-			break
+// allocateFloatingIP tries the next source only after a refusal. After any other error, an address may have been allocated.
+func allocateFloatingIP(ctx context.Context, client neutronclient.Client, op planner.AllocateFloatingIP) (neutron.FloatingIP, error) {
+	var refusal error
+	for _, source := range op.Sources {
+		op.IP.NetworkID = source.NetworkID
+		op.IP.SubnetID = source.SubnetID
+		made, err := client.CreateFloatingIP(ctx, op.IP)
+		if !rest.Refused(err) {
+			return made, err
+		}
+		if refusal == nil || !isUnreachableNetwork(err) { // Any other reason tells the user more.
+			refusal = err
 		}
 	}
-	return made, err
+	return neutron.FloatingIP{}, explainUnreachableNetwork(refusal)
+}
+
+func isUnreachableNetwork(err error) bool {
+	refusal, ok := errors.AsType[*rest.Error](err)
+	return ok && refusal.Kind == "ExternalGatewayForFloatingIPNotFound"
+}
+
+func explainUnreachableNetwork(err error) error {
+	if !isUnreachableNetwork(err) {
+		return err
+	}
+	return fmt.Errorf("%w; connect the two with a router, choose others with floating-network-id and subnet-id, or set %s to true", err, settings.KeyInternal)
 }
 
 func (w writer) resolveRule(rule neutron.Rule) neutron.Rule {

@@ -21,6 +21,8 @@ type Networks struct {
 	// against the config.
 	NetworkWins    bool
 	MemberSubnetID string
+	// NamesMemberSubnet is false if MemberSubnetID is empty, or only follows the config's subnet-id.
+	NamesMemberSubnet bool
 
 	FloatingNetworkID string
 	FloatingSubnetID  string
@@ -52,7 +54,9 @@ func (s *Settings) mergeNetworks(region Region, found *findings.Findings) (n Net
 	n.SubnetID, subnetRank = firstNonEmpty(annotated.SubnetID, class.SubnetID, configured.SubnetID)
 	n.NetworkID, networkRank = firstNonEmpty(annotated.NetworkID, class.NetworkID, configured.NetworkID)
 	n.NetworkWins = networkRank < subnetRank
-	n.MemberSubnetID, _ = firstNonEmpty(annotated.MemberSubnetID, class.MemberSubnetID, configured.MemberSubnetID, configured.SubnetID)
+	named, _ := firstNonEmpty(annotated.MemberSubnetID, class.MemberSubnetID, configured.MemberSubnetID)
+	n.MemberSubnetID, _ = firstNonEmpty(&named, configured.SubnetID)
+	n.NamesMemberSubnet = named != ""
 
 	// For floating IPs the class wins over the annotations, and even an empty annotation replaces the config's value.
 	n.FloatingNetworkID, _ = firstNonEmpty(class.FloatingNetworkID, cmp.Or(annotated.FloatingNetworkID, configured.FloatingNetworkID))

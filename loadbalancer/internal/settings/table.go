@@ -83,7 +83,7 @@ func table(s *Settings) []annotation {
 		{KeyNetwork, regionBound, nonEmptyID(&networks.NetworkID), "The network of a new balancer's address. Default: the class, the config key.", nil},
 		{KeyPort, regionBound, text(&s.PortID, anID), "An existing port that a new balancer takes its address from.", nil},
 		{KeyMemberSubnet, regionBound, nonEmptyID(&networks.MemberSubnetID),
-			"The subnet through which new members are reached. Default: the class, the config key, the config's `subnet-id`, each Node's own.", nil},
+			"The subnet through which [members](loadbalancers.md#members) are reached. Default: the class, the config key, the config's `subnet-id`, each Node's own.", nil},
 		{KeyFloatingNetwork, regionBound, id(&networks.FloatingNetworkID),
 			"The external network of a new floating IP. A class wins over it. Default: the config key, else detected.", nil},
 		{KeyFloatingSubnet, regionBound, id(&networks.FloatingSubnetID), "The subnet of a new floating IP. A class wins over this and the next two.", nil},
