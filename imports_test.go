@@ -68,7 +68,7 @@ func TestTheLibraryLeavesTheProcessToItsHost(t *testing.T) {
 		"cloudprovider.RegisterCloudProvider",
 	}
 	const ownFiles = `{{if and .Module .Module.Main}}{{range .GoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}{{end}}`
-	paths := goList(t, "-deps", "-f", ownFiles, ".", "./instances/servergroups", "./openstacktest")
+	paths := goList(t, "-deps", "-f", ownFiles, ".", "./instances/servergroups", "./loadbalancer/inventory", "./openstacktest")
 	require.NotEmpty(t, paths)
 	for _, path := range paths {
 		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.SkipObjectResolution)

@@ -6,7 +6,11 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/regionstack/regionstack/examples/internal/cli"
+	"github.com/regionstack/regionstack/loadbalancer/inventory"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/limits"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions"
@@ -19,8 +23,6 @@ import (
 	"github.com/regionstack/regionstack/regions"
 )
 
-const kubeTimeout = time.Minute
-
 type checker struct {
 	pool        *regions.Pool
 	instances   *instances.Instances
@@ -29,15 +31,12 @@ type checker struct {
 	progress    io.Writer
 }
 
-// newChecker gives the load balancers no Kubernetes client, so they could not write there.
 func newChecker(pool *regions.Pool, clusterName string, progress io.Writer) *checker {
 	nodes := instances.New(pool, instances.Options{})
 	return &checker{pool, nodes, loadbalancer.New(pool, loadbalancer.Options{Instances: nodes}), clusterName, progress}
 }
 
-func (c *checker) show(format string, args ...any) {
-	fmt.Fprintf(c.progress, "\r\x1b[K"+format, args...)
-}
+func (c *checker) show(format string, args ...any) { cli.Show(c.progress, format, args...) }
 
 // check takes a nil kube to check only the regions.
 func (c *checker) check(ctx context.Context, kube kubernetes.Interface) (*report, error) {
@@ -46,7 +45,7 @@ func (c *checker) check(ctx context.Context, kube kubernetes.Interface) (*report
 	r := &report{Verdict: safe, Warnings: c.pool.Config().Warnings, Regions: make([]regionReport, len(all))}
 	c.show("Checking %d regions", len(all))
 	_ = regions.Each(ctx, all, func(ctx context.Context, region *regions.Region) error {
-		r.Regions[slices.Index(all, region)] = c.checkRegion(ctx, region)
+		r.Regions[slices.Index(all, region)] = c.checkRegion(ctx, region, kube)
 		return nil
 	})
 	for _, region := range r.Regions {
@@ -57,6 +56,7 @@ func (c *checker) check(ctx context.Context, kube kubernetes.Interface) (*report
 		return r, ctx.Err()
 	}
 
+	c.balancers.SetClient(kube) // Plan only reads the cluster's ID with it.
 	nodes, err := kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("listing Nodes: %w", err)
@@ -79,8 +79,9 @@ func (c *checker) check(ctx context.Context, kube kubernetes.Interface) (*report
 	return r, ctx.Err()
 }
 
-func (c *checker) checkRegion(ctx context.Context, region *regions.Region) regionReport {
+func (c *checker) checkRegion(ctx context.Context, region *regions.Region, kube kubernetes.Interface) regionReport {
 	r := regionReport{Name: region.Name(), finding: finding{Verdict: safe}, Login: string(region.Config().Auth.Method())}
+	r.Unread = true
 	var err error
 	if r.Project, err = region.ProjectID(ctx); err != nil {
 		r.note(unknown, "%v", err)
@@ -122,6 +123,29 @@ func (c *checker) checkRegion(ctx context.Context, region *regions.Region) regio
 		r.note(unknown, "%v; if the region has no Octavia, set use-octavia or enabled to false in its [LoadBalancer] section", err)
 	} else if err != nil {
 		r.note(unknown, "load balancers: %v", err)
+	} else {
+		r.findOrphans(ctx, region, kube)
 	}
 	return r
+}
+
+// findOrphans only tells of them, since a switch does not touch them. kube may be nil.
+func (r *regionReport) findOrphans(ctx context.Context, region *regions.Region, kube kubernetes.Interface) {
+	items, err := inventory.Read(ctx, region, kube)
+	if err != nil {
+		r.note(unknown, "could not read what is left without a Service: %v", err)
+		return
+	}
+	r.Unread = false
+	for _, item := range items {
+		switch {
+		case item.Orphan:
+			r.note(safe, "%s %s of %s has no Service: see sweep", item.Kind, item.ID, strings.Join(item.Services, " and "))
+		case item.Kind == inventory.VIPPort:
+			r.note(safe, "port %s at %s was made for a load balancer that does not exist: delete it to free its address", item.ID, item.Address)
+		default:
+			continue
+		}
+		r.Orphans = append(r.Orphans, item)
+	}
 }

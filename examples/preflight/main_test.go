@@ -22,6 +22,7 @@ import (
 
 // cluster is one Node and one Service, as OCCM 1.20 left them.
 type cluster struct {
+	id       string
 	cloud    *openstacktest.Cloud
 	east     *openstacktest.Region
 	node     *corev1.Node
@@ -66,8 +67,16 @@ func TestVerdicts(t *testing.T) {
 		"a balancer that is not found": {func(c *cluster) { c.svc.Name = "other" }, 1, "check --cluster-name"},
 		"a port that goes":             {func(c *cluster) { c.svc.Spec.Ports[0].Port = 81 }, 1, "delete listener 80/TCP"},
 		"a region that is down":        {func(c *cluster) { c.east.Fail(openstacktest.Fault{Status: http.StatusInternalServerError}) }, 2, "500"},
-		"no Octavia":                   {func(c *cluster) { c.east.DropFromCatalog(openstacktest.LoadBalancing) }, 2, "use-octavia"},
-		"an ID that leads nowhere":     {func(c *cluster) { c.svc.Annotations[id] = "0e57f1c2-5d0b-4c1e-9a77-0b6f3c1d2e4a" }, 2, "no such balancer"},
+		"balancers that cannot be read": {func(c *cluster) {
+			c.east.Fail(openstacktest.Fault{Path: "/lbaas", Status: http.StatusInternalServerError})
+		}, 2, "east=could not read"},
+		"an orphan": {func(c *cluster) {
+			c.east.AddSecurityGroup(openstacktest.SecurityGroup{
+				Name: "lb-sg-1-default-old", Description: "Security Group for default/old Service", Tags: []string{"regionstack_cluster_" + c.id},
+			})
+		}, 0, "of default/old has no Service"},
+		"no Octavia":               {func(c *cluster) { c.east.DropFromCatalog(openstacktest.LoadBalancing) }, 2, "use-octavia"},
+		"an ID that leads nowhere": {func(c *cluster) { c.svc.Annotations[id] = "0e57f1c2-5d0b-4c1e-9a77-0b6f3c1d2e4a" }, 2, "no such balancer"},
 		"someone else's ID": {func(c *cluster) {
 			c.svc.Annotations[id] = c.east.AddLoadBalancer(openstacktest.LoadBalancer{ProjectID: c.east.OtherProjectID()}).ID
 		}, 2, "403"},
@@ -83,6 +92,7 @@ func TestVerdicts(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c, kube := newCluster(t), kubesim.New()
+			c.id = kube.AddAPIService()
 			tc.change(c)
 			kube.AddNode(c.node)
 			kube.AddService(c.svc)
@@ -121,6 +131,7 @@ func TestAServiceInSeveralRegionsIsToldOfPublish(t *testing.T) {
 	}
 	notes := func(regions, publish string) string {
 		svc := kubesim.Balanced("web", 80)
+		svc.Spec.Ports[0].NodePort = 30080
 		svc.Annotations = map[string]string{"loadbalancer.openstack.org/region": regions, publishAnnotation: publish}
 		return strings.Join(newChecker(pool, "kubernetes", io.Discard).checkService(t.Context(), svc, nodes).Notes, " ")
 	}

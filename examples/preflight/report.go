@@ -8,6 +8,8 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/regionstack/regionstack/loadbalancer/inventory"
+
 	"github.com/regionstack/regionstack/loadbalancer"
 )
 
@@ -55,6 +57,9 @@ type regionReport struct {
 	Services  []string `json:"services,omitempty"`
 	Backend   string   `json:"backend,omitempty"`
 	LatencyMS int64    `json:"latencyMS"`
+	// Unread is true if the region's balancers could not be listed. Orphans then says nothing.
+	Unread  bool             `json:"unread,omitempty"`
+	Orphans []inventory.Item `json:"orphans,omitempty"`
 }
 
 type nodeReport struct {
@@ -71,6 +76,8 @@ type serviceReport struct {
 	finding
 	Regions []loadbalancer.RegionPlan `json:"regions,omitempty"`
 }
+
+const couldNotRead = "could not read"
 
 // print puts notes under each table, where their length widens no column.
 func (r *report) print(out io.Writer) error {
@@ -101,9 +108,14 @@ func (r *report) print(out io.Writer) error {
 	}
 
 	notes = slices.Clone(r.Warnings)
-	section("REGION\tLOGIN\tPROJECT\tSERVICES\tBALANCERS\tLATENCY", len(r.Regions), func(i int) {
+	section("REGION\tLOGIN\tPROJECT\tSERVICES\tBALANCERS\tORPHANS\tLATENCY", len(r.Regions), func(i int) {
 		g := r.Regions[i]
-		row(g.Name, g.finding, g.Login, g.Project, strings.Join(g.Services, ", "), g.Backend, fmt.Sprint(g.LatencyMS, " ms"))
+		backend, orphans := g.Backend, fmt.Sprint(len(g.Orphans))
+		if g.Unread {
+			backend = cmp.Or(backend, couldNotRead)
+			orphans = couldNotRead
+		}
+		row(g.Name, g.finding, g.Login, g.Project, strings.Join(g.Services, ", "), backend, orphans, fmt.Sprint(g.LatencyMS, " ms"))
 	})
 	section("NODE\tREGION\tSERVER\tFATE", len(r.Nodes), func(i int) {
 		n := r.Nodes[i]
@@ -113,13 +125,20 @@ func (r *report) print(out io.Writer) error {
 		s := r.Services[i]
 		var balancers, addresses, steps []string
 		for _, plan := range s.Regions {
-			balancers = append(balancers, plan.Region+"="+cmp.Or(plan.BalancerID, "none"))
+			found := cmp.Or(plan.BalancerID, "none")
+			if plan.Unread {
+				found = couldNotRead
+			}
+			balancers = append(balancers, plan.Region+"="+found)
 			for _, address := range plan.Addresses {
 				addresses = append(addresses, address.String())
 			}
 			for _, step := range plan.Steps {
 				steps = append(steps, fmt.Sprintf("%s in %s: %s", s.Name, cmp.Or(plan.Region, "the region"), step))
 			}
+		}
+		if len(s.Regions) == 0 && s.Verdict == unknown { // The search for its region has failed.
+			balancers = []string{couldNotRead}
 		}
 		row(s.Name, s.finding, strings.Join(balancers, ","), strings.Join(addresses, ","), fmt.Sprint(len(steps)))
 		notes = append(notes, steps...)

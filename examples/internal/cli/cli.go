@@ -1,0 +1,101 @@
+// Package cli holds what the example commands share: their flags for a cloud, a cluster and a format.
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"time"
+
+	"golang.org/x/term"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/regionstack/regionstack/config"
+	"github.com/regionstack/regionstack/regions"
+)
+
+const kubeTimeout = time.Minute
+
+// Main runs a command, and exits with its code. progress discards what it gets unless the standard error is a terminal.
+func Main(name string, run func(ctx context.Context, progress io.Writer) (code int, err error)) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	progress := io.Discard
+	if term.IsTerminal(int(os.Stderr.Fd())) {
+		progress = os.Stderr
+	}
+	code, err := run(ctx, progress)
+	stop()
+	if err != nil && !errors.Is(err, flag.ErrHelp) {
+		fmt.Fprintf(os.Stderr, "%s: %v\n", name, err)
+	}
+	os.Exit(code)
+}
+
+// Show replaces the line of progress.
+func Show(progress io.Writer, format string, args ...any) {
+	fmt.Fprintf(progress, "\r\x1b[K"+format, args...)
+}
+
+// Session is what the shared flags lead to.
+type Session struct {
+	Pool *regions.Pool
+	// Kube is nil without --kubeconfig.
+	Kube   kubernetes.Interface
+	AsJSON bool
+}
+
+// Open adds the shared flags to a command's own, and parses them all. withoutKube ends the help of --kubeconfig.
+func Open(flags *flag.FlagSet, args []string, withoutKube string) (*Session, error) {
+	path := flags.String("cloud-config", "", "the controller's cloud.conf or clouds.yaml")
+	kubeconfig := flags.String("kubeconfig", "", "the cluster's kubeconfig; without it, "+withoutKube)
+	format := flags.String("o", "table", "table or json")
+	switch err := flags.Parse(args); {
+	case err != nil:
+		return nil, err
+	case *path == "" || flags.NArg() > 0:
+		return nil, errors.New("give the config's path with --cloud-config")
+	case *format != "table" && *format != "json":
+		return nil, fmt.Errorf("-o is %q: it must be table or json", *format)
+	}
+
+	opts := config.Options{Environ: os.Environ()}
+	if os.Getenv("OS_CCM_REGIONAL") == "true" {
+		opts.ProviderIDFormat = config.ProviderIDKeystone
+	}
+	cfg, err := config.Load(*path, opts)
+	if err != nil {
+		return nil, err
+	}
+	s := &Session{AsJSON: *format == "json"}
+	if s.Pool, err = regions.New(cfg, regions.Options{UserAgent: []string{flags.Name()}}); err != nil {
+		return nil, err
+	}
+	if *kubeconfig != "" {
+		if s.Kube, err = connect(*kubeconfig); err != nil {
+			return nil, fmt.Errorf("--kubeconfig: %w", err)
+		}
+	}
+	return s, nil
+}
+
+func connect(kubeconfig string) (kubernetes.Interface, error) {
+	rest, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	rest.Timeout = kubeTimeout
+	return kubernetes.NewForConfig(rest)
+}
+
+// WriteJSON writes a report, indented.
+func WriteJSON[T any](out io.Writer, report T) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(report)
+}
