@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -34,6 +35,8 @@ type process struct {
 	life context.Context
 	die  context.CancelFunc
 	stop func()
+	// commitDelay is a time.Duration. If it is set, the next create of a balancer commits so much later than it fails.
+	commitDelay atomic.Int64
 
 	mu     sync.Mutex
 	writes []string
@@ -98,6 +101,7 @@ func (p *process) losesReply() bool {
 func (p *process) spare() {
 	p.doom(-1)
 	p.deafen(0)
+	p.commitDelay.Store(0)
 }
 
 func (p *process) written() []string {
@@ -129,6 +133,11 @@ func (p *process) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	if p.dead() {
 		return nil, errDead
+	}
+	if req.Method == http.MethodPost && strings.HasSuffix(req.URL.Path, "/loadbalancers") {
+		if delay := time.Duration(p.commitDelay.Swap(0)); delay > 0 {
+			return p.w.commitLate(req, delay)
+		}
 	}
 	ctx, hangUp := context.WithCancel(req.Context())
 	forget := context.AfterFunc(p.life, hangUp)

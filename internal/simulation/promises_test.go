@@ -11,16 +11,18 @@ import (
 
 // holdings is what a region has, less what is foreign.
 type holdings struct {
-	balancers []openstacktest.LoadBalancer
-	addresses []openstacktest.FloatingIP
-	groups    []openstacktest.SecurityGroup
-	ports     map[string]openstacktest.Port
+	balancers  []openstacktest.LoadBalancer
+	addresses  []openstacktest.FloatingIP
+	groups     []openstacktest.SecurityGroup
+	ports      map[string]openstacktest.Port
+	isRecorded map[string]bool
 	// lent are our rules in the Nodes' own groups, as Neutron-LBaaS needs them.
 	lent []openstacktest.SecurityGroupRule
 }
 
 // survey fails if something foreign has changed.
 func (w *world) survey(r *region) (h holdings) {
+	h.isRecorded = w.hasBeenRecorded
 	groups := r.SecurityGroups()
 	for i, g := range groups {
 		if g.Name == "default" && r.backend == lbaas {
@@ -35,7 +37,7 @@ func (w *world) survey(r *region) (h holdings) {
 	h.addresses = ours(w, r.FloatingIPs(), r.foreign.addresses, addressID)
 	h.groups = ours(w, groups, r.foreign.groups, groupID)
 	h.ports = byID(ours(w, r.Ports(), r.foreign.ports, portID), portID)
-	return h
+	return w.withoutNeighbour(r, h)
 }
 
 func ours[T any](w *world, all []T, foreign map[string]T, id func(T) string) []T {
@@ -65,7 +67,9 @@ func (h holdings) addressesOn(portID string) []openstacktest.FloatingIP {
 
 // addressOf returns where clients reach the Service in the way that it asks for, or nothing.
 func (h holdings) addressOf(s *service) string {
-	for _, b := range h.balancersOf(s) {
+	// Of twins, the one that has served comes first.
+	balancers := h.balancersOf(s)
+	for _, b := range slices.Concat(where(balancers, func(b openstacktest.LoadBalancer) bool { return h.isRecorded[b.ID] }), balancers) {
 		if floating := h.addressesOn(b.PortID); s.internal && len(floating) == 0 {
 			return b.VIP.String()
 		} else if !s.internal && len(floating) > 0 {
@@ -78,6 +82,7 @@ func (h holdings) addressOf(s *service) string {
 // checkPromises checks what must hold at every moment. It also forgets what has gone.
 func (w *world) checkPromises() {
 	w.nodes = where(w.nodes, w.checkNode)
+	w.noteRecordedBalancers()
 	for _, r := range w.regions {
 		h := w.survey(r)
 		for _, n := range where(w.liveNodes(), func(n *node) bool { return n.region == r }) {
@@ -100,22 +105,18 @@ func (w *world) checkPromises() {
 	for _, s := range w.services {
 		w.checkStatus(s)
 	}
-	hasGone := func(s *service) bool { return s.deleted && w.kube.Service(s.name) == nil }
-	if w.oldLeader != nil {
-		w.cleanedUpByTwo = append(w.cleanedUpByTwo, where(w.services, hasGone)...)
-	}
-	w.services = slices.DeleteFunc(w.services, hasGone)
+	w.services = where(w.services, func(s *service) bool { return !s.deleted || w.kube.Service(s.name) != nil })
 	// Both logs would only grow.
 	w.kube.Client.ClearActions()
 	w.cloud.ResetRequests()
 }
 
-// checkDuplicates allows a second balancer or group only if it was made while two leaders ran.
+// checkDuplicates allows a second balancer or group only if it was made while two leaders ran, or by a late commit.
 func (w *world) checkDuplicates(s *service, r *region, h holdings) {
 	balancers := len(h.balancersOf(s))
 	groups := len(h.groupsOf(s))
 	count := max(balancers, groups)
-	if count > max(1, s.twins[r]) && w.oldLeader == nil {
+	if count > max(1, s.twins[r]) && w.oldLeader == nil && !w.hasLateCommits.Load() {
 		w.fail("duplicate", fmt.Sprintf("%s has %d balancers and %d groups in %s", s.name, balancers, groups, r.Name()))
 	}
 	s.twins[r] = count
@@ -151,5 +152,16 @@ func (w *world) checkAddress(s *service, r *region, h holdings) {
 		}
 	case s.shown[r]:
 		w.fail("address lost", fmt.Sprintf("the status of %s no longer has %s of %s", s.name, held, r.Name()))
+	}
+}
+
+func (w *world) noteRecordedBalancers() {
+	for _, s := range w.services {
+		if svc := w.kube.Service(s.name); svc != nil {
+			for item := range strings.SplitSeq(svc.Annotations[keyPlacedIn], ",") {
+				_, id, _ := strings.Cut(item, "=")
+				w.hasBeenRecorded[id] = true
+			}
+		}
 	}
 }

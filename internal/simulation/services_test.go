@@ -161,9 +161,14 @@ func (w *world) share() bool {
 		return false
 	}
 	guest := &service{name: pick(w, serviceNames...), regions: []*region{r}, ports: w.pickPorts(), internal: host.internal, shares: true}
-	created := w.create(guest, where(r.LoadBalancers(), host.marks)[0].ID)
+	created := w.create(guest, w.servedBalancer(host, r))
 	host.shares = host.shares || created
 	return created
+}
+
+// servedBalancer returns the ID of the Service's balancer, and not of a twin.
+func (w *world) servedBalancer(s *service, r *region) string {
+	return where(r.LoadBalancers(), func(b openstacktest.LoadBalancer) bool { return s.marks(b) && w.hasBeenRecorded[b.ID] })[0].ID
 }
 
 // edit changes a random Service. change says what it did, or nothing if it cannot.
@@ -180,8 +185,13 @@ func (w *world) edit(change func(*service) string) bool {
 		s.slip = slip
 		return false
 	}
-	w.kube.EditService(s.name, s.render)
-	w.logf("%s %s", s.name, did)
+	w.kube.EditService(s.name, func(svc *corev1.Service) {
+		if w.wipes {
+			wipe(svc)
+		}
+		s.render(svc)
+	})
+	w.logf("%s %s%s", s.name, did, either(w.wipes, ", and is wiped", ""))
 	return true
 }
 

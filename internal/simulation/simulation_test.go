@@ -58,6 +58,11 @@ func (w *world) live() {
 		w.endFault()
 	}
 	w.process.spare()
+	if w.mayHaveTwins() {
+		w.pass(2 * time.Minute)
+		w.logf("the controller restarts, which stands in for the check for drift that would find a late twin")
+		w.start()
+	}
 	w.converge()
 
 	w.withdrawal(w.flipSite)()
@@ -75,6 +80,8 @@ func (w *world) live() {
 	for _, s := range w.services {
 		w.delete(s)
 	}
+	w.converge()
+	w.dismissNeighbour()
 	w.converge()
 	if *logRequests {
 		w.t.Log(w.history())
@@ -107,7 +114,6 @@ func (w *world) converge() {
 	for pause := 15 * time.Second; ; pause = min(2*pause, 2*time.Minute) {
 		w.mendMistakes()
 		w.unblockMoves()
-		w.deleteTwins()
 		w.deleteOrphans()
 		w.pass(pause)
 		differences := w.differences()

@@ -32,11 +32,15 @@ func (s *service) mayWithdraw(r *region) bool {
 
 func (s *service) isDrained(r *region) bool { return r.isDrained || s.drained == r }
 
+func (w *world) isAtRest() bool {
+	return len(w.faults) == 0 && w.oldLeader == nil && w.lateCommitsUnderWay.Load() == 0 && len(w.differences()) == 0
+}
+
 // withdrawal makes a step that may change which addresses are published, and nothing
 // else. If the world was at rest, OpenStack must get no write.
 func (w *world) withdrawal(step func() bool) func() bool {
 	return func() bool {
-		wasAtRest := len(w.faults) == 0 && w.oldLeader == nil && len(w.differences()) == 0
+		wasAtRest := w.isAtRest()
 		before := w.process
 		writes := len(before.written())
 		if !step() {

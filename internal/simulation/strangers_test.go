@@ -16,13 +16,15 @@ type foreign struct {
 	addresses map[string]openstacktest.FloatingIP
 	groups    map[string]openstacktest.SecurityGroup
 	ports     map[string]openstacktest.Port
+	server    openstacktest.Server
 	// nodeGroups are on the port of each of our Nodes.
 	nodeGroups []string
 }
 
 // addStrangers adds what other clusters, also called "kubernetes", would have under our names.
 func (w *world) addStrangers(r *region) {
-	theirNode := r.AddServer("their-node").Ports[0]
+	r.foreign.server = r.AddServer("their-node")
+	theirNode := r.foreign.server.Ports[0]
 	r.foreign.nodeGroups = theirNode.SecurityGroups
 	r.AddServer(pick(w, nodeNames...), func(s *openstacktest.Server) { s.ProjectID = r.OtherProjectID() })
 

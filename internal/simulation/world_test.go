@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -56,8 +57,16 @@ type world struct {
 	nodes    []*node
 	services []*service
 	faults   []fault
-	// cleanedUpByTwo holds the Services that went while two leaders ran.
-	cleanedUpByTwo []*service
+	// neighbour is nil until another cluster shares a balancer.
+	neighbour *neighbour
+	// wipes is true during an edit that wipes the controller's annotations.
+	wipes bool
+
+	hasHadTwoLeaders    bool
+	hasLateCommits      atomic.Bool
+	lateCommitsUnderWay atomic.Int32
+	// hasBeenRecorded holds the ID of each balancer that placed-in has ever had.
+	hasBeenRecorded map[string]bool
 	// made counts Services, to give each its own ports.
 	made int32
 
@@ -67,7 +76,10 @@ type world struct {
 }
 
 func newWorld(t *testing.T, seed uint64) *world {
-	w := &world{t: t, seed: seed, rand: rand.New(rand.NewPCG(seed, 0)), kube: kubesim.New(), began: time.Now()}
+	w := &world{t: t, seed: seed, rand: rand.New(rand.NewPCG(seed, 0)), kube: kubesim.New(), began: time.Now(), hasBeenRecorded: map[string]bool{}}
+	if seed%4 != 0 {
+		w.kube.AddAPIService()
+	}
 	opts := openstacktest.Options{
 		InMemory: true, PageSize: pick(w, 2, 1000, 1000), TokenTTL: pick(w, 150*time.Second, time.Hour), Latency: pick(w, 0, 20*time.Millisecond),
 		CreateTime: pick(w, time.Second, 6*time.Second), ChangeTime: pick(w, 50*time.Millisecond, 200*time.Millisecond, 200*time.Millisecond, 3*time.Second),
@@ -111,7 +123,7 @@ func (w *world) config() *config.Config {
 	for i, r := range w.regions {
 		cfg.Regions[i].Instances.ProviderIDFormat = w.idFormat
 		lb := &cfg.Regions[i].LoadBalancer
-		lb.ManageSecurityGroups, lb.MaxShared = w.managesGroups, len(serviceNames)+1
+		lb.ManageSecurityGroups, lb.MaxShared = w.managesGroups, len(serviceNames)+2
 		lb.SerialAPICalls, lb.CascadeDelete, lb.UseOctavia = w.serial, new(!w.serial), new(r.backend != lbaas)
 		lb.Drain = r.isDrained
 		if r.backend == ovn {
