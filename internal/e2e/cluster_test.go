@@ -53,24 +53,30 @@ var claim sync.Once
 // newCluster returns the cluster without Nodes or Services of ours, and leaves it so.
 func newCluster(t *testing.T) *cluster {
 	t.Helper()
-	l := lab.Open(t)
-	rest, err := clientcmd.BuildConfigFromFlags("", l.Kubeconfig())
-	require.NoError(t, err, "run 'lab kube-up' first")
+	c := &cluster{Lab: lab.Open(t)}
+	c.connect(t)
 	claim.Do(func() {
-		fd, err := syscall.Open(l.Kubeconfig(), syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+		fd, err := syscall.Open(c.Kubeconfig(), syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
 		require.NoError(t, err)
 		require.NoError(t, syscall.Flock(fd, syscall.LOCK_EX))
 	})
-	rest.QPS, rest.Timeout = -1, patience
-	kube, err := kubernetes.NewForConfig(rest)
-	require.NoError(t, err)
 	empty := func() {
-		require.NoError(t, kube.CoreV1().Nodes().DeleteCollection(context.Background(), metav1.DeleteOptions{}, metav1.ListOptions{}))
-		removeServices(t, kube.CoreV1().Services(metav1.NamespaceDefault))
+		require.NoError(t, c.kube.CoreV1().Nodes().DeleteCollection(context.Background(), metav1.DeleteOptions{}, metav1.ListOptions{}))
+		removeServices(t, c.kube.CoreV1().Services(metav1.NamespaceDefault))
 	}
 	empty()
 	t.Cleanup(empty)
-	return &cluster{Lab: l, kube: kube}
+	return c
+}
+
+func (c *cluster) connect(t *testing.T) {
+	t.Helper()
+	rest, err := clientcmd.BuildConfigFromFlags("", c.Kubeconfig())
+	require.NoError(t, err, "run 'lab kube-up' first")
+	rest.QPS = -1
+	rest.Timeout = patience
+	c.kube, err = kubernetes.NewForConfig(rest)
+	require.NoError(t, err)
 }
 
 // global returns a [Global] section with a region's password login.

@@ -3,6 +3,7 @@
 package e2e_test
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -39,7 +40,7 @@ func buildAndRun(m *testing.M) (int, error) {
 	}
 	defer os.RemoveAll(dir)
 	binary = filepath.Join(dir, "ccm")
-	build := exec.Command("go", "build", "-ldflags=-w", "-o", dir, "../../examples/ccm", "../../examples/preflight")
+	build := exec.Command("go", "build", "-ldflags=-w", "-o", dir, "../../examples/ccm", "../../examples/preflight", "../../examples/sweep")
 	if out, err := build.CombinedOutput(); err != nil {
 		return 1, fmt.Errorf("building the examples: %w\n%s", err, out)
 	}
@@ -51,10 +52,11 @@ var forbidden = regexp.MustCompile(`.*forbidden.*`)
 
 // launch says how to start a controller.
 type launch struct {
-	conf  string   // the text of cloud.conf
-	base  []string // replaces the default flags
-	flags []string // these come last, so they win over the defaults
-	env   []string // the whole environment
+	conf    string   // the text of cloud.conf
+	base    []string // replaces the default flags
+	flags   []string // these come last, so they win over the defaults
+	env     []string // the whole environment
+	program string   // replaces the binary of this checkout
 }
 
 // controller is a process of examples/ccm.
@@ -96,7 +98,7 @@ func (c *cluster) spawn(t *testing.T, l launch) *controller {
 		}
 	}
 	paths := []string{"--cloud-config=" + mount(t, dir, l.conf), "--kubeconfig=" + c.accountKubeconfig(t)}
-	cmd := exec.Command(binary, slices.Concat(l.base, paths, l.flags)...)
+	cmd := exec.Command(cmp.Or(l.program, binary), slices.Concat(l.base, paths, l.flags)...)
 	cmd.Env = append([]string{}, l.env...) // nil would inherit ours
 	cmd.Stdout, cmd.Stderr = log, log
 	// A test that times out runs no clean-up, and a stray controller would spoil the next run.

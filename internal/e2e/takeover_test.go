@@ -135,15 +135,19 @@ func (f forecast) steps() (all []string) {
 	for _, svc := range f.Services {
 		for _, plan := range svc.Regions {
 			for _, step := range plan.Steps {
-				all = append(all, fmt.Sprintf("%s %s of %s", step.Action, step.Resource, plan.BalancerID))
+				text := fmt.Sprintf("%s %s", step.Action, step.Resource)
+				if step.Resource != "tag" {
+					text += " of " + plan.BalancerID
+				}
+				all = append(all, text)
 			}
 		}
 	}
 	return all
 }
 
-// asSteps spells updates of these balancers and their listeners as forecast.steps
-// does. No other write belongs in a takeover, so any other stays as it is.
+// asSteps spells new tags, and updates of these balancers and their listeners, as
+// forecast.steps does. No other write belongs in a takeover, so any other stays as it is.
 func asSteps(requests []request, balancers ...*loadbalancers.LoadBalancer) (all []string) {
 	known := map[string]string{}
 	for _, b := range balancers {
@@ -153,7 +157,9 @@ func asSteps(requests []request, balancers ...*loadbalancers.LoadBalancer) (all 
 		}
 	}
 	for _, r := range requests {
-		if step, ok := known[path.Base(r.URL)]; ok && r.Method == http.MethodPut {
+		if strings.Contains(r.URL, "/tags/") && r.Method == http.MethodPut {
+			all = append(all, "update tag")
+		} else if step, ok := known[path.Base(r.URL)]; ok && r.Method == http.MethodPut {
 			all = append(all, step)
 		} else {
 			all = append(all, fmt.Sprint(r))

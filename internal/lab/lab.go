@@ -139,6 +139,13 @@ func (l *Lab) Start(t testing.TB, region string, apis ...string) {
 	l.run(t, append([]string{"start", region}, apis...)...)
 }
 
+// ReplaceKubernetes starts the API server anew, with nothing in it. Its credentials change too.
+func (l *Lab) ReplaceKubernetes(t testing.TB) {
+	t.Helper()
+	l.run(t, "kube-down")
+	l.run(t, "kube-up")
+}
+
 // Abandon sets a load balancer that an outage has left pending to ERROR, so that it can be deleted.
 func (l *Lab) Abandon(t testing.TB, region, id string) {
 	t.Helper()
