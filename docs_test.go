@@ -101,6 +101,7 @@ func assertPlansCleanly(t *testing.T, svc *corev1.Service) {
 		nodes = append(nodes, node)
 	}
 	balancers, _ := cloud.LoadBalancer()
+	svc = kubesim.New().AddService(svc) // That gives it node ports.
 	plan, err := balancers.(*loadbalancer.LoadBalancer).Plan(t.Context(), "kubernetes", svc, nodes)
 	assert.NoError(t, err)
 	assert.Empty(t, plan.Warnings)
