@@ -33,7 +33,9 @@ func (s *service) mayWithdraw(r *region) bool {
 func (s *service) isDrained(r *region) bool { return r.isDrained || s.drained == r }
 
 func (w *world) isAtRest() bool {
-	return len(w.faults) == 0 && w.oldLeader == nil && w.lateCommitsUnderWay.Load() == 0 && len(w.differences()) == 0
+	isUndisturbed := len(w.faults) == 0 && w.oldLeader == nil && w.lateCommitsUnderWay.Load() == 0
+	// An edit that only drops a monitor is no difference, so the controller must have had time to begin it.
+	return isUndisturbed && w.pause >= 3*time.Second && len(w.differences()) == 0
 }
 
 // withdrawal makes a step that may change which addresses are published, and nothing
@@ -198,6 +200,10 @@ func (w *world) falseConditions(s *service, published []string) (all []string) {
 	for _, r := range s.regions {
 		c := w.kube.Condition(s.name, w.conditionOf(r))
 		isPublished := slices.ContainsFunc(published, func(address string) bool { return strings.Contains(c.Message, " at "+address+" ") })
+		// With one region, a wipe leaves the message without an address until the balancer has been found again.
+		if len(w.regions) == 1 && !strings.Contains(c.Message, " at ") {
+			isPublished = len(published) > 0
+		}
 		if c.Reason == "Serving" && !isPublished {
 			all = append(all, r.Name()+" is serving, and not published")
 		}

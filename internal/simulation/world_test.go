@@ -49,6 +49,8 @@ type world struct {
 	process *process
 	// oldLeader is the process before, while it still runs beside the new one.
 	oldLeader *process
+	// pause is the time between the last step and the one that is being taken.
+	pause time.Duration
 
 	// These are the config of the next start.
 	managesGroups, serial bool
