@@ -51,6 +51,7 @@ func (w *world) live() {
 		pause := pick(w, 0, 100*time.Millisecond, time.Second, 3*time.Second, 10*time.Second, 20*time.Second, 45*time.Second, 2*time.Minute)
 		w.step()
 		w.pass(pause)
+		w.pause = pause
 	}
 
 	w.logf("the faults end")
