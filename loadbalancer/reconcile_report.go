@@ -90,7 +90,7 @@ func (r *reconcile) errorIn(region string) (all error) {
 // cannotHoldAnything reports whether a deletion can ignore that a region is down.
 // We write to no region before placed-in has it.
 func (r *reconcile) cannotHoldAnything(region string) bool {
-	if !r.deleting || !r.wasPlaced {
+	if !r.deleting || !r.wasPlaced || !r.place.HasHome() {
 		return false
 	}
 	return !r.place.Entry(region).Stored && r.regions[region].balancerID == ""

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -107,5 +108,21 @@ func TestAReplaceDoesNotForgetAGroupInAnotherRegion(t *testing.T) {
 		require.NotEmpty(w.t, w.leftovers("west"))
 		w.replace("member-regions=local")
 		assert.Empty(w.t, w.leftovers("west"))
+	})
+}
+
+func TestAWipedServiceIsDeletedWhileRegionsAreStillSearched(t *testing.T) {
+	inWorld(t, in("east", "west", "edge"), func(w *world) {
+		w.start()
+		w.web("region=east")
+		w.stop()
+		w.stop = func() {}
+		w.EditService("web", wiped)
+		w.DeleteService("web")
+		w.cloud.Region("edge").Fail(openstacktest.Fault{Delay: time.Second})
+		w.start()
+		outlastBackOff()
+		assert.Nil(w.t, w.Service("web"))
+		w.assertNothingLeft()
 	})
 }

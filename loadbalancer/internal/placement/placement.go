@@ -148,8 +148,13 @@ func (p *Placement) find(region string) *Entry {
 // Has reports whether a region has an entry.
 func (p *Placement) Has(region string) bool { return p.find(region) != nil }
 
-// Entry returns the entry of one of Regions.
-func (p *Placement) Entry(region string) Entry { return *p.find(region) }
+// Entry returns a region's entry. It is empty for a region that is not among Regions, such as one that is only searched.
+func (p *Placement) Entry(region string) Entry {
+	if e := p.find(region); e != nil {
+		return *e
+	}
+	return Entry{Region: region}
+}
 
 // Home returns the name of the home region.
 func (p *Placement) Home() string { return p.entries[0].Region }
