@@ -35,7 +35,8 @@ func TestLightPackagesImportNothingOfKubernetes(t *testing.T) {
 
 // A fake that shared the client's code would share its mistakes.
 func TestTheFakeImportsOnlyConfig(t *testing.T) {
-	assert.ElementsMatch(t, append(dependencies(t, "./config", module), module+"/openstacktest"), dependencies(t, "./openstacktest", module))
+	isTheFakes := func(pkg string) bool { return strings.HasPrefix(pkg+"/", module+"/openstacktest/") }
+	assert.ElementsMatch(t, dependencies(t, "./config", module), slices.DeleteFunc(dependencies(t, "./openstacktest", module), isTheFakes))
 }
 
 // These packages decide without I/O. Among our packages that they use, only

@@ -6,14 +6,12 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"time"
 
-	"github.com/google/uuid"
-
 	"github.com/regionstack/regionstack/config"
+	"github.com/regionstack/regionstack/openstacktest/internal/api"
 )
 
 // Options describes a Cloud. The zero value is one region, RegionOne, on loopback.
@@ -91,24 +89,10 @@ type Cloud struct {
 	// mu guards all that changes in the Cloud, its regions and its Keystones.
 	// Nothing blocks while holding it, or a fake clock would stand still.
 	mu       sync.Mutex
-	ids      uint32
+	ids      api.IDs
 	faults   []*activeFault
 	requests []*Request
-	unknown  []string
-}
-
-// Region is one region of a Cloud. Its methods change the state directly: they
-// make no request and no Fault hinders them.
-type Region struct {
-	cloud     *Cloud
-	opts      RegionOptions
-	index     int
-	keystone  *keystone
-	nova      *nova
-	neutron   *neutron
-	balancers *balancers
-	barbican  *barbican
-	endpoints []*endpoint
+	failures []string // what fails the test when it ends
 }
 
 // New starts a Cloud on loopback whose regions share one Keystone. The Cloud is
@@ -133,7 +117,7 @@ func NewWithOptions(t testing.TB, opts Options) *Cloud {
 		c.Close()
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		for _, message := range c.unknown {
+		for _, message := range c.failures {
 			t.Error(message)
 		}
 	})
@@ -165,62 +149,6 @@ func Start(opts Options) (*Cloud, error) {
 	return c, nil
 }
 
-func (c *Cloud) addRegion(opts RegionOptions) error {
-	if opts.Name == "" {
-		return errors.New("a region needs a Name")
-	}
-	opts.KeystoneRegion = cmp.Or(opts.KeystoneRegion, opts.Name)
-	newest, ok := parseMicroversion(cmp.Or(opts.MaxMicroversion, "2.93"))
-	if !ok || newest.major != 2 || newest.minor < 1 {
-		return fmt.Errorf("MaxMicroversion is %q; want 2.1 or a later 2.x", opts.MaxMicroversion)
-	}
-	octaviaVersion, ok := parseMicroversion(cmp.Or(opts.OctaviaVersion, "2.26"))
-	if !ok || octaviaVersion.major != 2 {
-		return fmt.Errorf("OctaviaVersion is %q; want 2.0 or a later 2.x", opts.OctaviaVersion)
-	}
-	opts.Providers = slices.Clone(opts.Providers)
-	if len(opts.Providers) == 0 {
-		opts.Providers = []string{"amphora", "amphorav2", "octavia", ovnProvider}
-	}
-	r := &Region{cloud: c, opts: opts, index: len(c.regions)}
-	r.balancers, r.barbican = newBalancers(r), newBarbican(r)
-	for _, other := range c.regions {
-		switch {
-		case other.opts.Name == opts.Name:
-			return errors.New("two regions have this Name")
-		case other.opts.Installation != opts.Installation:
-		case other.opts.KeystoneRegion == opts.KeystoneRegion:
-			return fmt.Errorf("its Keystone has a region %q already; give it another Installation", opts.KeystoneRegion)
-		default:
-			r.keystone = other.keystone
-		}
-	}
-	if r.keystone == nil {
-		r.keystone = newKeystone(c, opts.Installation)
-		if err := c.wire.listen(r.keystone.endpoint); err != nil {
-			return err
-		}
-	}
-	r.keystone.regions = append(r.keystone.regions, r)
-	r.neutron = newNeutron(r)
-	r.nova = newNova(r, newest.minor)
-	r.endpoints = []*endpoint{r.nova.endpoint(), r.neutron.endpoint(), r.barbican.api}
-	if !opts.NoOctavia {
-		r.endpoints = append(r.endpoints, (&octavia{balancers: r.balancers, minor: octaviaVersion.minor}).endpoint())
-	}
-	if opts.NeutronLBaaS {
-		r.serveLBaaS()
-	}
-	for _, e := range r.endpoints {
-		e.keystone, e.region = r.keystone, r
-		if err := c.wire.listen(e); err != nil {
-			return err
-		}
-	}
-	c.regions = append(c.regions, r)
-	return nil
-}
-
 // Close ends all connections and waits for the Cloud to stop. It may be called again.
 func (c *Cloud) Close() { c.wire.close() }
 
@@ -249,39 +177,3 @@ func (c *Cloud) Region(name string) *Region {
 	}
 	return c.regions[i]
 }
-
-// Name returns the region's name.
-func (r *Region) Name() string { return r.opts.Name }
-
-// URL returns the public URL of a service, as the catalog has it.
-func (r *Region) URL(service Service) string {
-	return r.endpoint(service).catalogURL(config.InterfacePublic)
-}
-
-func (r *Region) endpoint(service Service) *endpoint {
-	if service == Identity {
-		return r.keystone.endpoint
-	}
-	i := slices.IndexFunc(r.endpoints, func(e *endpoint) bool { return e.service == service })
-	if i < 0 {
-		panic(fmt.Sprintf("openstacktest: region %q has no service %q", r.opts.Name, service))
-	}
-	return r.endpoints[i]
-}
-
-// lock takes the Cloud's lock, brings the region up to date, and returns what releases it.
-func (r *Region) lock() func() {
-	r.cloud.mu.Lock()
-	r.balancers.settle()
-	return r.cloud.mu.Unlock
-}
-
-// newID returns a UUID that sorts after all earlier ones, so that lists ordered
-// by ID are the same in every run.
-func (c *Cloud) newID() string {
-	c.ids++
-	return fmt.Sprintf("a%07x%s", c.ids, uuid.NewString()[8:])
-}
-
-// newHexID returns an ID in Keystone's form.
-func newHexID() string { return strings.ReplaceAll(uuid.NewString(), "-", "") }

@@ -8,6 +8,9 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/regionstack/regionstack/openstacktest/internal/api"
+	"github.com/regionstack/regionstack/openstacktest/internal/keystone"
 )
 
 // Fault selects requests and says what goes wrong with them. An empty selector
@@ -60,14 +63,14 @@ type activeFault struct {
 // Fail injects a fault until undo or Recover is called. When several faults hit
 // one request, each holds it in turn, and the oldest with another effect has its way.
 func (r *Region) Fail(f Fault) (undo func()) {
+	defer r.lock()()
 	if f.Service != "" {
-		r.endpoint(f.Service)
+		r.mustFindEndpoint(f.Service)
 	}
 	if problem := f.problem(); problem != "" {
 		panic(fmt.Sprintf("openstacktest: a Fault %s: %+v", problem, f))
 	}
 	active := &activeFault{Fault: f, region: r, undone: make(chan struct{})}
-	defer r.lock()()
 	r.cloud.faults = append(r.cloud.faults, active)
 	return func() { r.endFaults(func(f *activeFault) bool { return f == active }) }
 }
@@ -112,7 +115,7 @@ func (f Fault) problem() string {
 func (f *activeFault) hits(e *endpoint, r *Request) bool {
 	selected := r.Region == f.region.opts.Name
 	if f.Service != "" {
-		selected = e == f.region.endpoint(f.Service)
+		selected = e == f.region.mustFindEndpoint(f.Service)
 	}
 	if !selected || f.Method != "" && !strings.EqualFold(f.Method, r.Method) || !strings.HasPrefix(r.Path, f.Path) {
 		return false
@@ -121,8 +124,8 @@ func (f *activeFault) hits(e *endpoint, r *Request) bool {
 	return f.seen > f.Skip && (f.Times == 0 || f.seen-f.Skip <= f.Times)
 }
 
-// hold waits out the latency and the faults, and returns the effect that is left.
-func hold(ctx context.Context, latency time.Duration, faults []*activeFault) Fault {
+// waitOutFaults waits out the latency and the faults, and returns the effect that is left.
+func waitOutFaults(ctx context.Context, latency time.Duration, faults []*activeFault) Fault {
 	sleep(ctx, latency, nil)
 	var effect *Fault
 	for _, f := range faults {
@@ -159,11 +162,11 @@ func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) {
 
 // statusReply is in no service's own error shape, so that an injected 404 does
 // not say that a resource is gone.
-func (f Fault) statusReply(header http.Header) reply {
+func (f Fault) statusReply(header http.Header) api.Reply {
 	if f.RetryAfter > 0 {
 		header.Set("Retry-After", strconv.Itoa(int((f.RetryAfter+time.Second-1)/time.Second)))
 	}
-	return identityError(f.Status, "openstacktest injected this fault")
+	return keystone.Error(f.Status, "openstacktest injected this fault")
 }
 
-const proxyPage html = "<html><head><title>404 Not Found</title></head><body><h1>404 Not Found</h1></body></html>\n"
+const proxyPage api.HTML = "<html><head><title>404 Not Found</title></head><body><h1>404 Not Found</h1></body></html>\n"

@@ -1,9 +1,7 @@
 package openstacktest
 
 import (
-	"crypto/rand"
 	"fmt"
-	"maps"
 
 	"github.com/regionstack/regionstack/config"
 )
@@ -26,74 +24,45 @@ const (
 // issues a new token.
 func (r *Region) Auth(mode AuthMode) config.Auth {
 	defer r.lock()()
-	k := r.keystone
-	auth := config.Auth{URL: r.URL(Identity)}
-	switch mode {
-	case AuthPassword, AuthOtherProject:
-		u := k.demo
-		if mode == AuthOtherProject {
-			u = k.other
-		}
-		auth.Username, auth.UserDomainName, auth.Password = u.name, domainName, config.Secret(u.password)
-		auth.ProjectName, auth.ProjectDomainName = u.project.name, domainName
+	switch k := r.installation.keystone; mode {
+	case AuthPassword:
+		return k.PasswordLogin()
+	case AuthOtherProject:
+		return k.OtherProjectLogin()
 	case AuthApplicationCredential:
-		auth.ApplicationCredentialID, auth.ApplicationCredentialSecret = k.credential.id, config.Secret(k.credential.secret)
+		return k.CredentialLogin()
 	case AuthApplicationCredentialByName:
-		auth.Username, auth.UserDomainName = k.demo.name, domainName
-		auth.ApplicationCredentialName, auth.ApplicationCredentialSecret = k.credential.name, config.Secret(k.credential.secret)
+		return k.NamedCredentialLogin()
 	case AuthTrust:
-		auth.UserID, auth.Password, auth.TrustID = k.trustee.id, config.Secret(k.trustee.password), k.trustID
+		return k.TrustLogin()
 	case AuthToken:
-		auth.Token = config.Secret(k.issue(&token{user: k.demo, project: k.demo.project, methods: []string{"password"}}))
-		auth.ProjectID = k.demo.project.id
-	default:
-		panic(fmt.Sprintf("openstacktest: unknown AuthMode %q", mode))
+		return k.TokenLogin()
 	}
-	return auth
+	panic(fmt.Sprintf("openstacktest: unknown AuthMode %q", mode))
 }
 
 // ProjectID returns the ID of the project "demo", which holds what a test adds.
-func (r *Region) ProjectID() string { return r.keystone.demo.project.id }
+func (r *Region) ProjectID() string { return r.installation.keystone.ProjectID() }
 
 // OtherProjectID returns the ID of the project that AuthOtherProject logs in to.
-func (r *Region) OtherProjectID() string { return r.keystone.other.project.id }
+func (r *Region) OtherProjectID() string { return r.installation.keystone.OtherProjectID() }
 
 // RevokeTokens ends, at once, every token of the region's Keystone.
 func (r *Region) RevokeTokens() {
 	defer r.lock()()
-	clear(r.keystone.tokens)
+	r.installation.keystone.RevokeTokens()
 }
 
 // SetPassword changes the password of the AuthPassword login. Like Keystone, it
 // revokes that user's tokens.
 func (r *Region) SetPassword(password string) {
 	defer r.lock()()
-	k := r.keystone
-	k.demo.password = password
-	maps.DeleteFunc(k.tokens, func(_ string, t *token) bool { return t.user == k.demo })
+	r.installation.keystone.SetPassword(password)
 }
 
 // RevokeApplicationCredential deletes the application credential, which ends
 // its tokens. Auth then returns a new one of the same name.
 func (r *Region) RevokeApplicationCredential() {
 	defer r.lock()()
-	k := r.keystone
-	k.credential = newCredential()
-	maps.DeleteFunc(k.tokens, func(_ string, t *token) bool { return t.credential != nil })
-}
-
-func newCredential() *credential {
-	return &credential{id: newHexID(), name: "demo-credential", secret: rand.Text()}
-}
-
-// DropFromCatalog leaves the region's endpoints of a service out of the catalog
-// until restore is called. The service itself keeps running.
-func (r *Region) DropFromCatalog(service Service) (restore func()) {
-	entry := catalogEntry{r, r.endpoint(service)}
-	set := func(dropped bool) {
-		defer r.lock()()
-		r.keystone.dropped[entry] = dropped
-	}
-	set(true)
-	return func() { set(false) }
+	r.installation.keystone.ReplaceApplicationCredential()
 }

@@ -1,6 +1,10 @@
 package openstacktest
 
-import "net/http"
+import (
+	"github.com/regionstack/regionstack/openstacktest/internal/neutron"
+	"github.com/regionstack/regionstack/openstacktest/internal/nova"
+	"github.com/regionstack/regionstack/openstacktest/internal/octavia"
+)
 
 // Quota limits what each project may create through the APIs. Zero means no
 // limit, and a negative number allows none. The methods of Region ignore it.
@@ -16,36 +20,9 @@ type Quota struct {
 // SetQuota replaces the region's quota. What exists already stays.
 func (r *Region) SetQuota(q Quota) {
 	defer r.lock()()
-	r.neutron.quota = q
-}
-
-// overQuota reports whether a project that has used so many may not have one more.
-func (r *Region) overQuota(limit func(Quota) int, used int) bool {
-	most := limit(r.neutron.quota)
-	return most != 0 && used >= most
-}
-
-// checkQuota refuses a write that leaves a project with too many parts of a kind that it adds to.
-// next is a balancer's tree as the write would leave it.
-func (d *draft) checkQuota(next *tree, kinds ...partKind) {
-	q := d.region.neutron.quota
-	limits := map[partKind]int{
-		balancerKind: q.LoadBalancers, listenerKind: q.Listeners, poolKind: q.Pools, memberKind: q.Members, monitorKind: q.HealthMonitors,
-	}
-	status := http.StatusForbidden
-	if d.lbaas {
-		status = http.StatusConflict
-	}
-	for _, kind := range kinds {
-		if limits[kind] == 0 {
-			continue
-		}
-		added := len(next.root().below(kind))
-		if b := d.owners[next.ID]; b != nil {
-			added -= len(b.root().below(kind))
-		}
-		if added > 0 && d.count(next.ProjectID, kind)+added > limits[kind] {
-			d.fail(deny(status, "Quota has been met for resources: %s", kind).as("OverQuota"))
-		}
-	}
+	r.nova.SetQuota(nova.Quota{Servers: q.Servers, ServerGroups: q.ServerGroups, ServerGroupMembers: q.ServerGroupMembers})
+	r.neutron.SetQuota(neutron.Quota{FloatingIPs: q.FloatingIPs, SecurityGroups: q.SecurityGroups})
+	r.octavia.SetQuota(octavia.Quota{
+		LoadBalancers: q.LoadBalancers, Listeners: q.Listeners, Pools: q.Pools, Members: q.Members, HealthMonitors: q.HealthMonitors,
+	})
 }

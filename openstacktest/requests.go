@@ -2,9 +2,9 @@ package openstacktest
 
 import (
 	"net/url"
-	"slices"
 
 	"github.com/regionstack/regionstack/config"
+	"github.com/regionstack/regionstack/openstacktest/internal/api"
 )
 
 // Request is one entry of the request log. It holds no token and no body.
@@ -54,7 +54,7 @@ func (c *Cloud) Requests() []Request {
 	log := make([]Request, len(c.requests))
 	for i, r := range c.requests {
 		log[i] = *r
-		log[i].Query = cloneQuery(r.Query)
+		log[i].Query = api.CloneQuery(r.Query)
 	}
 	return log
 }
@@ -66,10 +66,44 @@ func (c *Cloud) ResetRequests() {
 	c.requests = nil
 }
 
-func cloneQuery(query url.Values) url.Values {
-	clone := make(url.Values, len(query))
-	for key, values := range query {
-		clone[key] = slices.Clone(values)
+func (c *call) newLogEntry(isInternal bool) *Request {
+	e := c.endpoint
+	entry := &Request{
+		Installation: e.installation.name, Service: e.service, Interface: config.InterfacePublic, Kind: c.kind(),
+		Method: c.Method, Path: c.Path, Query: c.Query, UserAgent: c.original.UserAgent(), RequestBytes: len(c.Body),
 	}
-	return clone
+	if isInternal {
+		entry.Interface = config.InterfaceInternal
+	}
+	if e.region != nil {
+		entry.Region = e.region.opts.Name
+	} else if regions := e.installation.regions; len(regions) == 1 {
+		entry.Region = regions[0].opts.Name
+	}
+	return entry
+}
+
+func (c *call) kind() RequestKind {
+	_, isUnderAuth := api.CutSegments(c.Path, "/auth")
+	switch {
+	case c.Path == "/":
+		return KindDiscovery
+	case c.endpoint.service == Identity && isUnderAuth:
+		return KindLogin
+	}
+	return KindAPI
+}
+
+// logCall adds a call to the log, and returns the faults that hit it.
+func (c *Cloud) logCall(call *call) []*activeFault {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.requests = append(c.requests, call.logEntry)
+	var faults []*activeFault
+	for _, f := range c.faults {
+		if f.hits(call.endpoint, call.logEntry) {
+			faults = append(faults, f)
+		}
+	}
+	return faults
 }

@@ -1,0 +1,154 @@
+package neutron
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/google/uuid"
+
+	"github.com/regionstack/regionstack/openstacktest/internal/api"
+)
+
+// maxTextLength is the length limit of a name, a description or a tag.
+const maxTextLength = 255
+
+// standardAttributes holds the attributes that Neutron keeps for all that can be changed.
+type standardAttributes struct {
+	description      string
+	tags             []string
+	revision         int
+	created, updated time.Time
+}
+
+func newStandardAttributes(revision int) standardAttributes {
+	now := time.Now()
+	return standardAttributes{revision: revision, created: now, updated: now}
+}
+
+func (s *standardAttributes) standard() *standardAttributes { return s }
+
+func (s *standardAttributes) bumpRevision() { s.revision, s.updated = s.revision+1, time.Now() }
+
+func withStandardAttributes[T interface{ standard() *standardAttributes }](attributes map[string]func(T) any) map[string]func(T) any {
+	attributes["description"] = func(t T) any { return t.standard().description }
+	attributes["tags"] = func(t T) any { return append([]string{}, t.standard().tags...) }
+	attributes["revision_number"] = func(t T) any { return t.standard().revision }
+	attributes["created_at"] = func(t T) any { return t.standard().created.UTC().Format(time.RFC3339) }
+	attributes["updated_at"] = func(t T) any { return t.standard().updated.UTC().Format(time.RFC3339) }
+	return attributes
+}
+
+func refuse(status int, kind, format string, args ...any) api.Reply {
+	return Error(status, kind, fmt.Sprintf(format, args...))
+}
+
+// badBody is the refusal of a body that does not fit the API's schema.
+func badBody(format string, args ...any) api.Reply {
+	return refuse(http.StatusBadRequest, "HTTPBadRequest", format, args...)
+}
+
+// readBody decodes the fields of a request's body into their targets, and reports
+// which were given. A nil target is a field that only the real Neutron takes.
+func (s *collection[T]) readBody(c *api.Call, targets api.Object, required ...string) (given map[string]bool, refusal api.Reply) {
+	var body map[string]json.RawMessage
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(c.Body, &body) == nil && body[s.plural] != nil {
+		return nil, c.NotImplemented("a bulk request")
+	}
+	if json.Unmarshal(body[s.singular], &fields) != nil || fields == nil {
+		return nil, badBody("Unable to find '%s' in request body", s.singular)
+	}
+	given = map[string]bool{}
+	for _, key := range slices.Sorted(maps.Keys(fields)) {
+		target, known := targets[key]
+		switch {
+		case c.Method == http.MethodPost && (key == "project_id" || key == "tenant_id"):
+			if string(fields[key]) != strconv.Quote(c.ProjectID) {
+				return nil, badBody("Specifying 'project_id' or 'tenant_id' other than authenticated project in request requires admin privileges")
+			}
+		case !known:
+			return nil, badBody("Unrecognized attribute(s) '%s'", key)
+		case target == nil:
+			return nil, c.NotImplemented("the field " + key)
+		case json.Unmarshal(fields[key], target) != nil:
+			return nil, badBody("Invalid input for %s. Reason: %s is not valid.", key, fields[key])
+		}
+		if text, isText := target.(*string); isText && utf8.RuneCountInString(*text) > maxTextLength {
+			return nil, badBody("Invalid input for %s. Reason: '%s' exceeds maximum length of %d.", key, *text, maxTextLength)
+		}
+		given[key] = true
+	}
+	for _, key := range required {
+		if !given[key] {
+			return nil, badBody("Failed to parse request. Required attribute '%s' not specified", key)
+		}
+	}
+	return given, api.Reply{}
+}
+
+// findByField returns the resource that a field of a body names.
+func (s *collection[T]) findByField(c *api.Call, field, id string) (t T, refusal api.Reply) {
+	i, found := s.find(c, id)
+	switch {
+	case found:
+		return s.items[i], api.Reply{}
+	case uuid.Validate(id) != nil:
+		return t, badBody("Invalid input for %s. Reason: '%s' is not a valid UUID.", field, id)
+	}
+	return t, s.notFound(id)
+}
+
+// changeHandler makes the handler of a call that changes the resource in its path. It honours If-Match.
+func (s *collection[T]) changeHandler(change func(*api.Call, T) api.Reply) api.Handler {
+	return func(c *api.Call) api.Reply {
+		i, found := s.find(c, c.Args[0])
+		if !found {
+			return s.notFound(c.Args[0])
+		}
+		if refusal := s.checkRevision(c, s.items[i]); refusal.IsError() {
+			return refusal
+		}
+		return change(c, s.items[i])
+	}
+}
+
+// checkRevision refuses a call whose If-Match names another revision.
+func (s *collection[T]) checkRevision(c *api.Call, t T) api.Reply {
+	_, text, conditional := strings.Cut(c.Header.Get("If-Match"), "revision_number=")
+	wanted, err := strconv.Atoi(strings.Trim(text, `" `))
+	switch current := s.attributes["revision_number"](t); {
+	case !conditional:
+	case err != nil:
+		return refuse(http.StatusBadRequest, "BadRequest",
+			"Bad if-match request: Revision number etag must be in the format of revision_number=<int>.")
+	case current != wanted:
+		return refuse(http.StatusPreconditionFailed, "RevisionNumberConstraintFailed",
+			"Constrained to %d, but current revision is %d", wanted, current)
+	}
+	return api.Reply{}
+}
+
+func (s *collection[T]) show(c *api.Call, status int, t T) api.Reply {
+	return api.Reply{Status: status, Body: api.Object{s.singular: s.view(c, t, nil)}}
+}
+
+// checkQuota refuses a project that may not have one more.
+func (s *collection[T]) checkQuota(c *api.Call, limit int) api.Reply {
+	used := 0
+	for _, t := range s.items {
+		if t.common().projectID == c.ProjectID {
+			used++
+		}
+	}
+	if api.OverQuota(limit, used) {
+		return refuse(http.StatusConflict, "OverQuota", "Quota exceeded for resources: ['%s'].", s.singular)
+	}
+	return api.Reply{}
+}
