@@ -29,6 +29,10 @@ type Auth struct {
 
 	// Token is an existing token. It cannot be renewed beyond its expiry.
 	Token Secret
+
+	// OIDC logs in through an OpenID Connect provider. For AuthOIDCPassword,
+	// Username and Password are those at the provider.
+	OIDC OIDC
 }
 
 // AuthMethod is a way to prove who one is, under Keystone's name for it.
@@ -39,12 +43,19 @@ const (
 	AuthToken                 AuthMethod = "token"
 	AuthApplicationCredential AuthMethod = "application_credential"
 	AuthPassword              AuthMethod = "password"
+
+	// These three have the names of auth_type in clouds.yaml.
+	AuthOIDCClientCredentials AuthMethod = "v3oidcclientcredentials"
+	AuthOIDCPassword          AuthMethod = "v3oidcpassword"
+	AuthOIDCAccessToken       AuthMethod = "v3oidcaccesstoken"
 )
 
-// Method returns how a logs in: by token if it has one, else by application
-// credential if it has its secret, else by password.
+// Method returns how a logs in. That is the first of these that it has:
+// OIDC.AuthType, a token, the secret of an application credential, a password.
 func (a Auth) Method() AuthMethod {
 	switch {
+	case a.OIDC.AuthType != "":
+		return a.OIDC.AuthType
 	case a.Token != "":
 		return AuthToken
 	case a.ApplicationCredentialSecret != "":

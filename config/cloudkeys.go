@@ -38,11 +38,21 @@ var loginKeys = []cloudKey{
 	{"application_credential_name", "application-credential-name", ""},
 	{"application_credential_secret", "application-credential-secret", ""},
 	{"token", "token", ""},
+	{"identity_provider", "oidc-identity-provider", ""},
+	{"protocol", "oidc-protocol", ""},
+	{"discovery_endpoint", "oidc-discovery-endpoint", ""},
+	{"access_token_endpoint", "oidc-token-endpoint", ""},
+	{"client_id", "oidc-client-id", ""},
+	{"client_secret", "oidc-client-secret", ""},
+	{"openid_scope", "oidc-scope", ""},
+	{"access_token_type", "oidc-token-type", ""},
+	{"access_token", "oidc-access-token", ""},
 }
 
 var entryKeys = []cloudKey{
 	{"auth", "", "The mapping that holds the login."},
-	{"auth_type", "", "password, v3applicationcredential or token. Unset means by the keys that are there."},
+	{"auth_type", "", "password, v3applicationcredential, token, v3oidcclientcredentials, v3oidcpassword or v3oidcaccesstoken. " +
+		"Unset means one of the first three, by the keys that are there."},
 	{"profile", "", "An entry under public-clouds in clouds-public.yaml, whose keys this one inherits."},
 	{"region_name", "region", ""},
 	{"regions", "regions", "A list of names, or of mappings with name and values. It wins over region_name."},
@@ -111,7 +121,7 @@ func isLoginKey(name string) bool {
 }
 
 func isSecretKey(name string) bool {
-	return name == "password" || name == "token" || strings.HasSuffix(name, "_secret")
+	return slices.Contains([]string{"password", "token", "access_token"}, name) || strings.HasSuffix(name, "_secret")
 }
 
 // layer holds the settings of an entry by their normal names. Those under auth

@@ -122,7 +122,15 @@ func (v *view) auth() Auth {
 	case "applicationcredential":
 		drop(a.ApplicationCredentialSecret, "token", &a.Token)
 	default:
-		v.faults.add(v.find("auth_type").place, nil, "is not supported; use password, token, or best v3applicationcredential")
+		if a.OIDC = v.oidc(); !isOIDC(a.OIDC.AuthType) {
+			a.OIDC = OIDC{}
+			v.faults.add(v.find("auth_type").place, nil, "is not supported; use v3applicationcredential, password, token, %s, %s or %s",
+				AuthOIDCClientCredentials, AuthOIDCPassword, AuthOIDCAccessToken)
+		}
+		return a
+	}
+	if s := v.find("identity_provider"); !s.null() {
+		v.warnings.add(s.place, nil, "is ignored, since %s is none of OpenID Connect; set that, or remove this key", v.spell("auth_type"))
 	}
 	return a
 }

@@ -112,7 +112,7 @@ func TestYAMLFaults(t *testing.T) {
 	password := func(value string) string { return strings.Replace(entry, hush, value, 1) }
 	for text, want := range map[string][]string{
 		"clouds:\n  a:\n    auth:\n      username: u\n      password: " + hush + "\n    verify: /ca.pem\n    interface: private\n" +
-			"    api_timeout: 1m\n    compute_endpoint: nova\n    auth_type: v3oidcpassword\n": {
+			"    api_timeout: 1m\n    compute_endpoint: nova\n    auth_type: v3samlpassword\n": {
 			"clouds.yaml:2: clouds.a.auth.auth_url: is missing", ":4: clouds.a.auth.username: needs the user's domain; set domain_name,",
 			":6: clouds.a.verify: is not a boolean", `:7: clouds.a.interface: "private" is unknown`, ":8: clouds.a.api_timeout: is not a number",
 			":9: clouds.a.compute_endpoint: is not a URL", ":10: clouds.a.auth_type: is not supported"},

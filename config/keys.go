@@ -112,7 +112,7 @@ func (d *draft) schema() schema {
 func (d *draft) globalKeys() []key {
 	a := &d.Auth
 	const inTree = obsolete("only the in-tree provider read settings from a Secret")
-	return []key{
+	keys := []key{
 		{"auth-url", text(&a.URL), 0, "", "Keystone's URL, with or without /v3."},
 		{"region", text(&d.KeystoneRegion), 0, "", "The region in Keystone's catalog."},
 		{"regions", list{field: &d.regions, commas: true}, 0, "", "Further regions with the same login, repeated or parted by commas."},
@@ -135,7 +135,7 @@ func (d *draft) globalKeys() []key {
 		{"application-credential-id", text(&a.ApplicationCredentialID), 0, "", "An application credential, by ID."},
 		{"application-credential-name", text(&a.ApplicationCredentialName), 0, "", "An application credential by name, which needs the user."},
 		{"application-credential-secret", text(&a.ApplicationCredentialSecret), secret, "", "The credential's secret. It wins over a password."},
-		{"token", text(&a.Token), secret, "", "An existing token. It wins over other logins, and cannot be renewed."},
+		{"token", text(&a.Token), secret, "", "An existing token. It wins over a password and an application credential, and cannot be renewed."},
 
 		{"os-endpoint-type", endpointType.in(&d.Interface), 0, "public", "The kind of endpoint to use: public, internal or admin."},
 		{"ca-file", text(&d.TLS.CAFile), 0, "", "A PEM bundle that replaces the system's roots."},
@@ -153,6 +153,7 @@ func (d *draft) globalKeys() []key {
 		{"secret-namespace", inTree, 0, "", "Has no effect."},
 		{"kubeconfig-path", inTree, 0, "", "Has no effect."},
 	}
+	return append(keys, oidcKeys(&a.OIDC)...)
 }
 
 func (d *draft) loadBalancerKeys() []key {

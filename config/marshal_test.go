@@ -75,6 +75,16 @@ func (g generator) fill(v reflect.Value) {
 	}
 }
 
+// oidc makes a filled value valid.
+func (g generator) oidc(o config.OIDC) config.OIDC {
+	o.AuthType = pick(g, config.AuthOIDCClientCredentials, config.AuthOIDCPassword, config.AuthOIDCAccessToken)
+	o.IdentityProvider, o.Protocol, o.ClientID = g.text(), g.text(), g.text()
+	o.ClientSecret, o.AccessToken = config.Secret(g.text()), config.Secret(g.text())
+	o.DiscoveryEndpoint, o.TokenEndpoint = "https://sso.example/document?p=1", pick(g, "", "https://sso.example/token")
+	o.TokenType = pick(g, "", "id_token")
+	return o
+}
+
 func (g generator) config() *config.Config {
 	cfg := &config.Config{}
 	g.fill(reflect.ValueOf(cfg).Elem())
@@ -96,6 +106,8 @@ func (g generator) config() *config.Config {
 		}
 		r.Auth.URL, r.Auth.UserID, r.Auth.ProjectID, r.Auth.Password = "https://k.example/v3", g.text(), g.text(), config.Secret(g.text())
 		r.Auth.ApplicationCredentialID = g.text()
+		r.Auth.Username = g.text()
+		r.Auth.OIDC = pick(g, config.OIDC{}, g.oidc(r.Auth.OIDC))
 		r.TLS.CAPEM, r.TLS.KeyFile = "", strings.ToUpper(r.TLS.CertFile)
 		r.Interface = pick(g, "", config.InterfacePublic, config.InterfaceAdmin)
 		r.Instances = config.Instances{ProviderIDFormat: pick(g, "", config.ProviderIDLegacy), ZonePrefix: pick(g, "", "z-")}

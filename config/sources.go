@@ -29,9 +29,13 @@ func FromSecret(data map[string][]byte, opts Options) (*Config, error) {
 
 // FromCloud reads an entry of clouds.yaml that is decoded already, as Cluster
 // API Provider OpenStack holds one. opts.Region need not be among its regions,
-// and opts.Clouds is not used.
+// and opts.Clouds is not used. That type has no fields for OpenID Connect, so such a login needs [FromSecret].
 func FromCloud(cloud clientconfig.Cloud, opts Options) (*Config, error) {
 	const name = "cloud"
+	if isOIDC(AuthMethod(cloud.AuthType)) {
+		return nil, fmt.Errorf("%s: auth_type: a clientconfig.Cloud has dropped the keys that %s needs; "+
+			"pass the YAML itself to FromSecret or Parse", name, cloud.AuthType)
+	}
 	data, err := json.Marshal(cloud)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)

@@ -52,6 +52,11 @@ func (r *resolver) fillFromEntry() {
 	if a.ProjectDomainID+a.ProjectDomainName != "" {
 		b.ProjectDomainID, b.ProjectDomainName = "", ""
 	}
+	passwordIsForProvider := b.OIDC.AuthType == AuthOIDCPassword
+	hasKeystoneLogin := a.ApplicationCredentialSecret+a.Token != "" || (a.Password != "" && !passwordIsForProvider)
+	if hasKeystoneLogin && a.OIDC.AuthType == "" {
+		b.OIDC = OIDC{}
+	}
 	if a.Password+a.ApplicationCredentialSecret+a.Token != "" {
 		b.Password, b.ApplicationCredentialSecret, b.Token = "", "", ""
 	}

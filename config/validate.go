@@ -104,10 +104,17 @@ func (c checker) auth(a Auth) {
 	for _, secret := range []struct {
 		key   string
 		value Secret
-	}{{"password", a.Password}, {"application-credential-secret", a.ApplicationCredentialSecret}, {"token", a.Token}} {
+	}{
+		{"password", a.Password}, {"application-credential-secret", a.ApplicationCredentialSecret}, {"token", a.Token},
+		{"oidc-client-secret", a.OIDC.ClientSecret}, {"oidc-access-token", a.OIDC.AccessToken},
+	} {
 		if secret.value == redacted {
 			c.fail(secret.key, "is what a secret prints as, so it was lost in JSON, YAML or a log; set it again, and store a Config with MarshalCloudConf")
 		}
+	}
+	if a.OIDC != (OIDC{}) {
+		c.oidc(a)
+		return
 	}
 	switch a.Method() {
 	case AuthToken:
