@@ -78,6 +78,9 @@ const (
 	Networking    Service = "network"       // Neutron
 	LoadBalancing Service = "load-balancer" // Octavia
 	KeyManager    Service = "key-manager"   // Barbican
+
+	// IdentityProvider is the OpenID Connect provider that Keystone trusts. It is in no catalog.
+	IdentityProvider Service = "identity-provider"
 )
 
 // Cloud is one or more running OpenStack installations.

@@ -143,7 +143,7 @@ func exportListener(l octavia.Listener) Listener {
 func (p Pool) internal() octavia.Pool {
 	return octavia.Pool{
 		ID: p.ID, Name: p.Name, Description: p.Description, Protocol: p.Protocol, Algorithm: p.Algorithm,
-		Persistence: p.Persistence, Status: p.Status,
+		Persistence: p.Persistence, Status: p.Status, Tags: p.Tags,
 		Members: api.Map(p.Members, func(m Member) octavia.Member { return octavia.Member(m) }),
 		Monitor: (*octavia.Monitor)(p.Monitor),
 	}
@@ -152,7 +152,7 @@ func (p Pool) internal() octavia.Pool {
 func exportPool(p octavia.Pool) Pool {
 	return Pool{
 		ID: p.ID, Name: p.Name, Description: p.Description, Protocol: p.Protocol, Algorithm: p.Algorithm,
-		Persistence: p.Persistence, Status: p.Status,
+		Persistence: p.Persistence, Status: p.Status, Tags: p.Tags,
 		Members: api.Map(p.Members, func(m octavia.Member) Member { return Member(m) }),
 		Monitor: (*Monitor)(p.Monitor),
 	}

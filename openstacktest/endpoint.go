@@ -162,7 +162,7 @@ func (e *endpoint) route(c *call) api.Reply {
 			return r.Handle(&c.Call)
 		}
 	}
-	if _, isDoubled := api.CutSegments(c.Path, e.Version); isDoubled {
+	if _, isDoubled := api.CutSegments(c.Path, e.Version); isDoubled && e.Version != "" {
 		return e.NoSuchPath
 	}
 	return c.notImplemented("this call")

@@ -20,7 +20,7 @@ import (
 //	Fault{Service: Compute, Status: 429, RetryAfter: time.Second, Times: 2}
 type Fault struct {
 	// Service selects one service. Empty means all of the region's, and its
-	// Keystone unless another region shares that.
+	// Keystone and IdentityProvider unless another region shares those.
 	Service Service
 	// Method selects an HTTP method.
 	Method string

@@ -1,16 +1,20 @@
 package openstacktest
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/regionstack/regionstack/config"
+	"github.com/regionstack/regionstack/openstacktest/internal/api"
 	"github.com/regionstack/regionstack/openstacktest/internal/keystone"
+	"github.com/regionstack/regionstack/openstacktest/internal/oidc"
 )
 
-// installation is a Keystone and the regions that share it.
+// installation is a Keystone, its identity provider, and the regions that share them.
 type installation struct {
 	name      string
 	keystone  *keystone.Service
+	provider  *oidc.Service
 	endpoints map[Service]*endpoint // those that belong to no one region
 	regions   []*Region
 	dropped   map[catalogEntry]bool
@@ -23,12 +27,20 @@ type catalogEntry struct {
 
 func (c *Cloud) newInstallation(name string) (*installation, error) {
 	in := &installation{name: name, endpoints: map[Service]*endpoint{}, dropped: map[catalogEntry]bool{}}
+	in.provider = oidc.New(oidc.Options{
+		TokenTTL: c.opts.TokenTTL,
+		URL:      func() string { return in.endpoints[IdentityProvider].origin },
+		User:     func() (name, password string) { return in.keystone.User() },
+	})
 	in.keystone = keystone.New(keystone.Options{
-		TokenTTL: c.opts.TokenTTL, Catalog: in.catalog,
+		TokenTTL: c.opts.TokenTTL, Catalog: in.catalog, IdentityProvider: in.provider,
 		URL: func() string { return in.endpoints[Identity].catalogURL(config.InterfacePublic) },
 	})
-	in.endpoints[Identity] = &endpoint{Definition: in.keystone.API(), service: Identity, cloud: c, installation: in}
-	return in, c.wire.listen(in.endpoints[Identity])
+	listen := func(service Service, definition api.Definition) error {
+		in.endpoints[service] = &endpoint{Definition: definition, service: service, cloud: c, installation: in}
+		return c.wire.listen(in.endpoints[service])
+	}
+	return in, errors.Join(listen(Identity, in.keystone.API()), listen(IdentityProvider, in.provider.API()))
 }
 
 // catalog lists each service once, with its URLs in all regions.

@@ -65,6 +65,7 @@ type Pool struct {
 	Persistence string
 	// Status is the provisioning status. Empty means "ACTIVE".
 	Status  string
+	Tags    []string
 	Members []Member
 	Monitor *Monitor
 }

@@ -62,3 +62,10 @@ func TestOnlyEnabledProvidersAreOffered(t *testing.T) {
 	c.createBalancer(201, "")
 	assert.Equal(t, "ovn", c.region.LoadBalancers()[0].Provider)
 }
+
+func TestPrometheusListenersByVersion(t *testing.T) {
+	const listener = `,"listeners":[{"protocol":"PROMETHEUS","protocol_port":9100}]`
+	for version, status := range map[string]int{"2.24": 400, "2.25": 201} {
+		atVersion(t, version).createBalancer(status, listener)
+	}
+}

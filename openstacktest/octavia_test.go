@@ -195,3 +195,26 @@ func BenchmarkLookupAmong1000Balancers(b *testing.B) {
 		c.octavia(200, "lb-500", "GET loadbalancers?name=lb-500", "")
 	}
 }
+
+func TestPoolTags(t *testing.T) {
+	_, c := inMemory(t, openstacktest.Options{})
+	lb := webBalancer()
+	lb.Listeners[0].Pool.Tags = []string{"given"}
+	c.region.AddLoadBalancer(lb)
+	lb.Listeners[0].Pool.Tags[0] = "the fake keeps a copy"
+	c.octavia(200, `"tags":["given"]`, "GET pools/pool", "")
+	c.octavia(200, "", "PUT pools/pool", `{"pool":{"tags":["a","b"]}}`)
+	assert.Equal(t, []string{"a", "b"}, c.region.LoadBalancers()[0].Listeners[0].Pool.Tags)
+}
+
+func TestAVendorsProviderBehavesAsAmphora(t *testing.T) {
+	_, c := inMemory(t, openstacktest.Options{Regions: []openstacktest.RegionOptions{{Name: "r", Providers: []string{"amphora", "vendor"}}}})
+	c.octavia(200, `"name":"vendor"`, "GET providers", "")
+	c.createBalancer(400, `,"provider":"ovn"`)
+	c.createBalancer(201, `,"provider":"vendor","listeners":[{"protocol":"PROMETHEUS","protocol_port":9100},
+		{"protocol":"HTTP","protocol_port":80,"allowed_cidrs":["10.0.0.0/8"],"insert_headers":{"X-Forwarded-Proto":"true"},
+		"default_pool":{"name":"web","protocol":"HTTP","lb_algorithm":"ROUND_ROBIN"}}]`)
+	lb := c.region.LoadBalancers()[0]
+	assert.Equal(t, []string{"vendor", "ACTIVE"}, []string{lb.Provider, lb.Status})
+	c.neutron(200, `"device_owner":"Octavia"`, http.MethodGet, "ports/"+lb.PortID, "")
+}

@@ -2,9 +2,11 @@ package openstacktest
 
 import (
 	"net/url"
+	"strings"
 
 	"github.com/regionstack/regionstack/config"
 	"github.com/regionstack/regionstack/openstacktest/internal/api"
+	"github.com/regionstack/regionstack/openstacktest/internal/oidc"
 )
 
 // Request is one entry of the request log. It holds no token and no body.
@@ -36,8 +38,8 @@ type RequestKind string
 // The kinds of request.
 const (
 	KindAPI       RequestKind = "api"       // any call that is of no other kind
-	KindLogin     RequestKind = "login"     // a call to Keystone's /auth
-	KindDiscovery RequestKind = "discovery" // a version document
+	KindLogin     RequestKind = "login"     // a call to Keystone's /auth or its federated login, or for a token of the IdentityProvider
+	KindDiscovery RequestKind = "discovery" // a version document, or the IdentityProvider's discovery document
 )
 
 // String returns the request on one line.
@@ -72,6 +74,9 @@ func (c *call) newLogEntry(isInternal bool) *Request {
 		Installation: e.installation.name, Service: e.service, Interface: config.InterfacePublic, Kind: c.kind(),
 		Method: c.Method, Path: c.Path, Query: c.Query, UserAgent: c.original.UserAgent(), RequestBytes: len(c.Body),
 	}
+	if e.service == IdentityProvider {
+		entry.Query = nil // A careless client may have put a secret there.
+	}
 	if isInternal {
 		entry.Interface = config.InterfaceInternal
 	}
@@ -85,10 +90,11 @@ func (c *call) newLogEntry(isInternal bool) *Request {
 
 func (c *call) kind() RequestKind {
 	_, isUnderAuth := api.CutSegments(c.Path, "/auth")
-	switch {
-	case c.Path == "/":
+	isFederatedLogin := strings.HasPrefix(c.Path, "/OS-FEDERATION/") && strings.HasSuffix(c.Path, "/auth")
+	switch service := c.endpoint.service; {
+	case c.Path == "/", service == IdentityProvider && c.Path == oidc.DiscoveryPath:
 		return KindDiscovery
-	case c.endpoint.service == Identity && isUnderAuth:
+	case service == Identity && (isUnderAuth || isFederatedLogin), service == IdentityProvider && c.Path == oidc.TokenPath:
 		return KindLogin
 	}
 	return KindAPI

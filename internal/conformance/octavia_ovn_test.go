@@ -111,6 +111,7 @@ func (o *octavia) testOVNStepwise() {
 	o.settle(o.balancer)
 	tcp := object{"loadbalancer_id": id, "protocol": "TCP", "protocol_port": 80}
 	o.post("listeners", with(tcp, object{"protocol": "HTTP"})).is(501)
+	o.post("listeners", with(tcp, object{"protocol": "PROMETHEUS"})).is(501)
 	o.post("listeners", with(tcp, object{"allowed_cidrs": []string{"10.0.0.0/8"}})).is(501)
 
 	var listeners, pools, monitors []string

@@ -114,6 +114,7 @@ func (c *cloud) testOctavia(t *testing.T) {
 	t.Run("refusals", func(t *testing.T) { c.octavia(t).testRefusals() })
 	t.Run("populated", func(t *testing.T) { c.octavia(t).testPopulated() })
 	t.Run("stepwise", func(t *testing.T) { c.octavia(t).testStepwise() })
+	t.Run("tags, headers and metrics", func(t *testing.T) { c.octavia(t).testTagsHeadersAndMetrics() })
 	t.Run("leaked ports", func(t *testing.T) { c.octavia(t).testLeakedPorts() })
 	t.Run("ovn in one call", func(t *testing.T) { c.octavia(t).testOVNInOneCall() })
 	t.Run("ovn stepwise", func(t *testing.T) { c.octavia(t).testOVNStepwise() })

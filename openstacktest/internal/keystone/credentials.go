@@ -17,6 +17,9 @@ func (k *Service) OtherProjectID() string { return k.other.project.id }
 // UserID returns the ID of the user "demo".
 func (k *Service) UserID() string { return k.demo.id }
 
+// User returns the name and the present password of the user "demo".
+func (k *Service) User() (name, password string) { return k.demo.name, k.demo.password }
+
 // PasswordLogin returns the login of the user "demo".
 func (k *Service) PasswordLogin() config.Auth { return k.passwordLogin(k.demo) }
 

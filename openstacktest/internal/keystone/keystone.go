@@ -20,7 +20,8 @@ type Options struct {
 	// URL returns Keystone's own public URL.
 	URL func() string
 	// Catalog returns the services as they are now.
-	Catalog func() []CatalogService
+	Catalog          func() []CatalogService
+	IdentityProvider IdentityProvider
 }
 
 // Service is the identity service of one installation.
@@ -28,6 +29,7 @@ type Service struct {
 	opts Options
 
 	demo, other, trustee *user
+	federated            *user       // stands for all who log in through the identity provider
 	credential           *credential // demo's
 	trustID              string      // from demo to trustee
 	tokens               map[string]*token
@@ -54,9 +56,11 @@ type token struct {
 // New returns a Keystone with the users "demo", "other" and "trustee".
 func New(opts Options) *Service {
 	newUser := func(name string, p *project) *user { return &user{api.NewHexID(), name, rand.Text(), p} }
+	demoProject := &project{api.NewHexID(), "demo"}
 	return &Service{
 		opts:       opts,
-		demo:       newUser("demo", &project{api.NewHexID(), "demo"}),
+		demo:       newUser("demo", demoProject),
+		federated:  newUser("federated", demoProject),
 		other:      newUser("other", &project{api.NewHexID(), "other"}),
 		trustee:    newUser("trustee", nil),
 		credential: newCredential(), trustID: api.NewHexID(),
@@ -83,6 +87,7 @@ func (k *Service) API() api.Definition {
 			{Method: http.MethodHead, Path: "/auth/tokens", Handle: k.validateOrRevoke},
 			api.Delete("/auth/tokens", k.validateOrRevoke),
 			api.Get("/auth/catalog", k.getCatalog),
+			api.Post("/OS-FEDERATION/identity_providers/*/protocols/*/auth", k.federatedLogin),
 		},
 	}
 }
@@ -180,6 +185,9 @@ func (k *Service) tokenReply(c *api.Call, status int, id string) api.Reply {
 		if !c.Query.Has("nocatalog") {
 			view["catalog"] = k.catalog()
 		}
+	}
+	if t.user == k.federated {
+		view["user"] = k.federatedUserView()
 	}
 	if t.credential != nil {
 		view["application_credential"] = api.Object{"id": t.credential.id, "name": t.credential.name, "restricted": true}

@@ -49,6 +49,7 @@ type Pool struct {
 	ID, Name, Description, Protocol, Algorithm string
 	Persistence                                string
 	Status                                     string
+	Tags                                       []string
 	Members                                    []Member
 	Monitor                                    *Monitor
 }
@@ -247,7 +248,7 @@ func (lb LoadBalancer) clone() LoadBalancer {
 }
 
 func (p Pool) clone() Pool {
-	p.Members = copyOrNil(p.Members)
+	p.Tags, p.Members = copyOrNil(p.Tags), copyOrNil(p.Members)
 	if p.Monitor != nil {
 		p.Monitor = new(*p.Monitor)
 	}

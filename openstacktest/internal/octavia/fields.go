@@ -46,8 +46,11 @@ func validBool(v any) bool {
 	return ok
 }
 
-func validObject(v any) bool {
-	_, ok := v.(api.Object)
+func validHeaders(v any) bool {
+	headers, ok := v.(api.Object)
+	for _, value := range headers {
+		ok = ok && validText(value)
+	}
 	return ok
 }
 
@@ -93,7 +96,7 @@ var (
 	validCodes   = validMatch(regexp.MustCompile(`^(\d{3}(\s*,\s*\d{3})*|\d{3}-\d{3})$`))
 
 	// valueSince gives the minor version that brought a value.
-	valueSince = map[string]int{"SOURCE_IP_PORT": 13, "PROXYV2": 22, "SCTP": 23}
+	valueSince = map[string]int{"SOURCE_IP_PORT": 13, "PROXYV2": 22, "SCTP": 23, prometheus: 25}
 )
 
 func (o *dialect) validChoice(values ...string) validator {
@@ -114,7 +117,7 @@ func (o *dialect) fields(p part) []field {
 	case listenerKind:
 		name, tags, own = &p.listener.Name, &p.listener.Tags, o.listenerFields(p.listener)
 	case poolKind:
-		name, own = &p.pool.Name, o.poolFields(p.pool)
+		name, tags, own = &p.pool.Name, &p.pool.Tags, o.poolFields(p.pool)
 	case memberKind:
 		name, own = &p.member.Name, memberFields(p.member)
 	case monitorKind:
@@ -150,10 +153,10 @@ func (o *dialect) balancerFields(t *tree) []field {
 func (o *dialect) listenerFields(l *Listener) []field {
 	return []field{
 		{name: "description", valid: validText, initial: ""},
-		{name: "protocol", target: &l.Protocol, valid: o.validChoice("TCP", "UDP", "SCTP", "HTTP", "HTTPS", terminatedHTTPS), flags: createOnly | required},
+		{name: "protocol", target: &l.Protocol, valid: o.validChoice("TCP", "UDP", "SCTP", "HTTP", "HTTPS", terminatedHTTPS, prometheus), flags: createOnly | required},
 		{name: "protocol_port", target: &l.Port, valid: validPort, flags: createOnly | required},
 		{name: "connection_limit", target: &l.ConnectionLimit, valid: validInt(-1, math.MaxInt32), initial: -1},
-		{name: "insert_headers", target: &l.InsertHeaders, valid: validObject, initial: api.Object{}},
+		{name: "insert_headers", target: &l.InsertHeaders, valid: validHeaders, initial: api.Object{}},
 		{name: "default_tls_container_ref", target: &l.TLSRef, valid: validText, flags: nullable},
 		{name: "sni_container_refs", valid: validTexts, initial: []any{}},
 		{name: "timeout_client_data", target: &l.TimeoutClientData, valid: validTimeout, initial: dataTimeout, since: 1},

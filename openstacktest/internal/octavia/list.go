@@ -141,6 +141,8 @@ func tagsFilter(key string, wanted []string) func(part) bool {
 			tags = p.Tags
 		case listenerKind:
 			tags = p.listener.Tags
+		case poolKind:
+			tags = p.pool.Tags
 		default:
 			kept, _ := p.extra[extraKey{p.id(), "tags"}].([]any)
 			for _, tag := range kept {

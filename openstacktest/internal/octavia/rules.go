@@ -12,6 +12,7 @@ import (
 const (
 	vipOwner        = "Octavia"
 	terminatedHTTPS = "TERMINATED_HTTPS"
+	prometheus      = "PROMETHEUS"
 
 	// The timeouts are in milliseconds.
 	dataTimeout, connectTimeout = 50000, 5000
@@ -45,6 +46,10 @@ func denyInvalid(format string, args ...any) *denial {
 
 func denyOption(value, option string) *denial {
 	return deny(http.StatusBadRequest, "%s is not a valid option for %s", value, option)
+}
+
+func denyPoolOfPrometheus() *denial {
+	return deny(http.StatusBadRequest, "Protocol %s listeners cannot have child objects.", prometheus)
 }
 
 func transportOf(protocol string) string {
@@ -93,21 +98,20 @@ func (d *draft) checkAllowedCIDRs(p part) *denial {
 
 func (s *Service) checkListener(p part) *denial {
 	l := p.listener
-	for header, value := range l.InsertHeaders {
+	// Octavia checks the names of headers, and not their values.
+	for header := range l.InsertHeaders {
 		switch {
 		case !isOneOf(l.Protocol, "HTTP", terminatedHTTPS):
 			return denyOption("insert-headers", "a "+l.Protocol+" protocol listener.")
 		case !isOneOf(header, "X-Forwarded-For", "X-Forwarded-Port", "X-Forwarded-Proto") &&
 			(l.Protocol == "HTTP" || !strings.HasPrefix(header, "X-SSL-")):
 			return denyOption(header, "insert_headers")
-		case !isOneOf(strings.ToLower(value), "true", "false"):
-			return denyOption(value, header)
 		}
 	}
 	switch {
 	case l.Protocol == terminatedHTTPS && l.TLSRef == "":
 		return denyInvalid("An SNI or default certificate container reference must be provided for %s protocol listeners.", l.Protocol)
-	case l.Protocol != terminatedHTTPS && l.TLSRef != "":
+	case !isOneOf(l.Protocol, terminatedHTTPS, prometheus) && l.TLSRef != "":
 		return denyInvalid("Certificate container references are not allowed on %s protocol listeners.", l.Protocol)
 	case l.TLSRef != "" && !s.opts.Certificates.Resolves(l.TLSRef):
 		return deny(http.StatusBadRequest, "Could not retrieve certificate: ['%s']", l.TLSRef)
@@ -129,6 +133,8 @@ func (s *Service) checkListener(p part) *denial {
 
 func checkPool(p part) *denial {
 	switch {
+	case p.listener != nil && p.listener.Protocol == prometheus:
+		return denyPoolOfPrometheus()
 	case p.listener != nil && !slices.Contains(poolProtocols[p.listener.Protocol], p.pool.Protocol):
 		return denyInvalid("The pool protocol '%s' is invalid while the listener protocol is '%s'.", p.pool.Protocol, p.listener.Protocol)
 	case transportOf(p.pool.Protocol) != "TCP" && !isOneOf(p.pool.Persistence, "", "SOURCE_IP"):

@@ -254,6 +254,8 @@ func (d *draft) attach(listener part, poolID string) {
 	listener.releasePool()
 	switch p, found := listener.find(poolKind, poolID); {
 	case poolID == "":
+	case listener.listener.Protocol == prometheus:
+		d.fail(denyPoolOfPrometheus())
 	case !found:
 		d.fail(denyMissing(poolKind, poolID))
 	case p.listener != nil:
