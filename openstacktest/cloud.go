@@ -78,6 +78,8 @@ const (
 	Networking    Service = "network"       // Neutron
 	LoadBalancing Service = "load-balancer" // Octavia
 	KeyManager    Service = "key-manager"   // Barbican
+	Images        Service = "image"         // Glance
+	BlockStorage  Service = "block-storage" // Cinder
 
 	// IdentityProvider is the OpenID Connect provider that Keystone trusts. It is in no catalog.
 	IdentityProvider Service = "identity-provider"
@@ -142,14 +144,22 @@ func Start(opts Options) (*Cloud, error) {
 		return nil, fmt.Errorf("openstacktest: %w", err)
 	}
 	c := &Cloud{opts: opts, wire: w}
-	for _, region := range opts.Regions {
+	if err := c.addRegions(); err != nil {
+		c.Close()
+		return nil, fmt.Errorf("openstacktest: %w", err)
+	}
+	return c, nil
+}
+
+func (c *Cloud) addRegions() error {
+	c.mu.Lock() // Each service takes requests from the moment that it has an address.
+	defer c.mu.Unlock()
+	for _, region := range c.opts.Regions {
 		if err := c.addRegion(region); err != nil {
-			c.Close()
-			return nil, fmt.Errorf("openstacktest: region %q: %w", region.Name, err)
+			return fmt.Errorf("region %q: %w", region.Name, err)
 		}
 	}
-	w.serve()
-	return c, nil
+	return nil
 }
 
 // Close ends all connections and waits for the Cloud to stop. It may be called again.

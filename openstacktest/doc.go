@@ -1,6 +1,6 @@
 // Package openstacktest is a stateful fake of OpenStack (Keystone, Nova, Neutron,
-// Octavia and Barbican) that speaks real HTTP, in any number of regions and
-// installations.
+// Octavia, Barbican, Glance and Cinder) and of an OpenID Connect provider. It
+// speaks real HTTP, in any number of regions and installations.
 //
 // A test makes a [Cloud], puts servers into a [Region], and gives
 // [Cloud.Config] to the code under test. [Region.Fail] injects outages, and

@@ -136,7 +136,7 @@ func (e *endpoint) answer(c *call) (answer api.Reply) {
 	c.ReplyHeader.Set("X-Openstack-Request-Id", "req-"+uuid.NewString())
 	if e.region != nil {
 		e.region.octavia.FinishDueChanges()
-		e.region.nova.FinishDueTasks()
+		e.region.finishDueTasks()
 	}
 
 	switch {
@@ -158,6 +158,9 @@ func (e *endpoint) answer(c *call) (answer api.Reply) {
 func (e *endpoint) route(c *call) api.Reply {
 	for _, r := range e.Routes {
 		if args, ok := r.Match(c.Method, c.Path); ok {
+			if r.IsReplaceable && c.hasHandler() {
+				break
+			}
 			c.Args = args
 			return r.Handle(&c.Call)
 		}
@@ -170,7 +173,7 @@ func (e *endpoint) route(c *call) api.Reply {
 
 // notImplemented passes the call to a handler of Region.Handle, or else fails the test.
 func (c *call) notImplemented(what string) api.Reply {
-	if _, pattern := c.endpoint.added.Handler(c.forHandler()); pattern != "" {
+	if c.hasHandler() {
 		c.isDelegated = true
 		return api.Reply{Status: http.StatusNotImplemented}
 	}

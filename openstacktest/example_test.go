@@ -9,7 +9,10 @@ import (
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
+	"github.com/gophercloud/gophercloud/v2/openstack/dns/v2/zones"
+	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/images"
 
+	"github.com/regionstack/regionstack/config"
 	"github.com/regionstack/regionstack/openstacktest"
 )
 
@@ -48,4 +51,68 @@ func Example() {
 	// Output:
 	// unavailable: true
 	// worker-1 ACTIVE [10.1.0.2]
+}
+
+// logIn stands for code under test that takes a clouds.yaml.
+func logIn(cloudsYAML []byte, name string) (*gophercloud.ProviderClient, gophercloud.EndpointOpts) {
+	cfg, err := config.Parse(cloudsYAML, config.Options{Clouds: []string{name}})
+	if err != nil {
+		panic(err)
+	}
+	auth := cfg.Regions[0].Auth
+	provider, err := openstack.AuthenticatedClient(context.Background(), gophercloud.AuthOptions{
+		IdentityEndpoint: auth.URL, Username: auth.Username, Password: string(auth.Password),
+		DomainName: auth.UserDomainName, TenantName: auth.ProjectName,
+	})
+	if err != nil {
+		panic(err)
+	}
+	return provider, gophercloud.EndpointOpts{Region: cfg.Regions[0].KeystoneRegion}
+}
+
+func ExampleCloud_CloudsYAML() {
+	cloud, err := openstacktest.Start(openstacktest.Options{Regions: []openstacktest.RegionOptions{{Name: "east"}}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer cloud.Close()
+	id := cloud.Region("east").AddImage(openstacktest.Image{Name: "node", Tags: []string{"v1.34"}}).ID
+
+	glance, err := openstack.NewImageV2(logIn(cloud.CloudsYAML(), "east"))
+	if err != nil {
+		panic(err)
+	}
+	image, err := images.Get(context.Background(), glance, id).Extract()
+	if err != nil {
+		panic(err)
+	}
+	fmt.Println(image.Name, image.Tags, image.Status)
+	// Output: node [v1.34] active
+}
+
+// The fake has no DNS service, until a test adds one.
+func ExampleRegion_Handle() {
+	cloud, err := openstacktest.Start(openstacktest.Options{Regions: []openstacktest.RegionOptions{{Name: "east"}}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer cloud.Close()
+	east := cloud.Region("east")
+	east.Handle("dns", "GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `{"versions": [{"id": "v2.0", "status": "CURRENT"}]}`)
+	})
+	east.Handle("dns", "GET /v2/zones/{id}", func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintf(w, `{"id": %q, "name": "example.org."}`, r.PathValue("id"))
+	})
+
+	designate, err := openstack.NewDNSV2(logIn(cloud.CloudsYAML(), "east"))
+	if err != nil {
+		panic(err)
+	}
+	zone, err := zones.Get(context.Background(), designate, "42").Extract()
+	if err != nil {
+		panic(err)
+	}
+	fmt.Println(zone.ID, zone.Name)
+	// Output: 42 example.org.
 }

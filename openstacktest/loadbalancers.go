@@ -143,3 +143,10 @@ func (r *Region) FailChanges(n int) {
 	defer r.lock()()
 	r.octavia.FailChanges(n)
 }
+
+// LoadBalancerFlavorID returns the ID of one of Octavia's flavors, which is made if the region
+// lacks it. Clients can then find it by name. A create takes any other ID too.
+func (r *Region) LoadBalancerFlavorID(name string) string {
+	defer r.lock()()
+	return r.octavia.FlavorID(name)
+}

@@ -3,6 +3,7 @@ package openstacktest
 import (
 	"net/netip"
 
+	"github.com/regionstack/regionstack/openstacktest/internal/api"
 	"github.com/regionstack/regionstack/openstacktest/internal/neutron"
 )
 
@@ -13,7 +14,8 @@ type Network struct {
 	// External makes it a source of floating IPs, which all projects see and none of them owns.
 	External bool
 	// NoRouter cuts it off, so that attaching a floating IP to it or from it
-	// fails with 404. Otherwise each network reaches each external one.
+	// fails with 404. Otherwise a network that a test adds reaches each external one,
+	// and one that a client creates needs a router, as in a real cloud.
 	NoRouter bool
 	// NoMetadataPort stands for a network without a port owned by network:distributed.
 	// A health monitor of the ovn provider for members in it ends in ERROR.
@@ -45,10 +47,16 @@ func (r *Region) AddSubnet(network string, spec Subnet) Subnet {
 	return Subnet(r.neutron.AddSubnet(network, neutron.Subnet(spec)))
 }
 
-// Network returns the network of that name. It panics if there is none.
+// Network returns the first network of that name. It panics if there is none.
 func (r *Region) Network(name string) Network {
 	defer r.lock()()
 	return exportNetwork(r.neutron.Network(name))
+}
+
+// Networks returns the networks of all projects, with those that clients have created, in order of ID.
+func (r *Region) Networks() []Network {
+	defer r.lock()()
+	return api.Map(r.neutron.Networks(), exportNetwork)
 }
 
 // DeleteNetwork removes a network and its subnets. It panics if there is none

@@ -9,6 +9,8 @@ import (
 	"github.com/regionstack/regionstack/config"
 	"github.com/regionstack/regionstack/openstacktest/internal/api"
 	"github.com/regionstack/regionstack/openstacktest/internal/barbican"
+	"github.com/regionstack/regionstack/openstacktest/internal/cinder"
+	"github.com/regionstack/regionstack/openstacktest/internal/glance"
 	"github.com/regionstack/regionstack/openstacktest/internal/neutron"
 	"github.com/regionstack/regionstack/openstacktest/internal/nova"
 	"github.com/regionstack/regionstack/openstacktest/internal/octavia"
@@ -26,6 +28,8 @@ type Region struct {
 	neutron  *neutron.Service
 	octavia  *octavia.Service
 	barbican *barbican.Service
+	glance   *glance.Service
+	cinder   *cinder.Service
 }
 
 func (c *Cloud) addRegion(opts RegionOptions) error {
@@ -87,9 +91,11 @@ func (r *Region) makeServices(index int, novaVersion, octaviaVersion api.Version
 		IDs: ids, PageSize: pageSize, Region: r.opts.Name, ProjectID: projectID,
 		Index: index, ChosenFloatingIPs: r.opts.ChosenFloatingIPs,
 	})
+	r.glance = glance.New(glance.Options{IDs: ids, PageSize: pageSize})
+	r.cinder = cinder.New(cinder.Options{IDs: ids, PageSize: pageSize})
 	r.nova = nova.New(nova.Options{
 		IDs: ids, PageSize: pageSize, Region: r.opts.Name, ProjectID: projectID,
-		UserID: r.installation.keystone.UserID(), MaxMicroversion: novaVersion.Minor, Network: r.neutron,
+		UserID: r.installation.keystone.UserID(), MaxMicroversion: novaVersion.Minor, Network: r.neutron, Volumes: r.cinder,
 	})
 	r.octavia = octavia.New(octavia.Options{
 		IDs: ids, PageSize: pageSize, Region: r.opts.Name, ProjectID: projectID,
@@ -108,6 +114,8 @@ func (r *Region) makeEndpoints() {
 		r.newEndpoint(Compute, r.nova.API()),
 		r.newEndpoint(Networking, networking),
 		r.newEndpoint(KeyManager, r.barbican.API()),
+		r.newEndpoint(Images, r.glance.API()),
+		r.newEndpoint(BlockStorage, r.cinder.API()),
 	}
 	if !r.opts.NoOctavia {
 		r.endpoints = append(r.endpoints, r.newEndpoint(LoadBalancing, r.octavia.API()))
@@ -148,6 +156,12 @@ func (r *Region) lock() (unlock func()) {
 	r.cloud.mu.Lock()
 	r.octavia.FinishDueChanges()
 	return r.cloud.mu.Unlock
+}
+
+// finishDueTasks ends the work in Nova and Cinder that a client has seen, or whose time is up.
+func (r *Region) finishDueTasks() {
+	r.nova.FinishDueTasks()
+	r.cinder.FinishDueTasks()
 }
 
 // locked gets a resource of the region under the Cloud's lock.

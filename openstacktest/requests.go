@@ -80,12 +80,18 @@ func (c *call) newLogEntry(isInternal bool) *Request {
 	if isInternal {
 		entry.Interface = config.InterfaceInternal
 	}
-	if e.region != nil {
-		entry.Region = e.region.opts.Name
-	} else if regions := e.installation.regions; len(regions) == 1 {
-		entry.Region = regions[0].opts.Name
-	}
 	return entry
+}
+
+// regionName is empty for a service that several regions share.
+func (e *endpoint) regionName() string {
+	switch {
+	case e.region != nil:
+		return e.region.opts.Name
+	case len(e.installation.regions) == 1:
+		return e.installation.regions[0].opts.Name
+	}
+	return ""
 }
 
 func (c *call) kind() RequestKind {
@@ -104,6 +110,7 @@ func (c *call) kind() RequestKind {
 func (c *Cloud) logCall(call *call) []*activeFault {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	call.logEntry.Region = call.endpoint.regionName()
 	c.requests = append(c.requests, call.logEntry)
 	var faults []*activeFault
 	for _, f := range c.faults {

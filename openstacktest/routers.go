@@ -6,14 +6,14 @@ import (
 	"github.com/regionstack/regionstack/openstacktest/internal/api"
 )
 
-// Router is a Neutron router. It is a copy. It holds routes, and has no bearing
-// on floating IPs: see Network.NoRouter.
+// Router is a Neutron router. It is a copy. Only a network that a client has
+// created needs one for its floating IPs: see Network.NoRouter.
 type Router struct {
 	ID, Name string
 	// Networks are names; nil means "private". The router has a port at the
 	// gateway address of each subnet that they have when it is added.
 	Networks []string
-	// Gateway is the name of the external network that it shows as its gateway, or empty.
+	// Gateway is the name of the external network that it has its gateway on, or empty.
 	Gateway string
 	Routes  []Route
 	// MaxRoutes is Neutron's max_routes. Zero means 30.

@@ -8,7 +8,6 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
-	"errors"
 	"net"
 	"os"
 	"path/filepath"
@@ -47,15 +46,30 @@ func (w *wire) setUpTLS(demandCertificate bool) error {
 	if err != nil {
 		return err
 	}
-	if w.certDir, err = os.MkdirTemp("", "openstacktest-"); err != nil {
+	if w.clientSettings.CertFile, err = w.saveFile("client.crt", certificatePEM(client)); err != nil {
 		return err
 	}
-	w.clientSettings.CertFile = filepath.Join(w.certDir, "client.crt")
-	w.clientSettings.KeyFile = filepath.Join(w.certDir, "client.key")
-	return errors.Join(
-		os.WriteFile(w.clientSettings.CertFile, certificatePEM(client), 0o600),
-		os.WriteFile(w.clientSettings.KeyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600),
-	)
+	w.clientSettings.KeyFile, err = w.saveFile("client.key", pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}))
+	return err
+}
+
+// saveFile writes a file that lasts until the cloud is closed, unless it is there already.
+func (w *wire) saveFile(name string, data []byte) (path string, err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.closed.Err() != nil {
+		return "", errClosed
+	}
+	if w.certDir == "" {
+		if w.certDir, err = os.MkdirTemp("", "openstacktest-"); err != nil {
+			return "", err
+		}
+	}
+	path = filepath.Join(w.certDir, name)
+	if _, err := os.Stat(path); err == nil {
+		return path, nil // A client may be reading it.
+	}
+	return path, os.WriteFile(path, data, 0o600)
 }
 
 // issue makes a certificate that ca signs, or that signs itself if ca is nil.

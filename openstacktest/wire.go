@@ -3,9 +3,11 @@ package openstacktest
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"io"
 	"log"
+	"maps"
 	"net"
 	"net/http"
 	"os"
@@ -16,14 +18,18 @@ import (
 
 const memoryDomain = "openstack.invalid"
 
+var errClosed = errors.New("the cloud is closed")
+
 // wire carries HTTP between clients and endpoints, each of which has its own address.
 type wire struct {
 	inMemory       bool
 	serverTLS      *tls.Config // nil for plain HTTP
 	clientSettings config.TLS
-	certDir        string
 	transport      *http.Transport
-	sites          map[string]site // by address; fixed once serve is called
+
+	mu      sync.Mutex
+	sites   map[string]site // by address
+	certDir string          // empty until a file is needed
 
 	closed  context.Context
 	stop    context.CancelFunc
@@ -38,18 +44,23 @@ type site struct {
 func newWire(opts Options) (*wire, error) {
 	w := &wire{inMemory: opts.InMemory, sites: map[string]site{}}
 	w.transport = &http.Transport{DialContext: w.dial, MaxIdleConnsPerHost: 64}
+	w.closed, w.stop = context.WithCancel(context.Background())
 	if opts.TLS || opts.ClientCertificate {
 		if err := w.setUpTLS(opts.ClientCertificate); err != nil {
-			w.removeCertificates()
+			w.close()
 			return nil, fmt.Errorf("make certificates: %w", err)
 		}
 	}
-	w.closed, w.stop = context.WithCancel(context.Background())
 	return w, nil
 }
 
-// listen gives e its address.
+// listen gives e its address, and serves it there.
 func (w *wire) listen(e *endpoint) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.closed.Err() != nil {
+		return errClosed
+	}
 	scheme, port := "http", "80"
 	if w.serverTLS != nil {
 		scheme, port = "https", "443"
@@ -66,12 +77,17 @@ func (w *wire) listen(e *endpoint) error {
 		}
 		e.origin = scheme + "://" + l.Addr().String()
 	}
-	w.sites[l.Addr().String()] = site{l, &http.Server{ //nolint:gosec // A timeout would fire whenever a fake clock jumps.
+	server := &http.Server{ //nolint:gosec // A timeout would fire whenever a fake clock jumps.
 		Handler:     e,
 		ErrorLog:    log.New(io.Discard, "", 0), // Tests fail handshakes on purpose.
 		BaseContext: func(net.Listener) context.Context { return w.closed },
 		ConnState:   w.track,
-	}}
+	}
+	w.sites[l.Addr().String()] = site{l, server}
+	if w.serverTLS != nil {
+		l = tls.NewListener(l, w.serverTLS)
+	}
+	w.running.Go(func() { _ = server.Serve(l) })
 	return nil
 }
 
@@ -85,18 +101,10 @@ func (w *wire) track(_ net.Conn, state http.ConnState) {
 	}
 }
 
-func (w *wire) serve() {
-	for _, s := range w.sites {
-		l := s.listener
-		if w.serverTLS != nil {
-			l = tls.NewListener(l, w.serverTLS)
-		}
-		w.running.Go(func() { _ = s.server.Serve(l) })
-	}
-}
-
 func (w *wire) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	w.mu.Lock()
 	s, ok := w.sites[address]
+	w.mu.Unlock()
 	if !ok || w.closed.Err() != nil {
 		return nil, &net.OpError{Op: "dial", Net: network, Err: fmt.Errorf("openstacktest: this cloud does not listen on %s", address)}
 	}
@@ -136,7 +144,10 @@ func (w *wire) buffered(conn net.Conn) net.Conn {
 
 func (w *wire) close() {
 	w.stop()
-	for _, s := range w.sites {
+	w.mu.Lock()
+	sites := maps.Clone(w.sites)
+	w.mu.Unlock()
+	for _, s := range sites {
 		_, _ = s.server.Close(), s.listener.Close()
 	}
 	w.running.Wait()
@@ -145,6 +156,8 @@ func (w *wire) close() {
 }
 
 func (w *wire) removeCertificates() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	if w.certDir != "" {
 		_ = os.RemoveAll(w.certDir)
 	}

@@ -1,18 +1,37 @@
 package neutron
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/regionstack/regionstack/openstacktest/internal/api"
 )
 
 // resource is what everything in a collection has.
-type resource struct{ id, name, projectID string }
+type resource struct {
+	id, name, projectID string
+	description         string
+	tags                []string
+	revision            int
+	created, updated    time.Time
+}
+
+// newResource fills in an empty id. Neutron starts some kinds at revision 0, and others at 1.
+func (n *Service) newResource(id, name, projectID string, revision int) resource {
+	now := time.Now()
+	return resource{id: n.opts.IDs.OrNew(id), name: name, projectID: projectID, revision: revision, created: now, updated: now}
+}
+
+func (r *resource) bumpRevision() {
+	r.revision++
+	r.updated = time.Now()
+}
 
 func (r *resource) common() *resource { return r }
 
@@ -43,15 +62,26 @@ func newCollection[T item](singular, title string, pageSize int, attributes map[
 	attributes["name"] = func(t T) any { return t.common().name }
 	attributes["project_id"] = func(t T) any { return t.common().projectID }
 	attributes["tenant_id"] = attributes["project_id"]
-	for name, value := range (api.Object{"description": "", "tags": []string{}, "revision_number": 1}) {
-		if attributes[name] == nil {
-			attributes[name] = constant[T](value)
-		}
-	}
+	attributes["description"] = func(t T) any { return t.common().description }
+	attributes["tags"] = func(t T) any { return append([]string{}, t.common().tags...) }
+	attributes["revision_number"] = func(t T) any { return t.common().revision }
+	attributes["created_at"] = func(t T) any { return t.common().created.UTC().Format(time.RFC3339) }
+	attributes["updated_at"] = func(t T) any { return t.common().updated.UTC().Format(time.RFC3339) }
 	return &collection[T]{
 		singular: singular, plural: singular + "s", title: title, missing: title + " %s could not be found.", pageSize: pageSize, attributes: attributes,
 		visible: func(t T, projectID string) bool { return t.common().projectID == projectID },
 	}
+}
+
+// null is an attribute that is present and has no value.
+func null[T any](T) any { return json.RawMessage("null") }
+
+// nullIf returns null in place of the value that stands for none.
+func nullIf[T comparable](none, value T) any {
+	if value == none {
+		return null(value)
+	}
+	return value
 }
 
 func constant[T any](value any) func(T) any { return func(T) any { return value } }
@@ -91,9 +121,10 @@ func (s *collection[T]) remove(id string) {
 }
 
 func (s *collection[T]) routes() []api.Route {
-	path := "/" + strings.ReplaceAll(s.plural, "_", "-")
-	return []api.Route{api.Get(path, s.list), api.Get(path+"/*", s.get)}
+	return []api.Route{api.Get(s.path(), s.list), api.Get(s.path()+"/*", s.get)}
 }
+
+func (s *collection[T]) path() string { return "/" + strings.ReplaceAll(s.plural, "_", "-") }
 
 // find returns the position of a resource that the caller may see.
 func (s *collection[T]) find(c *api.Call, id string) (int, bool) {
@@ -233,8 +264,5 @@ func (s *collection[T]) parseFilters(c *api.Call) ([]func(T) bool, api.Reply) {
 
 func (s *collection[T]) tagFilter(key string, values []string) func(T) bool {
 	wanted := strings.Split(strings.Join(values, ","), ",")
-	return func(t T) bool {
-		tags, _ := s.attributes["tags"](t).([]string)
-		return api.TagsMatch(key, wanted, tags)
-	}
+	return func(t T) bool { return api.TagsMatch(key, wanted, t.common().tags) }
 }

@@ -23,7 +23,11 @@ type PortInfo struct {
 }
 
 // NetworkInfo is what another service reads of a network.
-type NetworkInfo struct{ ID, ProjectID string }
+type NetworkInfo struct {
+	ID, ProjectID string
+	// LacksSubnet says that no server can be put on it.
+	LacksSubnet bool
+}
 
 // SubnetInfo is what another service reads of a subnet.
 type SubnetInfo struct {
@@ -38,7 +42,7 @@ func (n *Service) FindPort(id string) *PortInfo {
 		return nil
 	}
 	return &PortInfo{
-		ID: p.id, ProjectID: p.projectID, DeviceID: p.deviceID, NetworkID: p.networkID, NetworkName: n.networks.byID(p.networkID).name,
+		ID: p.id, ProjectID: p.projectID, DeviceID: p.deviceID, NetworkID: p.network.id, NetworkName: p.network.name,
 		MAC: p.mac, Status: p.status, FixedIPs: slices.Clone(p.fixedIPs),
 		FloatingIPs: api.Map(p.floatingIPs, func(f *floatingIP) netip.Addr { return f.address }),
 	}
@@ -48,7 +52,7 @@ func (n *Service) FindPort(id string) *PortInfo {
 func (n *Service) VisibleNetworks(projectID string) (all []NetworkInfo) {
 	for _, nw := range n.networks.items {
 		if nw.visibleTo(projectID) {
-			all = append(all, NetworkInfo{ID: nw.id, ProjectID: nw.projectID})
+			all = append(all, NetworkInfo{ID: nw.id, ProjectID: nw.projectID, LacksSubnet: nw.isFromAPI && len(nw.subnets) == 0})
 		}
 	}
 	return all
@@ -62,7 +66,7 @@ func (n *Service) DefaultNetworkID() string { return n.ensureNetwork(DefaultNetw
 func (n *Service) FindSubnet(projectID, subnetID, networkID string) *SubnetInfo {
 	var found *SubnetInfo
 	for _, s := range n.subnets.items {
-		isOnNetwork := subnetID == "" && s.networkID == networkID
+		isOnNetwork := subnetID == "" && s.network.id == networkID
 		switch {
 		case !s.visibleTo(projectID):
 		case s.id == subnetID, isOnNetwork && s.prefix.Addr().Is4():
@@ -77,7 +81,7 @@ func (n *Service) FindSubnet(projectID, subnetID, networkID string) *SubnetInfo 
 // SubnetHolding returns the subnet of a network whose range has an address, or nil.
 func (n *Service) SubnetHolding(networkID string, a netip.Addr) *SubnetInfo {
 	for _, s := range n.subnets.items {
-		if s.networkID == networkID && s.prefix.Contains(a) {
+		if s.network.id == networkID && s.prefix.Contains(a) {
 			return s.info()
 		}
 	}
@@ -85,7 +89,7 @@ func (n *Service) SubnetHolding(networkID string, a netip.Addr) *SubnetInfo {
 }
 
 func (s *subnet) info() *SubnetInfo {
-	return &SubnetInfo{ID: s.id, NetworkID: s.networkID, Prefix: s.prefix}
+	return &SubnetInfo{ID: s.id, NetworkID: s.network.id, Prefix: s.prefix}
 }
 
 // IsAllocated reports whether a port has this address of a subnet.
@@ -116,9 +120,15 @@ func (n *Service) ReplacePorts(have []string, want []Port, device Device) []stri
 	return api.Map(ports, func(p *port) string { return p.id })
 }
 
-// AddServerPort makes a port for a server, and returns its ID. Without groupIDs it gets the default group.
-func (n *Service) AddServerPort(networkID string, groupIDs []string, server Device) string {
-	return n.putPort(Port{Network: n.networks.mustFind(networkID).name, SecurityGroups: groupIDs}, server).id
+// AddServerPort makes a port for a server, and returns its ID. Without groupIDs it gets
+// the default group. It fails if the network has no address left.
+func (n *Service) AddServerPort(networkID string, groupIDs []string, server Device) (id string, ok bool) {
+	nw := n.networks.mustFind(networkID)
+	n.ensureSubnet(nw)
+	p := n.newPort(nw, server)
+	p.status = "ACTIVE"
+	p.securityGroups = n.groupsFor(p, &Port{SecurityGroups: groupIDs, NoPortSecurity: p.noPortSecurity})
+	return p.id, !n.storePort(p, nil).IsError()
 }
 
 // BindPort gives a free port to a server.
@@ -129,11 +139,7 @@ func (n *Service) BindPort(id string, server Device) {
 }
 
 // UnbindPort takes a port from its server, and leaves it free.
-func (n *Service) UnbindPort(id string) {
-	p := n.ports.mustFind(id)
-	p.deviceID, p.deviceOwner, p.status = "", "", "DOWN"
-	p.bumpRevision()
-}
+func (n *Service) UnbindPort(id string) { n.ports.mustFind(id).unbind() }
 
 // VIPPort describes the port of a load balancer.
 type VIPPort struct {
@@ -150,8 +156,8 @@ type VIPPort struct {
 // AddVIPPort makes the port of a load balancer.
 func (n *Service) AddVIPPort(spec VIPPort) (*PortInfo, error) {
 	p := &port{
-		resource: resource{n.opts.IDs.OrNew(spec.ID), spec.Name, spec.Device.ProjectID}, standardAttributes: newStandardAttributes(1),
-		status: "DOWN", adminDown: spec.AdminDown, mac: n.newMAC(), deviceID: spec.Device.ID, deviceOwner: spec.Device.Owner,
+		resource: n.newResource(spec.ID, spec.Name, spec.Device.ProjectID, 1),
+		status:   "DOWN", adminDown: spec.AdminDown, mac: n.newMAC(), deviceID: spec.Device.ID, deviceOwner: spec.Device.Owner,
 		securityGroups: []string{n.opts.IDs.New()},
 	}
 	if spec.HasDefaultGroup {
@@ -164,7 +170,7 @@ func (n *Service) AddVIPPort(spec VIPPort) (*PortInfo, error) {
 		case !ip.Address.IsValid():
 			ip.Address = s.allocate()
 			if !ip.Address.IsValid() {
-				err = fmt.Errorf("no more IP addresses available on network %s", s.networkID)
+				err = fmt.Errorf("no more IP addresses available on network %s", s.network.id)
 			}
 		case !s.isHostAddress(ip.Address):
 			err = fmt.Errorf("IP address %s is not a valid IP for the specified subnet", ip.Address)
@@ -175,22 +181,22 @@ func (n *Service) AddVIPPort(spec VIPPort) (*PortInfo, error) {
 			n.releaseAddresses(p)
 			return nil, err
 		}
-		p.networkID = s.networkID
+		p.network = s.network
 		p.addAddress(s, ip.Address)
 	}
 	n.ports.add(p)
 	return n.FindPort(p.id), nil
 }
 
-// DeletePort detaches a port's floating IPs and frees its addresses. The port may be gone already.
+// DeletePort deletes the port of a device that goes. The port may be gone already.
+// The parent of a client's trunk cannot be deleted, so that one is left free.
 func (n *Service) DeletePort(id string) {
-	p := n.ports.byID(id)
-	if p == nil {
-		return
+	switch p := n.ports.byID(id); {
+	case p == nil:
+	case p.trunk != nil && p.trunk.isFromAPI:
+		p.unbind()
+	default:
+		n.setSubports(p, nil)
+		n.removePort(p)
 	}
-	for len(p.floatingIPs) > 0 {
-		p.floatingIPs[0].detach()
-	}
-	n.releaseAddresses(p)
-	n.ports.remove(id)
 }

@@ -3,7 +3,6 @@ package neutron
 import (
 	"cmp"
 	"fmt"
-	"net/http"
 	"net/netip"
 	"slices"
 	"time"
@@ -24,7 +23,6 @@ type FloatingIP struct {
 
 type floatingIP struct {
 	resource
-	standardAttributes
 	subnet  *subnet
 	address netip.Addr
 	port    *port      // nil if unattached
@@ -39,6 +37,11 @@ func (n *Service) AddFloatingIP(f FloatingIP) FloatingIP {
 // FloatingIPs returns the floating IPs of all projects.
 func (n *Service) FloatingIPs() []FloatingIP {
 	return api.Map(n.floatingIPs.items, (*floatingIP).export)
+}
+
+// FloatingIPTags returns the tags of a floating IP.
+func (n *Service) FloatingIPTags(id string) []string {
+	return slices.Clone(n.floatingIPs.mustFind(id).tags)
 }
 
 // DeleteFloatingIP releases a floating IP.
@@ -67,7 +70,7 @@ func (n *Service) addFloatingIP(spec FloatingIP) *floatingIP {
 	var s *subnet
 	if spec.Address.IsValid() {
 		s = n.ensureSubnetHolding(nw, spec.Address)
-	} else if s, spec.Address = allocateIPv4(nw.subnets); s == nil {
+	} else if s, spec.Address = allocateFrom(nw.subnets, 4); s == nil {
 		panic(fmt.Sprintf("openstacktest: network %q has no IPv4 address left; use AddNetwork for a larger subnet", nw.name))
 	}
 	if s.taken[spec.Address] > 0 {
@@ -85,7 +88,7 @@ func (n *Service) addFloatingIP(spec FloatingIP) *floatingIP {
 }
 
 func (n *Service) storeFloatingIP(id, projectID string, s *subnet, a netip.Addr) *floatingIP {
-	f := &floatingIP{resource: resource{id: n.opts.IDs.OrNew(id), projectID: projectID}, standardAttributes: newStandardAttributes(0), subnet: s, address: a}
+	f := &floatingIP{resource: n.newResource(id, "", projectID, 0), subnet: s, address: a}
 	n.floatingIPs.add(f)
 	s.taken[a]++
 	return f
@@ -114,6 +117,14 @@ func (f *floatingIP) attach(p *port, fixed netip.Addr) {
 	f.bumpRevision()
 }
 
+// routerOf returns the router through which an attached floating IP leads, or nil.
+func (n *Service) routerOf(f *floatingIP) *router {
+	if f.port == nil {
+		return nil
+	}
+	return n.routerBetween(f.port.subnetIDOf(f.fixed), f.subnet.network)
+}
+
 // setFloatingIP makes Port.FloatingIP true. The one it replaces stays, unattached.
 func (n *Service) setFloatingIP(p *port, a netip.Addr) {
 	if len(p.floatingIPs) > 0 && p.floatingIPs[0].address != a {
@@ -136,187 +147,4 @@ func (n *Service) setFloatingIP(p *port, a netip.Addr) {
 		spec.Network = n.subnets.items[i].network.name
 	}
 	n.addFloatingIP(spec)
-}
-
-func (n *Service) createFloatingIP(c *api.Call) api.Reply {
-	var networkID, subnetID, description string
-	var address netip.Addr
-	var to association
-	_, refusal := n.floatingIPs.readBody(c, api.Object{
-		"floating_network_id": &networkID, "subnet_id": &subnetID, "floating_ip_address": &address,
-		"port_id": &to.portID, "fixed_ip_address": &to.fixed, "description": &description,
-	}, "floating_network_id")
-	if refusal.IsError() {
-		return refusal
-	}
-	if address.IsValid() && !n.opts.ChosenFloatingIPs {
-		return refuse(http.StatusForbidden, "PolicyNotAuthorized",
-			"(rule:create_floatingip and rule:create_floatingip:floating_ip_address) is disallowed by policy")
-	}
-	if refusal = n.floatingIPs.checkQuota(c, n.quota.FloatingIPs); refusal.IsError() {
-		return refusal
-	}
-	nw, refusal := n.networks.findByField(c, "floating_network_id", networkID)
-	if refusal.IsError() {
-		return refusal
-	}
-	s, address, refusal := n.publicAddress(nw, subnetID, address)
-	if refusal.IsError() {
-		return refusal
-	}
-	f := n.storeFloatingIP("", c.ProjectID, s, address)
-	if refusal = n.associate(c, f, to); refusal.IsError() {
-		n.removeFloatingIP(f)
-		return refusal
-	}
-	f.description, f.revision = description, 0
-	return n.floatingIPs.show(c, http.StatusCreated, f)
-}
-
-func badFloatingIP(format string, args ...any) api.Reply {
-	return refuse(http.StatusBadRequest, "BadRequest", "Bad floatingip request: "+format+".", args...)
-}
-
-// publicAddress finds a free address. A hidden subnet can be asked for too.
-func (n *Service) publicAddress(nw *network, subnetID string, chosen netip.Addr) (s *subnet, a netip.Addr, refusal api.Reply) {
-	candidates := nw.subnets
-	switch asked := n.subnets.byID(subnetID); {
-	case !nw.external:
-		return nil, a, badFloatingIP("Network %s is not a valid external network", nw.id)
-	case !slices.ContainsFunc(nw.subnets, func(s *subnet) bool { return s.prefix.Addr().Is4() }):
-		return nil, a, badFloatingIP("Network %s does not contain any IPv4 subnet", nw.id)
-	case subnetID == "":
-	case asked == nil:
-		return nil, a, n.subnets.notFound(subnetID)
-	case asked.network != nw:
-		return nil, a, refuse(http.StatusBadRequest, "InvalidInput",
-			"Invalid input for operation: Failed to create port on network %s, because fixed_ips included invalid subnet %s.", nw.id, subnetID)
-	default:
-		candidates = []*subnet{asked}
-	}
-	if !chosen.IsValid() {
-		s, a = allocateIPv4(candidates)
-		if s == nil {
-			refusal = refuse(http.StatusConflict, "IpAddressGenerationFailure", "No more IP addresses available on network %s.", nw.id)
-		}
-		return s, a, refusal
-	}
-	switch i := slices.IndexFunc(candidates, func(s *subnet) bool { return s.isHostAddress(chosen) }); {
-	case !chosen.Is4():
-		return nil, a, badFloatingIP("IP address %s is not a valid IPv4 address", chosen)
-	case i < 0 && subnetID != "":
-		return nil, a, refuse(http.StatusBadRequest, "InvalidIpForSubnet",
-			"IP address %s is not a valid IP for the specified subnet.", chosen)
-	case i < 0:
-		return nil, a, refuse(http.StatusBadRequest, "InvalidIpForNetwork",
-			"IP address %s is not a valid IP for any of the subnets on the specified network.", chosen)
-	case candidates[i].taken[chosen] > 0:
-		return nil, a, refuse(http.StatusConflict, "IpAddressAlreadyAllocated",
-			"IP address %s already allocated in subnet %s", chosen, candidates[i].id)
-	default:
-		return candidates[i], chosen, api.Reply{}
-	}
-}
-
-// association is where a request wants a floating IP to lead.
-type association struct {
-	portID *string
-	fixed  netip.Addr
-}
-
-// associate takes f from the port that it is on without complaint, as Neutron does.
-func (n *Service) associate(c *api.Call, f *floatingIP, to association) api.Reply {
-	if to.portID == nil {
-		if to.fixed.IsValid() {
-			return badFloatingIP("fixed_ip_address cannot be specified without a port_id")
-		}
-		f.detach()
-		return api.Reply{}
-	}
-	p, refusal := n.ports.findByField(c, "port_id", *to.portID)
-	if refusal.IsError() {
-		return refusal
-	}
-	fixed := p.firstIPv4()
-	switch all := p.ipv4(); {
-	case to.fixed.IsValid():
-		if fixed = to.fixed; !slices.Contains(all, fixed) {
-			return badFloatingIP("Port %s does not have fixed ip %s", p.id, fixed)
-		}
-	case len(all) == 0:
-		return badFloatingIP("Cannot add floating IP to port %s that has no fixed IPv4 addresses", p.id)
-	case len(all) > 1:
-		return badFloatingIP("Port %s has multiple fixed IPv4 addresses.  Must provide a specific IPv4 address when assigning a floating IP", p.id)
-	}
-	if nw := n.networks.byID(p.networkID); nw.noRouter || nw.external || f.subnet.network.noRouter {
-		return refuse(http.StatusNotFound, "ExternalGatewayForFloatingIPNotFound",
-			"External network %s is not reachable from subnet %s.  Therefore, cannot associate Port %s with a Floating IP.",
-			f.subnet.networkID, n.ensureSubnetHolding(nw, fixed).id, p.id)
-	}
-	for _, other := range p.floatingIPs {
-		if other != f && other.fixed == fixed && other.subnet.network == f.subnet.network {
-			return refuse(http.StatusConflict, "FloatingIPPortAlreadyAssociated",
-				"Cannot associate floating IP %s (%s) with port %s using fixed IP %s, as that fixed IP already has a floating IP on external network %s.",
-				f.address, f.id, p.id, fixed, f.subnet.networkID)
-		}
-	}
-	f.attach(p, fixed)
-	return api.Reply{}
-}
-
-func (n *Service) updateFloatingIP(c *api.Call, f *floatingIP) api.Reply {
-	var to association
-	description, revision := f.description, f.revision
-	given, refusal := n.floatingIPs.readBody(c, api.Object{"port_id": &to.portID, "fixed_ip_address": &to.fixed, "description": &description})
-	// An empty update detaches too.
-	if !refusal.IsError() && (given["port_id"] || given["fixed_ip_address"] || len(given) == 0) {
-		refusal = n.associate(c, f, to)
-	}
-	if refusal.IsError() {
-		return refusal
-	}
-	if description != f.description && revision == f.revision {
-		f.bumpRevision()
-	}
-	f.description = description
-	return n.floatingIPs.show(c, http.StatusOK, f)
-}
-
-func (n *Service) deleteFloatingIP(_ *api.Call, f *floatingIP) api.Reply {
-	n.removeFloatingIP(f)
-	return api.Reply{Status: http.StatusNoContent}
-}
-
-func newFloatingIPs(pageSize int, routerID string) *collection[*floatingIP] {
-	attached := func(attribute func(*floatingIP) any) func(*floatingIP) any {
-		return func(f *floatingIP) any {
-			if f.port == nil {
-				return null(f)
-			}
-			return attribute(f)
-		}
-	}
-	s := newCollection("floatingip", "FloatingIP", pageSize, withStandardAttributes(map[string]func(*floatingIP) any{
-		"floating_ip_address": func(f *floatingIP) any { return f.address.String() },
-		"floating_network_id": func(f *floatingIP) any { return f.subnet.networkID },
-		"port_id":             attached(func(f *floatingIP) any { return f.port.id }),
-		"fixed_ip_address":    attached(func(f *floatingIP) any { return f.fixed.String() }),
-		"router_id":           attached(constant[*floatingIP](routerID)),
-		"port_details": attached(func(f *floatingIP) any {
-			p := f.port
-			return api.Object{
-				"name": p.name, "network_id": p.networkID, "mac_address": p.mac, "admin_state_up": !p.adminDown,
-				"status": p.status, "device_id": p.deviceID, "device_owner": p.deviceOwner,
-			}
-		}),
-		"status": func(f *floatingIP) any {
-			if f.port != nil && f.port.status == "ACTIVE" {
-				return "ACTIVE"
-			}
-			return "DOWN"
-		},
-	}))
-	delete(s.attributes, "name")
-	s.missing = "Floating IP %s could not be found"
-	return s
 }

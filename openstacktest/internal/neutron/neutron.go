@@ -1,4 +1,4 @@
-// Package neutron is the fake's network service: networks, subnets, ports, routers, floating IPs and security groups.
+// Package neutron is the fake's network service: networks, subnets, ports, trunks, routers, floating IPs and security groups.
 package neutron
 
 import (
@@ -36,13 +36,14 @@ type Service struct {
 	groups      *collection[*securityGroup]
 	rules       *collection[*groupRule]
 	routers     *collection[*router]
+	trunks      *collection[*trunk]
 
 	defaultGroups map[string]*securityGroup // by project
 	adminID       string                    // the project that owns external networks
 	extensions    []string
 	quota         Quota
 	macs          uint32
-	ranges        int // how many subnets projects ever had
+	ranges        int // how many subnets a test ever gave to projects
 }
 
 // New returns a Neutron with the networks "private" and "public".
@@ -51,15 +52,15 @@ func New(opts Options) *Service {
 	rules := newRules(size)
 	n := &Service{
 		opts: opts, networks: newNetworks(size), subnets: newSubnets(size), ports: newPorts(size),
-		floatingIPs: newFloatingIPs(size, opts.IDs.New()), groups: newGroups(size, rules), rules: rules,
+		trunks: newTrunks(size), groups: newGroups(size, rules), rules: rules,
 		defaultGroups: map[string]*securityGroup{}, adminID: api.NewHexID(),
 		extensions: []string{
 			addressPairsExtension, routesExtension, atomicRoutesExtension,
 			"empty-string-filtering", "external-net", "filter-validation", "pagination", "port-security", "port-security-groups-filtering",
-			"project-id", "revision-if-match", "router", "security-group", "standard-attr-revisions", "standard-attr-tag", "trunk-details",
+			"project-id", "revision-if-match", "router", "security-group", "standard-attr-revisions", "standard-attr-tag", "trunk", "trunk-details",
 		},
 	}
-	n.routers = n.newRouters(size)
+	n.routers, n.floatingIPs = n.newRouters(size), n.newFloatingIPs(size)
 	n.ports.attributes["allowed_address_pairs"] = n.viewPairs
 	n.ensureSubnet(n.ensureNetwork(DefaultNetwork))
 	// Each region has its own /21 of 198.18.0.0/15.
@@ -106,10 +107,18 @@ func (n *Service) API() api.Definition {
 			return api.OK(api.Object{"versions": []api.Object{{"id": "v2.0", "status": "CURRENT", "links": []api.Object{api.Link("self", c.Base+"/")}}}})
 		},
 		NoSuchPath: NoSuchPath(),
-		Routes: slices.Concat(n.networks.routes(), n.subnets.routes(), n.ports.routes(), n.floatingIPs.routes(), n.groups.routes(), n.rules.routes(), n.routers.routes(), []api.Route{
-			api.Put("/routers/*", n.changeRoutes(routesExtension, replaceRoutes)),
-			api.Put("/routers/*/add_extraroutes", n.changeRoutes(atomicRoutesExtension, addRoutes)),
-			api.Put("/routers/*/remove_extraroutes", n.changeRoutes(atomicRoutesExtension, removeRoutes)),
+		Routes:     slices.Concat(n.basicRoutes(), api.Replaceable(n.machineRoutes()...)),
+	}
+}
+
+func (n *Service) basicRoutes() []api.Route {
+	return slices.Concat(
+		n.networks.routes(), n.subnets.routes(), n.ports.routes(), n.floatingIPs.routes(), n.groups.routes(), n.rules.routes(), n.routers.routes(),
+		n.ports.oneTagRoutes(), n.floatingIPs.oneTagRoutes(), n.groups.oneTagRoutes(),
+		[]api.Route{
+			api.Put("/routers/*", n.routers.changeHandler(n.updateRouter)),
+			api.Put("/routers/*/add_extraroutes", n.routesHandler(addRoutes)),
+			api.Put("/routers/*/remove_extraroutes", n.routesHandler(removeRoutes)),
 			api.Put("/ports/*", n.updatePort),
 			api.Post("/floatingips", n.createFloatingIP),
 			api.Put("/floatingips/*", n.floatingIPs.changeHandler(n.updateFloatingIP)),
@@ -121,8 +130,38 @@ func (n *Service) API() api.Definition {
 			api.Get("/", n.listResources),
 			api.Get("/extensions", n.listExtensions),
 			api.Get("/extensions/*", n.getExtension),
-		}, tagRoutes(n.ports), tagRoutes(n.floatingIPs), tagRoutes(n.groups)),
-	}
+		},
+	)
+}
+
+// machineRoutes are the calls with which a machine controller builds its own network.
+func (n *Service) machineRoutes() []api.Route {
+	return slices.Concat(
+		n.trunks.routes(),
+		n.networks.oneTagRoutes(), n.subnets.oneTagRoutes(), n.routers.oneTagRoutes(), n.trunks.oneTagRoutes(),
+		n.networks.tagSetRoutes(), n.subnets.tagSetRoutes(), n.routers.tagSetRoutes(), n.trunks.tagSetRoutes(),
+		n.ports.tagSetRoutes(), n.floatingIPs.tagSetRoutes(), n.groups.tagSetRoutes(),
+		[]api.Route{
+			api.Post("/networks", n.createNetwork),
+			api.Put("/networks/*", n.networks.changeHandler(n.updateNetwork)),
+			api.Delete("/networks/*", n.networks.changeHandler(n.deleteNetwork)),
+			api.Post("/subnets", n.createSubnet),
+			api.Put("/subnets/*", n.subnets.changeHandler(n.updateSubnet)),
+			api.Delete("/subnets/*", n.subnets.changeHandler(n.deleteSubnet)),
+			api.Post("/routers", n.createRouter),
+			api.Delete("/routers/*", n.routers.changeHandler(n.deleteRouter)),
+			api.Put("/routers/*/add_router_interface", n.interfaceHandler(n.addInterface)),
+			api.Put("/routers/*/remove_router_interface", n.interfaceHandler(n.removeInterface)),
+			api.Post("/ports", n.createPort),
+			api.Delete("/ports/*", n.ports.changeHandler(n.deletePort)),
+			api.Put("/security-groups/*", n.groups.changeHandler(n.updateGroup)),
+			api.Post("/trunks", n.createTrunk),
+			api.Delete("/trunks/*", n.trunks.changeHandler(n.deleteTrunk)),
+			api.Get("/trunks/*/get_subports", n.getSubports),
+			api.Put("/trunks/*/add_subports", n.subportsHandler(n.addSubports)),
+			api.Put("/trunks/*/remove_subports", n.subportsHandler(n.removeSubports)),
+		},
+	)
 }
 
 // NoSuchPath returns the 404 for a path that Neutron does not serve.

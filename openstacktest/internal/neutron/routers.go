@@ -2,9 +2,6 @@ package neutron
 
 import (
 	"cmp"
-	"fmt"
-	"net/http"
-	"net/netip"
 	"slices"
 
 	"github.com/regionstack/regionstack/openstacktest/internal/api"
@@ -19,57 +16,40 @@ type Router struct {
 	MaxRoutes int
 }
 
-// Route has the fields of openstacktest.Route, which documents them.
-type Route struct {
-	Destination netip.Prefix
-	NextHop     netip.Addr
-}
-
-// extraRoute is a Route as a client spelled it.
-type extraRoute struct {
-	Destination string `json:"destination"`
-	NextHop     string `json:"nexthop"`
-}
-
-func (r Route) asText() extraRoute { return extraRoute{r.Destination.String(), r.NextHop.String()} }
-
-func (r extraRoute) export() Route {
-	return Route{netip.MustParsePrefix(r.Destination), netip.MustParseAddr(r.NextHop)}
-}
+const (
+	routerInterfaceOwner = "network:router_interface"
+	defaultMaxRoutes     = 30
+)
 
 type router struct {
 	resource
-	standardAttributes
-	networks  []string
-	gateway   *network // nil for none
-	prefixes  []netip.Prefix
-	routes    []extraRoute
-	maxRoutes int
+	adminDown  bool
+	interfaces []*port
+	gateway    *network // nil for none
+	// gatewayIPs are the router's addresses on gateway. A router that a test adds takes none.
+	gatewayIPs []FixedIP
+	routes     []extraRoute
+	maxRoutes  int
 }
 
 // AddRouter adds a router, with a port on each subnet of its networks.
 func (n *Service) AddRouter(spec Router) Router {
-	rt := &router{
-		resource: resource{n.opts.IDs.OrNew(spec.ID), spec.Name, n.opts.ProjectID}, standardAttributes: newStandardAttributes(1),
-		networks: slices.Clone(spec.Networks), maxRoutes: cmp.Or(spec.MaxRoutes, 30),
-	}
-	if rt.networks == nil {
-		rt.networks = []string{DefaultNetwork}
+	rt := &router{resource: n.newResource(spec.ID, spec.Name, n.opts.ProjectID, 1), maxRoutes: cmp.Or(spec.MaxRoutes, defaultMaxRoutes)}
+	if spec.Networks == nil {
+		spec.Networks = []string{DefaultNetwork}
 	}
 	if spec.Gateway != "" {
 		rt.gateway = n.mustFindNetwork(spec.Gateway)
 	}
 	n.routers.add(rt)
-	for _, name := range rt.networks {
+	for _, name := range spec.Networks {
 		nw := n.ensureNetwork(name)
 		n.ensureSubnet(nw)
 		for _, s := range nw.subnets {
-			gateway := Port{Network: name, FixedIPs: []netip.Addr{gatewayOf(s.prefix)}, NoPortSecurity: true}
-			n.putPort(gateway, Device{rt.projectID, rt.id, "network:router_interface"})
-			rt.prefixes = append(rt.prefixes, s.prefix)
+			n.addInterfaceAtGateway(rt, s)
 		}
 	}
-	mustAccept(rt.setRoutes(api.Map(spec.Routes, Route.asText)))
+	mustAccept(n.setRoutes(rt, api.Map(spec.Routes, Route.asText)))
 	return rt.export()
 }
 
@@ -81,109 +61,73 @@ func (n *Service) Routers() []Router {
 // Router returns a router. It panics if there is none of that ID.
 func (n *Service) Router(id string) Router { return n.routers.mustFind(id).export() }
 
-// SetRoutes replaces the routes of a router. It panics if Neutron would refuse them.
-func (n *Service) SetRoutes(id string, routes []Route) Router {
-	rt := n.routers.mustFind(id)
-	mustAccept(rt.setRoutes(api.Map(routes, Route.asText)))
-	return rt.export()
-}
-
-func mustAccept(refusal api.Reply) {
-	if refusal.IsError() {
-		panic(fmt.Sprintf("openstacktest: Neutron would refuse this: %v", refusal.Body))
-	}
-}
-
 func (rt *router) export() Router {
-	out := Router{ID: rt.id, Name: rt.name, Networks: slices.Clone(rt.networks),
+	out := Router{ID: rt.id, Name: rt.name, Networks: []string{},
 		Routes: api.Map(rt.routes, extraRoute.export), MaxRoutes: rt.maxRoutes}
+	for _, p := range rt.interfaces {
+		if !slices.Contains(out.Networks, p.network.name) {
+			out.Networks = append(out.Networks, p.network.name)
+		}
+	}
 	if rt.gateway != nil {
 		out.Gateway = rt.gateway.name
 	}
 	return out
 }
 
-func (rt *router) setRoutes(routes []extraRoute) api.Reply {
-	if len(routes) > rt.maxRoutes {
-		return refuse(http.StatusBadRequest, "RoutesExhausted",
-			"Unable to complete operation for %s. The number of routes exceeds the maximum %d.", rt.id, rt.maxRoutes)
-	}
-	for i, route := range routes {
-		_, badPrefix := netip.ParsePrefix(route.Destination)
-		hop, badHop := netip.ParseAddr(route.NextHop)
-		on := slices.IndexFunc(rt.prefixes, func(p netip.Prefix) bool { return p.Contains(hop) })
-		switch {
-		case badPrefix != nil || badHop != nil || slices.Contains(routes[:i], route):
-			return badBody("Invalid input for routes. Reason: %v is malformed or a duplicate.", route)
-		case on < 0:
-			return refuse(http.StatusBadRequest, "InvalidRoutes",
-				"Invalid format for routes: %v, the nexthop is not connected with router", routes)
-		case hop == gatewayOf(rt.prefixes[on]):
-			return refuse(http.StatusBadRequest, "InvalidRoutes", "Invalid format for routes: %v, the nexthop is used by router", routes)
-		}
-	}
-	rt.routes = append([]extraRoute(nil), routes...)
-	rt.bumpRevision()
-	return api.Reply{}
+func (n *Service) addInterfaceAtGateway(rt *router, s *subnet) *port {
+	p := n.newPort(s.network, Device{ProjectID: rt.projectID})
+	p.noPortSecurity = true
+	p.addAddress(s, s.gateway)
+	n.ports.add(p)
+	rt.addInterface(p)
+	return p
 }
 
-func (n *Service) newRouters(pageSize int) *collection[*router] {
-	routers := newCollection("router", "Router", pageSize, withStandardAttributes(map[string]func(*router) any{
-		"status":         constant[*router]("ACTIVE"),
-		"admin_state_up": constant[*router](true),
-		"external_gateway_info": func(rt *router) any {
-			if rt.gateway == nil {
-				return null(rt)
-			}
-			return api.Object{"network_id": rt.gateway.id, "enable_snat": true}
-		},
-		"routes": func(rt *router) any {
-			if !n.hasExtension(routesExtension) {
-				return nil
-			}
-			return append([]extraRoute{}, rt.routes...)
-		},
-	}))
-	routers.missing = "Router %s could not be found"
-	return routers
+func (rt *router) addInterface(p *port) {
+	p.deviceID, p.deviceOwner = rt.id, routerInterfaceOwner
+	p.status = "ACTIVE"
+	rt.interfaces = append(rt.interfaces, p)
 }
 
-// changeRoutes makes the handler of a call that belongs to an extension.
-func (n *Service) changeRoutes(extension string, change func(have, given []extraRoute) []extraRoute) api.Handler {
-	update := n.routers.changeHandler(func(c *api.Call, rt *router) api.Reply {
-		var routes []extraRoute
-		fields := api.Object{"name": nil, "description": nil, "admin_state_up": nil, "external_gateway_info": nil}
-		if n.hasExtension(routesExtension) {
-			fields["routes"] = &routes
-		}
-		given, refusal := n.routers.readBody(c, fields)
-		if given["routes"] {
-			refusal = rt.setRoutes(change(slices.Clone(rt.routes), routes))
-		}
-		if refusal.IsError() {
-			return refusal
-		}
-		return n.routers.show(c, http.StatusOK, rt)
-	})
-	return func(c *api.Call) api.Reply {
-		if extension == atomicRoutesExtension && !n.hasExtension(extension) {
-			return NoSuchPath()
-		}
-		return update(c)
-	}
-}
-
-func replaceRoutes(_, given []extraRoute) []extraRoute { return given }
-
-func addRoutes(have, given []extraRoute) []extraRoute {
-	for _, route := range given {
-		if !slices.Contains(have, route) {
-			have = append(have, route)
+// interfaceOn returns the router's port on a subnet, or nil.
+func (rt *router) interfaceOn(subnetID string) *port {
+	for _, p := range rt.interfaces {
+		if slices.ContainsFunc(p.fixedIPs, func(ip FixedIP) bool { return ip.SubnetID == subnetID }) {
+			return p
 		}
 	}
-	return have
+	return nil
 }
 
-func removeRoutes(have, given []extraRoute) []extraRoute {
-	return slices.DeleteFunc(have, func(route extraRoute) bool { return slices.Contains(given, route) })
+func (rt *router) hasAddress(ip FixedIP) bool {
+	return slices.ContainsFunc(rt.interfaces, func(p *port) bool { return slices.Contains(p.fixedIPs, ip) })
+}
+
+func (n *Service) subnetsOfPort(p *port) []*subnet {
+	return api.Map(p.fixedIPs, func(ip FixedIP) *subnet { return n.subnets.byID(ip.SubnetID) })
+}
+
+// subnetsOf returns the subnets on which a router has an interface.
+func (n *Service) subnetsOf(rt *router) []*subnet {
+	return slices.Concat(api.Map(rt.interfaces, n.subnetsOfPort)...)
+}
+
+// routerBetween returns a router with an interface on a subnet and its gateway on an external network, or nil.
+func (n *Service) routerBetween(subnetID string, external *network) *router {
+	for _, rt := range n.routers.items {
+		if rt.gateway == external && rt.interfaceOn(subnetID) != nil {
+			return rt
+		}
+	}
+	return nil
+}
+
+// isRouted reports whether a floating IP of an external network can lead to a subnet of nw.
+// A network that a test has added needs no router for that.
+func (n *Service) isRouted(nw *network, subnetID string, external *network) bool {
+	if nw.noRouter || nw.external || external.noRouter {
+		return false
+	}
+	return !nw.isFromAPI || n.routerBetween(subnetID, external) != nil
 }

@@ -25,7 +25,6 @@ type SecurityGroupRule struct {
 
 type groupRule struct {
 	resource
-	standardAttributes
 	ruleMatch
 	group *securityGroup
 }
@@ -71,7 +70,7 @@ func protocolNumber(protocol string) string {
 }
 
 func (n *Service) addRule(g *securityGroup, id string, m ruleMatch) *groupRule {
-	rule := &groupRule{resource{id: n.opts.IDs.OrNew(id), projectID: g.projectID}, newStandardAttributes(0), m, g}
+	rule := &groupRule{n.newResource(id, "", g.projectID, 0), m, g}
 	n.rules.add(rule)
 	at, _ := slices.BinarySearchFunc(g.rules, rule, func(a, b *groupRule) int { return strings.Compare(a.id, b.id) })
 	g.rules = slices.Insert(g.rules, at, rule)
@@ -169,7 +168,7 @@ func (n *Service) parseRule(c *api.Call) (*groupRule, api.Reply) {
 	if m.portMin == 1 && m.portMax == 65535 {
 		m.portMin, m.portMax = anyPort, anyPort
 	}
-	return &groupRule{standardAttributes: standardAttributes{description: description}, ruleMatch: m, group: n.groups.items[i]}, api.Reply{}
+	return &groupRule{resource: resource{description: description}, ruleMatch: m, group: n.groups.items[i]}, api.Reply{}
 }
 
 // parse fills in the fields that a request gives as text.
@@ -226,19 +225,11 @@ func (m ruleMatch) validate() (kind, message string) {
 
 func (n *Service) deleteRule(_ *api.Call, rule *groupRule) api.Reply {
 	n.removeRule(rule)
-	return api.Reply{Status: http.StatusNoContent}
-}
-
-// nullIf returns null in place of the value that stands for none.
-func nullIf[T comparable](none, value T) any {
-	if value == none {
-		return null(value)
-	}
-	return value
+	return noContent()
 }
 
 func newRules(pageSize int) *collection[*groupRule] {
-	s := newCollection("security_group_rule", "SecurityGroupRule", pageSize, withStandardAttributes(map[string]func(*groupRule) any{
+	s := newCollection("security_group_rule", "SecurityGroupRule", pageSize, map[string]func(*groupRule) any{
 		"security_group_id":       func(r *groupRule) any { return r.group.id },
 		"protocol":                func(r *groupRule) any { return nullIf("", r.protocol) },
 		"port_range_min":          func(r *groupRule) any { return nullIf(anyPort, r.portMin) },
@@ -259,7 +250,7 @@ func newRules(pageSize int) *collection[*groupRule] {
 			}
 			return "IPv4"
 		},
-	}))
+	})
 	delete(s.attributes, "name")
 	s.missing = "Security group rule %s does not exist"
 	return s

@@ -22,7 +22,6 @@ type SecurityGroup struct {
 
 type securityGroup struct {
 	resource
-	standardAttributes
 	rules     []*groupRule // in order of ID
 	stateless bool
 }
@@ -63,7 +62,7 @@ func (g *securityGroup) export() SecurityGroup {
 }
 
 func (n *Service) addGroup(id, name, projectID, description string) *securityGroup {
-	g := &securityGroup{resource: resource{n.opts.IDs.OrNew(id), name, projectID}, standardAttributes: newStandardAttributes(1)}
+	g := &securityGroup{resource: n.newResource(id, name, projectID, 1)}
 	g.description = description
 	n.groups.add(g)
 	return g
@@ -116,6 +115,29 @@ func (n *Service) createGroup(c *api.Call) api.Reply {
 	return n.groups.show(c, http.StatusCreated, g)
 }
 
+func (n *Service) updateGroup(c *api.Call, g *securityGroup) api.Reply {
+	name, description, isStateful := g.name, g.description, !g.stateless
+	given, refusal := n.groups.readBody(c, api.Object{"name": &name, "description": &description, "stateful": &isStateful})
+	switch {
+	case refusal.IsError():
+		return refusal
+	case given["name"] && strings.EqualFold(name, defaultGroupName):
+		return refuse(http.StatusConflict, "SecurityGroupDefaultAlreadyExists", "Default security group already exists.")
+	case given["name"] && g.name == defaultGroupName:
+		return refuse(http.StatusConflict, "SecurityGroupCannotUpdateDefault", "Updating default security group not allowed.")
+	case isStateful == g.stateless && n.isGroupInUse(g):
+		return refuse(http.StatusConflict, "SecurityGroupInUse", "Security Group %s in use.", g.id)
+	}
+	g.name, g.description = name, description
+	g.stateless = !isStateful
+	g.bumpRevision()
+	return n.groups.show(c, http.StatusOK, g)
+}
+
+func (n *Service) isGroupInUse(g *securityGroup) bool {
+	return slices.ContainsFunc(n.ports.items, func(p *port) bool { return slices.Contains(p.securityGroups, g.id) })
+}
+
 // checkStatefulness refuses a port's groups if some are stateful and some are not.
 func (n *Service) checkStatefulness(groupIDs []string) api.Reply {
 	kinds := map[bool]bool{}
@@ -133,13 +155,13 @@ func (n *Service) checkStatefulness(groupIDs []string) api.Reply {
 
 func (n *Service) deleteGroup(_ *api.Call, g *securityGroup) api.Reply {
 	switch {
-	case slices.ContainsFunc(n.ports.items, func(p *port) bool { return slices.Contains(p.securityGroups, g.id) }):
+	case n.isGroupInUse(g):
 		return refuse(http.StatusConflict, "SecurityGroupInUse", "Security Group %s in use.", g.id)
 	case g.name == defaultGroupName:
 		return refuse(http.StatusConflict, "SecurityGroupCannotRemoveDefault", "Insufficient rights for removing default security group.")
 	}
 	n.removeGroup(g)
-	return api.Reply{Status: http.StatusNoContent}
+	return noContent()
 }
 
 // groupsFor returns the groups that a Port asks for, as its port stores them.
@@ -163,7 +185,7 @@ func sortedSet[T cmp.Ordered](values []T) []T {
 }
 
 func newGroups(pageSize int, rules *collection[*groupRule]) *collection[*securityGroup] {
-	s := newCollection("security_group", "SecurityGroup", pageSize, withStandardAttributes(map[string]func(*securityGroup) any{
+	s := newCollection("security_group", "SecurityGroup", pageSize, map[string]func(*securityGroup) any{
 		"stateful": func(g *securityGroup) any { return !g.stateless },
 		"shared":   constant[*securityGroup](false),
 		"security_group_rules": func(g *securityGroup) any {
@@ -173,7 +195,7 @@ func newGroups(pageSize int, rules *collection[*groupRule]) *collection[*securit
 			}
 			return views
 		},
-	}))
+	})
 	s.missing = "Security group %s does not exist"
 	return s
 }

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"github.com/google/uuid"
@@ -19,32 +18,6 @@ import (
 // maxTextLength is the length limit of a name, a description or a tag.
 const maxTextLength = 255
 
-// standardAttributes holds the attributes that Neutron keeps for all that can be changed.
-type standardAttributes struct {
-	description      string
-	tags             []string
-	revision         int
-	created, updated time.Time
-}
-
-func newStandardAttributes(revision int) standardAttributes {
-	now := time.Now()
-	return standardAttributes{revision: revision, created: now, updated: now}
-}
-
-func (s *standardAttributes) standard() *standardAttributes { return s }
-
-func (s *standardAttributes) bumpRevision() { s.revision, s.updated = s.revision+1, time.Now() }
-
-func withStandardAttributes[T interface{ standard() *standardAttributes }](attributes map[string]func(T) any) map[string]func(T) any {
-	attributes["description"] = func(t T) any { return t.standard().description }
-	attributes["tags"] = func(t T) any { return append([]string{}, t.standard().tags...) }
-	attributes["revision_number"] = func(t T) any { return t.standard().revision }
-	attributes["created_at"] = func(t T) any { return t.standard().created.UTC().Format(time.RFC3339) }
-	attributes["updated_at"] = func(t T) any { return t.standard().updated.UTC().Format(time.RFC3339) }
-	return attributes
-}
-
 func refuse(status int, kind, format string, args ...any) api.Reply {
 	return Error(status, kind, fmt.Sprintf(format, args...))
 }
@@ -53,6 +26,36 @@ func refuse(status int, kind, format string, args ...any) api.Reply {
 func badBody(format string, args ...any) api.Reply {
 	return refuse(http.StatusBadRequest, "HTTPBadRequest", format, args...)
 }
+
+func badRequest(kind, format string, args ...any) api.Reply {
+	return refuse(http.StatusBadRequest, "BadRequest", "Bad %s request: %s.", kind, fmt.Sprintf(format, args...))
+}
+
+func invalidInput(format string, args ...any) api.Reply {
+	return refuse(http.StatusBadRequest, "InvalidInput", "Invalid input for operation: "+format+".", args...)
+}
+
+// forbidden is the refusal by a rule of the stock policy.
+func forbidden(rule string) api.Reply {
+	return refuse(http.StatusForbidden, "PolicyNotAuthorized", "rule:%s is disallowed by policy", rule)
+}
+
+func noContent() api.Reply { return api.Reply{Status: http.StatusNoContent} }
+
+func mustAccept(refusal api.Reply) {
+	if refusal.IsError() {
+		panic(fmt.Sprintf("openstacktest: Neutron would refuse this: %v", refusal.Body))
+	}
+}
+
+// policyRule names the rule for a write to a kind of resource, such as "create_port".
+func (s *collection[T]) policyRule(c *api.Call) string {
+	verbs := map[string]string{http.MethodPost: "create_", http.MethodPut: "update_", http.MethodDelete: "delete_"}
+	return verbs[c.Method] + s.singular
+}
+
+// adminOnly is the target of a field that only an administrator may give.
+type adminOnly struct{}
 
 // readBody decodes the fields of a request's body into their targets, and reports
 // which were given. A nil target is a field that only the real Neutron takes.
@@ -77,6 +80,8 @@ func (s *collection[T]) readBody(c *api.Call, targets api.Object, required ...st
 			return nil, badBody("Unrecognized attribute(s) '%s'", key)
 		case target == nil:
 			return nil, c.NotImplemented("the field " + key)
+		case target == adminOnly{}:
+			return nil, forbidden(s.policyRule(c) + ":" + key)
 		case json.Unmarshal(fields[key], target) != nil:
 			return nil, badBody("Invalid input for %s. Reason: %s is not valid.", key, fields[key])
 		}
@@ -112,6 +117,9 @@ func (s *collection[T]) changeHandler(change func(*api.Call, T) api.Reply) api.H
 		if !found {
 			return s.notFound(c.Args[0])
 		}
+		if s.items[i].common().projectID != c.ProjectID {
+			return forbidden(s.policyRule(c))
+		}
 		if refusal := s.checkRevision(c, s.items[i]); refusal.IsError() {
 			return refusal
 		}
@@ -123,7 +131,7 @@ func (s *collection[T]) changeHandler(change func(*api.Call, T) api.Reply) api.H
 func (s *collection[T]) checkRevision(c *api.Call, t T) api.Reply {
 	_, text, conditional := strings.Cut(c.Header.Get("If-Match"), "revision_number=")
 	wanted, err := strconv.Atoi(strings.Trim(text, `" `))
-	switch current := s.attributes["revision_number"](t); {
+	switch current := t.common().revision; {
 	case !conditional:
 	case err != nil:
 		return refuse(http.StatusBadRequest, "BadRequest",

@@ -24,7 +24,7 @@ type bootRequest struct {
 	flavorID, imageID string
 	networks          json.RawMessage
 	securityGroups    []struct{ Name string }
-	volumes           []api.Object
+	volumes           []blockDevice
 }
 
 func readBootRequest(c *api.Call) (b bootRequest, refusal api.Reply) {
@@ -105,6 +105,9 @@ func (n *Service) createServer(c *api.Call) api.Reply {
 	if refusal.IsError() {
 		return refusal
 	}
+	if refusal := n.checkBlockDevices(c, b.volumes); refusal.IsError() {
+		return refusal
+	}
 	if group != nil {
 		s.Group = group.ID
 	}
@@ -113,19 +116,30 @@ func (n *Service) createServer(c *api.Call) api.Reply {
 	s.Host, s.Zone = host.Name, host.Zone
 	stored := n.add(s)
 	stored.image, stored.booting = b.imageID, true
+	fault := "No valid host was found. There are not enough hosts available."
 	if placed {
-		for _, network := range networks {
-			n.attachPort(stored, network, groupIDs)
-		}
+		fault = n.build(stored, networks, groupIDs, b.volumes)
 	}
 	n.startTask(stored, "BUILD", "scheduling", func() {
 		stored.Status = "ACTIVE"
-		if !placed {
-			stored.Status, stored.Fault = "ERROR", "No valid host was found. There are not enough hosts available."
+		if fault != "" {
+			stored.Status, stored.Fault = "ERROR", fault
 		}
 	})
 	return api.Reply{Status: http.StatusAccepted, Body: api.Object{"server": api.Object{
 		"id": s.ID, "links": links(c, "/servers/"+s.ID), "OS-DCF:diskConfig": "MANUAL", "adminPass": "openstacktest",
 	}}}
 
+}
+
+// build gives a new server its ports and volumes. If it cannot, it returns the server's fault.
+func (n *Service) build(s *server, networks []requestedNetwork, groupIDs []string, devices []blockDevice) (fault string) {
+	for _, network := range networks {
+		if _, ok := n.attachPort(s, network, groupIDs); !ok {
+			n.detachAllPorts(s)
+			return "Build of instance " + s.ID + " aborted: Failed to allocate the network(s), not rescheduling."
+		}
+	}
+	n.attachVolumes(s, devices)
+	return ""
 }

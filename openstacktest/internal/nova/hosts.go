@@ -49,3 +49,14 @@ func (n *Service) schedule(zone string, g *ServerGroup) (host Host, found bool) 
 	}
 	return slices.MinFunc(hosts, byMembers), true
 }
+
+// listZones shows a user the zones that have hosts, and not the hosts.
+func (n *Service) listZones(*api.Call) api.Reply {
+	names := api.Map(n.hosts, func(h Host) string { return h.Zone })
+	slices.Sort(names)
+	zones := []api.Object{}
+	for _, name := range slices.Compact(names) {
+		zones = append(zones, api.Object{"zoneName": name, "zoneState": api.Object{"available": true}, "hosts": nil})
+	}
+	return api.OK(api.Object{"availabilityZoneInfo": zones})
+}

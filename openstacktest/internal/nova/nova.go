@@ -24,6 +24,7 @@ type Options struct {
 	// MaxMicroversion is the minor part of the newest microversion.
 	MaxMicroversion int
 	Network         Network
+	Volumes         Volumes
 }
 
 // Network is what Nova needs of Neutron.
@@ -31,13 +32,22 @@ type Network interface {
 	VisibleNetworks(projectID string) []neutron.NetworkInfo
 	FindSecurityGroup(projectID, nameOrID string) string
 	FindPort(id string) *neutron.PortInfo
-	AddServerPort(networkID string, groupIDs []string, server neutron.Device) string
+	AddServerPort(networkID string, groupIDs []string, server neutron.Device) (id string, ok bool)
 	BindPort(id string, server neutron.Device)
 	UnbindPort(id string)
+	DeletePort(id string)
 
 	// Port and ReplacePorts serve the field Server.Ports.
 	Port(id string) neutron.Port
 	ReplacePorts(have []string, want []neutron.Port, server neutron.Device) []string
+}
+
+// Volumes is what Nova needs of Cinder.
+type Volumes interface {
+	CheckAttach(projectID, id string) error
+	AddVolume(projectID, imageID string, sizeGiB int) string
+	Attach(id, serverID string)
+	Detach(id string, andDelete bool)
 }
 
 // Quota limits what each project may create, as openstacktest.Quota describes.
@@ -76,7 +86,7 @@ func (n *Service) API() api.Definition {
 		VersionDocument: func(c *api.Call) api.Reply { return api.OK(api.Object{"version": n.versions(c, "/")[1]}) },
 		CheckCall:       n.checkCall,
 		NoSuchPath:      noSuchPath,
-		Routes: []api.Route{
+		Routes: append([]api.Route{
 			api.Get("/", func(*api.Call) api.Reply { return noSuchPath }),
 			api.Get("/servers", n.listServers),
 			api.Get("/servers/", func(*api.Call) api.Reply { return noSuchPath }),
@@ -94,7 +104,13 @@ func (n *Service) API() api.Definition {
 			api.Get("/flavors/detail", n.listFlavors),
 			api.Get("/flavors/*", n.getFlavor),
 			api.Get("/limits", n.getLimits),
-		},
+		}, api.Replaceable(
+			api.Get("/os-availability-zone", n.listZones),
+			api.Get("/servers/*/os-interface", n.withServer(n.listInterfaces)),
+			api.Post("/servers/*/os-interface", n.withServer(n.attachInterface)),
+			api.Get("/servers/*/os-interface/*", n.withServer(n.getInterface)),
+			api.Delete("/servers/*/os-interface/*", n.withServer(n.detachInterface)),
+		)...),
 	}
 }
 

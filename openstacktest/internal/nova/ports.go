@@ -56,6 +56,8 @@ func (n *Service) checkNetwork(c *api.Call, want requestedNetwork, missing int) 
 	switch i := slices.IndexFunc(networks, func(network neutron.NetworkInfo) bool { return network.ID == want.NetworkID }); {
 	case i < 0:
 		return refuse(missing, "Network %s could not be found.", want.NetworkID)
+	case networks[i].LacksSubnet:
+		return refuse(http.StatusBadRequest, "Network %s requires a subnet in order to boot instances on.", want.NetworkID)
 	case want.FixedIP.IsValid():
 		return c.NotImplemented("the field fixed_ip")
 	}
@@ -78,15 +80,22 @@ func (s *server) asDevice() neutron.Device {
 }
 
 // attachPort gives a server the client's port, or a new one with those security groups.
-func (n *Service) attachPort(s *server, want requestedNetwork, groupIDs []string) {
-	id := want.PortID
-	if id == "" {
-		id = n.opts.Network.AddServerPort(want.NetworkID, groupIDs, s.asDevice())
-	} else {
+// It fails if the network has no address left.
+func (n *Service) attachPort(s *server, want requestedNetwork, groupIDs []string) (id string, ok bool) {
+	if id = want.PortID; id != "" {
 		n.opts.Network.BindPort(id, s.asDevice())
 		s.clientPortIDs = append(s.clientPortIDs, id)
+	} else if id, ok = n.opts.Network.AddServerPort(want.NetworkID, groupIDs, s.asDevice()); !ok {
+		return "", false
 	}
 	s.portIDs = append(s.portIDs, id)
+	return id, true
+}
+
+func (n *Service) detachAllPorts(s *server) {
+	for _, id := range n.portIDs(s) {
+		n.detachPort(s, id)
+	}
 }
 
 // detachPort leaves a port that the client made free, and deletes any other.
@@ -94,7 +103,7 @@ func (n *Service) detachPort(s *server, id string) {
 	if slices.Contains(s.clientPortIDs, id) {
 		n.opts.Network.UnbindPort(id)
 	} else {
-		n.opts.Network.ReplacePorts([]string{id}, nil, neutron.Device{})
+		n.opts.Network.DeletePort(id)
 	}
 	s.portIDs = slices.DeleteFunc(s.portIDs, func(other string) bool { return other == id })
 }

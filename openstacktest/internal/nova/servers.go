@@ -42,6 +42,7 @@ type server struct {
 	deleted          bool
 	image            string   // empty if it boots from a volume
 	clientPortIDs    []string // the IDs of the ports that a client brought, which outlast it
+	volumes          []attachedVolume
 	task             *task
 	booting          bool
 }
@@ -101,9 +102,8 @@ func (n *Service) DeleteServer(id string) {
 }
 
 func (n *Service) remove(s *server) {
-	for _, id := range n.portIDs(s) {
-		n.detachPort(s, id)
-	}
+	n.detachAllPorts(s)
+	n.detachVolumes(s)
 	s.task, s.booting = nil, false
 	s.deleted, s.Status, s.TaskState, s.updated = true, "DELETED", "", time.Now()
 }

@@ -193,7 +193,7 @@ func (n *Service) serverView(c *api.Call, s *server) api.Object {
 		"OS-DCF:diskConfig": "MANUAL", "OS-EXT-AZ:availability_zone": s.Zone,
 		"OS-EXT-STS:vm_state": vm, "OS-EXT-STS:power_state": power, "OS-EXT-STS:task_state": nil,
 		"OS-SRV-USG:launched_at": s.created.UTC().Format("2006-01-02T15:04:05.000000"), "OS-SRV-USG:terminated_at": nil,
-		"os-extended-volumes:volumes_attached": []api.Object{},
+		"os-extended-volumes:volumes_attached": s.volumeViews(c),
 	}
 	if s.booting {
 		v["addresses"], v["OS-EXT-AZ:availability_zone"], v["OS-SRV-USG:launched_at"] = api.Object{}, "", nil

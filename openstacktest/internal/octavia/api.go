@@ -52,6 +52,12 @@ func (s *Service) API() api.Definition {
 		api.Put("/lbaas/pools/*/members", o.withPart(poolKind, o.replaceMembers)),
 		api.Get("/lbaas/providers", o.listProviders),
 	)
+	listFlavors, getFlavor := o.listFlavors, o.getFlavor
+	if o.minor < flavorsSince {
+		listFlavors = func(*api.Call) api.Reply { return missing }
+		getFlavor = listFlavors
+	}
+	routes = append(routes, api.Replaceable(api.Get("/lbaas/flavors", listFlavors), api.Get("/lbaas/flavors/*", getFlavor))...)
 	return api.Definition{
 		Name: "octavia", Version: "/v2", VersionAlias: "/v2.0", NoSuchPath: missing, Routes: routes,
 		Unversioned: func(c *api.Call) api.Reply {

@@ -54,6 +54,7 @@ type Service struct {
 	items   []*balancer          // in order of ID
 	owners  map[string]*balancer // by the ID of each part
 	pending []*balancer
+	flavors []flavor
 	removed map[string]bool // the IDs of deleted balancers
 	// failedCreates and failedChanges say how many more creates, and writes to children, end in ERROR.
 	failedCreates, failedChanges int
