@@ -45,7 +45,7 @@ func TestLabMachines(t *testing.T) {
 	})
 
 	ids := l.IDs(t, "west")
-	m := &machines{cloud: cloud{region: "west"}, image: ids.Image, flavor: ids.Flavor, network: network, setQuota: func(groups, members, servers int) {
+	m := &machines{cloud: cloud{region: "west"}, image: ids.Image, flavor: ids.Flavor, networkID: network, setQuota: func(groups, members, servers int) {
 		request(t, novaAdmin, http.MethodPut, "os-quota-sets/"+project, object{"quota_set": object{"server_groups": groups, "server_group_members": members, "instances": servers}})
 	}}
 	m.freePortID = create(t, neutron, "ports", "port", object{"network_id": network})

@@ -18,16 +18,16 @@ import (
 // in the zone az1 and one in az2. The cases leave it empty.
 type machines struct {
 	cloud
-	image, flavor, network string
-	setQuota               func(groups, members, servers int)
-	otherToken             string
+	image, flavor, networkID string
+	setQuota                 func(groups, members, servers int)
+	otherToken               string
 }
 
 func TestFakeMachines(t *testing.T) {
 	r := openstacktest.NewWithOptions(t, openstacktest.Options{PageSize: pageSize}).Region("RegionOne")
 	r.SetHosts(openstacktest.Host{Name: "a", Zone: "az1"}, openstacktest.Host{Name: "b", Zone: "az1"}, openstacktest.Host{Name: "c", Zone: "az2"})
 	m := &machines{
-		cloud: cloud{region: r.Name()}, image: unknownID, flavor: r.FlavorID("m1.small"), network: r.Network("private").ID,
+		cloud: cloud{region: r.Name()}, image: unknownID, flavor: r.FlavorID("m1.small"), networkID: r.Network("private").ID,
 		setQuota: func(groups, members, servers int) {
 			r.SetQuota(openstacktest.Quota{ServerGroups: groups, ServerGroupMembers: members, Servers: servers})
 		},
@@ -192,7 +192,7 @@ func (m *machines) testRefusedBoots(t *testing.T) {
 func (m *machines) testLife(t *testing.T) {
 	port := m.freePortID
 	id := m.boot(t, "", object{
-		"networks": []object{{"uuid": m.network}, {"port": port}}, "availability_zone": "az2", "metadata": object{"a": "b"}, "tags": []string{"c"},
+		"networks": []object{{"uuid": m.networkID}, {"port": port}}, "availability_zone": "az2", "metadata": object{"a": "b"}, "tags": []string{"c"},
 	}).is(202).has("server/status", absent).text("server/id")
 	path := "/servers/" + id
 	m.compute(t, "2.1", path).has("server/status", "BUILD").has("server/addresses", object{})
