@@ -32,18 +32,9 @@ func readSecret(caPath string) (data map[string][]byte, err error) {
 }
 
 // aimAtFake fills in what a machine needs to boot in a region of the fake.
-func aimAtFake(m *machine, r *openstacktest.Region) {
-	auth := r.Auth(openstacktest.AuthApplicationCredential)
-	m.identity.cloudName = "fake"
-	m.identity.secret = map[string][]byte{"clouds.yaml": fmt.Appendf(nil, `clouds:
-  fake:
-    auth_type: v3applicationcredential
-    region_name: %q
-    auth:
-      auth_url: %q
-      application_credential_id: %q
-      application_credential_secret: %q
-`, r.Name(), auth.URL, auth.ApplicationCredentialID, string(auth.ApplicationCredentialSecret))}
-	m.image = "0a0a0a0a-0a0a-4a0a-8a0a-0a0a0a0a0a0a" // The fake takes any.
-	m.flavor, m.network = r.FlavorID("m1.small"), r.AddNetwork(openstacktest.Network{Name: "machines"}).ID
+func aimAtFake(m *machine, cloud *openstacktest.Cloud, region string) {
+	r := cloud.Region(region)
+	m.cluster.identity.cloudName = region
+	m.cluster.identity.secret = map[string][]byte{"clouds.yaml": cloud.CloudsYAML()}
+	m.image, m.flavor = r.AddImage(openstacktest.Image{Name: "node"}).ID, r.FlavorID("m1.small")
 }

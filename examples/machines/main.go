@@ -1,9 +1,10 @@
 // Command machines is a small machine controller in the manner of Cluster API
 // Provider OpenStack. From a Secret's data and an identityRef, it makes a server
-// group, boots servers into it, prints their provider IDs, and removes it all.
+// group, a network with its subnet and router, and a security group. It gives each
+// machine a port and a server, prints their provider IDs, and removes it all.
 //
 //	machines [--region NAME] [--count N] [--policy POLICY]
-//	machines --os-cloud NAME --image ID --flavor ID --network ID [--only create|delete] ...
+//	machines --os-cloud NAME --image ID --flavor ID [--network ID] [--only create|delete] ...
 //
 // Without --os-cloud it runs on a fake cloud with three hosts.
 package main
@@ -36,14 +37,16 @@ func main() {
 }
 
 func run(ctx context.Context, args []string, out io.Writer) error {
-	var template machine
+	c := &cluster{}
+	template := machine{cluster: c}
 	flags := flag.NewFlagSet("machines", flag.ContinueOnError)
-	flags.StringVar(&template.identity.cloudName, "os-cloud", "", "the entry of clouds.yaml; without it, a fake cloud is used")
-	flags.StringVar(&template.identity.region, "region", "", "identityRef.region, which also goes into the provider IDs")
+	flags.StringVar(&c.identity.cloudName, "os-cloud", "", "the entry of clouds.yaml; without it, a fake cloud is used")
+	flags.StringVar(&c.identity.region, "region", "", "identityRef.region, which also goes into the provider IDs")
 	flags.StringVar(&template.image, "image", "", "the ID of the image")
 	flags.StringVar(&template.flavor, "flavor", "", "the ID of the flavor")
-	flags.StringVar(&template.network, "network", "", "the ID of the network")
-	flags.StringVar(&template.group.Name, "name", "example-control-plane", "the name of the group, and the start of the servers' names")
+	flags.StringVar(&c.network, "network", "", "the ID of a network to use; without it, one is made")
+	flags.StringVar(&c.cidr, "cidr", "10.6.0.0/24", "the IPv4 range of the network that is made")
+	flags.StringVar(&c.name, "name", "example-control-plane", "the name of all that the machines share, and the start of their own names")
 	policy := flags.String("policy", string(servergroups.SoftAntiAffinity), "the policy of the group")
 	caPath := flags.String("cacert", "", "a PEM file with the cloud's CA")
 	count := flags.Int("count", 3, "the number of machines")
@@ -53,38 +56,38 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 		return err
 	case flags.NArg() > 0, *count < 1, *only != "" && *only != "create" && *only != "delete":
 		return errors.New("give flags only, a --count of 1 or more, and create or delete for --only")
-	case template.identity.cloudName == "":
-		region := cmp.Or(template.identity.region, "RegionOne")
+	case c.identity.cloudName == "":
+		region := cmp.Or(c.identity.region, "RegionOne")
 		cloud, err := openstacktest.Start(openstacktest.Options{Regions: []openstacktest.RegionOptions{{Name: region}}})
 		if err != nil {
 			return err
 		}
 		defer cloud.Close()
-		aimAtFake(&template, cloud.Region(region))
-	case *only != "delete" && (template.image == "" || template.flavor == "" || template.network == ""):
-		return errors.New("--os-cloud needs the IDs of an --image, a --flavor and a --network")
+		aimAtFake(&template, cloud, region)
+	case *only != "delete" && (template.image == "" || template.flavor == ""):
+		return errors.New("--os-cloud needs the IDs of an --image and a --flavor")
 	default:
-		if template.identity.secret, err = readSecret(*caPath); err != nil {
+		if c.identity.secret, err = readSecret(*caPath); err != nil {
 			return err
 		}
 	}
-	template.group.Policy = servergroups.Policy(*policy)
+	template.group = servergroups.Spec{Name: c.name, Policy: servergroups.Policy(*policy)}
 	machines := make([]*machine, *count)
 	for i := range machines {
 		machines[i] = new(template)
-		machines[i].name = fmt.Sprintf("%s-%d", template.group.Name, i+1)
+		machines[i].name = fmt.Sprintf("%s-%d", c.name, i+1)
 	}
 
 	r := reconciler{regions.NewCache(0, regions.Options{UserAgent: []string{"machines-example"}})}
 	var err error
 	if *only != "delete" {
 		if err = ensureGroups(ctx, r, machines); err != nil {
-			return err // The group may be another's, and no server was made.
+			return err // The group may be another's, and nothing else was made.
 		}
-		err = boot(ctx, r, machines, out)
+		err = boot(ctx, r, c, machines, out)
 	}
 	if *only != "create" {
-		err = errors.Join(err, remove(context.WithoutCancel(ctx), r, machines, out))
+		err = errors.Join(err, remove(context.WithoutCancel(ctx), r, c, machines, out))
 	}
 	return err
 }
@@ -99,7 +102,11 @@ func ensureGroups(ctx context.Context, r reconciler, machines []*machine) error 
 
 // boot takes the machines in turn, as a control plane does: Nova can only keep
 // a server apart from those that have a host.
-func boot(ctx context.Context, r reconciler, machines []*machine, out io.Writer) error {
+func boot(ctx context.Context, r reconciler, c *cluster, machines []*machine, out io.Writer) error {
+	if err := r.reconcileCluster(ctx, c); err != nil {
+		return err
+	}
+	fmt.Fprintf(out, "%s network=%s securityGroup=%s\n", c.name, c.status.networkID, c.status.securityGroupID)
 	for _, m := range machines {
 		if err := requeue(ctx, m, r.reconcileServer); err != nil {
 			return err
@@ -109,13 +116,21 @@ func boot(ctx context.Context, r reconciler, machines []*machine, out io.Writer)
 	return nil
 }
 
-func remove(ctx context.Context, r reconciler, machines []*machine, out io.Writer) (failures error) {
+func remove(ctx context.Context, r reconciler, c *cluster, machines []*machine, out io.Writer) (failures error) {
 	for _, m := range machines {
 		if err := requeue(ctx, m, r.reconcileDelete); err != nil {
 			failures = errors.Join(failures, err)
 		} else {
 			fmt.Fprintln(out, m.name, "deleted")
 		}
+	}
+	switch isGone, err := r.deleteCluster(ctx, c); {
+	case err != nil:
+		failures = errors.Join(failures, err)
+	case isGone:
+		fmt.Fprintln(out, c.name, "deleted")
+	default:
+		fmt.Fprintln(out, c.name, "is still in use")
 	}
 	return failures
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
@@ -27,10 +26,10 @@ type identityRef struct {
 
 // machine stands for an OpenStackMachine.
 type machine struct {
-	name                   string
-	identity               identityRef
-	group                  servergroups.Spec
-	image, flavor, network string // IDs
+	name          string
+	cluster       *cluster
+	group         servergroups.Spec
+	image, flavor string // IDs
 
 	status struct{ groupID, hostID, providerID string }
 }
@@ -40,8 +39,8 @@ type reconciler struct{ pools *regions.Cache }
 
 // scope is what one reconcile works with.
 type scope struct {
-	pool *regions.Pool
-	nova *gophercloud.ServiceClient
+	pool          *regions.Pool
+	nova, neutron *gophercloud.ServiceClient
 }
 
 // connect reads the Secret each time, so that a new password or CA is used at once.
@@ -63,7 +62,11 @@ func (r reconciler) connect(ctx context.Context, ref identityRef) (scope, error)
 		return scope{}, err
 	}
 	nova, err := pool.Default().Compute(ctx)
-	return scope{pool, nova}, err
+	if err != nil {
+		return scope{}, err
+	}
+	neutron, err := pool.Default().Network(ctx)
+	return scope{pool, nova, neutron}, err
 }
 
 // server returns a machine's server, or nil. Looking by name finds one whose
@@ -81,7 +84,7 @@ func (s scope) server(ctx context.Context, m *machine) (*servers.Server, error) 
 
 // reconcileGroup may run for many machines at once: they get one group.
 func (r reconciler) reconcileGroup(ctx context.Context, m *machine) error {
-	s, err := r.connect(ctx, m.identity)
+	s, err := r.connect(ctx, m.cluster.identity)
 	if err != nil {
 		return err
 	}
@@ -92,7 +95,7 @@ func (r reconciler) reconcileGroup(ctx context.Context, m *machine) error {
 
 // reconcileServer takes one step towards a running server in the machine's group.
 func (r reconciler) reconcileServer(ctx context.Context, m *machine) (done bool, err error) {
-	s, err := r.connect(ctx, m.identity)
+	s, err := r.connect(ctx, m.cluster.identity)
 	if err != nil {
 		return false, err
 	}
@@ -101,10 +104,7 @@ func (r reconciler) reconcileServer(ctx context.Context, m *machine) (done bool,
 	case err != nil:
 		return false, err
 	case server == nil:
-		return false, servers.Create(ctx, s.nova, servers.CreateOpts{
-			Name: m.name, ImageRef: m.image, FlavorRef: m.flavor, Networks: []servers.Network{{UUID: m.network}},
-			Metadata: map[string]string{ownerKey: m.group.Name},
-		}, servergroups.Group{ID: m.status.groupID}.Hint()).Err
+		return false, s.createServer(ctx, m)
 	case server.Status == "ERROR":
 		// A list may lack the reason, and Nova records it a moment after the status.
 		server, err = servers.Get(ctx, s.nova, server.ID).Extract()
@@ -120,9 +120,20 @@ func (r reconciler) reconcileServer(ctx context.Context, m *machine) (done bool,
 	return err == nil, err
 }
 
+func (s scope) createServer(ctx context.Context, m *machine) error {
+	portID, err := s.ensurePort(ctx, m)
+	if err != nil {
+		return err
+	}
+	return servers.Create(ctx, s.nova, servers.CreateOpts{
+		Name: m.name, ImageRef: m.image, FlavorRef: m.flavor, Networks: []servers.Network{{Port: portID}},
+		Metadata: map[string]string{ownerKey: m.group.Name},
+	}, servergroups.Group{ID: m.status.groupID}.Hint()).Err
+}
+
 // reconcileDelete takes one step towards removing the machine. The last one out removes the group.
 func (r reconciler) reconcileDelete(ctx context.Context, m *machine) (done bool, err error) {
-	s, err := r.connect(ctx, m.identity)
+	s, err := r.connect(ctx, m.cluster.identity)
 	if err != nil {
 		return false, err
 	}
@@ -131,10 +142,9 @@ func (r reconciler) reconcileDelete(ctx context.Context, m *machine) (done bool,
 		return false, err
 	}
 	if server != nil {
-		err = servers.Delete(ctx, s.nova, server.ID).Err
-		if gophercloud.ResponseCodeIs(err, http.StatusNotFound) {
-			err = nil
-		}
+		return false, ignoreNotFound(servers.Delete(ctx, s.nova, server.ID).Err)
+	}
+	if err := s.deletePort(ctx, m); err != nil {
 		return false, err
 	}
 	group, err := servergroups.Find(ctx, s.nova, m.group.Name)
