@@ -100,7 +100,7 @@ func (e *endpoint) newCall(r *http.Request, replyHeader http.Header, body []byte
 	c := &call{endpoint: e, original: r}
 	c.Call = api.Call{
 		Method: r.Method, Query: r.URL.Query(), Header: r.Header, ReplyHeader: replyHeader, Body: body,
-		Root: e.origin, NotImplemented: c.notImplemented,
+		Root: e.origin, NotImplemented: c.notImplemented, HasHandler: c.hasHandler,
 	}
 	path, isInternal := api.CutSegments(r.URL.Path, internalPrefix)
 	if isInternal {

@@ -44,8 +44,14 @@ func TestHandleAddsAService(t *testing.T) {
 
 func TestHandleReplacesTheCallsOfMachineControllers(t *testing.T) {
 	_, c := inMemory(t, openstacktest.Options{})
-	c.region.Handle(network, "/ports", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTeapot) })
+	teapot := func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTeapot) }
+	c.region.Handle(network, "/ports", teapot)
 	c.neutron(http.StatusTeapot, "", http.MethodPost, "ports", "{}")
 	c.neutron(200, `"ports":[]`, http.MethodGet, "ports", "")
 	c.neutron(400, "NeutronError", http.MethodPost, "networks", "{}")
+
+	router := "routers/" + c.region.AddRouter(openstacktest.Router{}).ID
+	c.region.Handle(network, "PUT /routers/{id}", teapot)
+	c.neutron(http.StatusTeapot, "", http.MethodPut, router, `{"router":{"name":"a"}}`)
+	c.neutron(200, `"routes":[]`, http.MethodPut, router, `{"router":{"routes":[]}}`)
 }

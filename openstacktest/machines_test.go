@@ -18,7 +18,7 @@ import (
 	"github.com/regionstack/regionstack/openstacktest"
 )
 
-// The lab has no Cinder, and no way to make a test's resources meet those of a client.
+// These cases cannot run on the lab: they need Cinder, or the methods of Region.
 
 const anyImage = "0a0a0a0a-0a0a-4a0a-8a0a-0a0a0a0a0a0a"
 

@@ -30,6 +30,8 @@ type Call struct {
 	// well do, and the fake does not. A 404 could pass for an answer, so it is
 	// 501 and fails the test, unless the test has a handler for the call.
 	NotImplemented func(what string) Reply
+	// HasHandler reports whether the test has a handler for the call.
+	HasHandler func() bool
 }
 
 // LastValue returns the value of a query parameter that cannot be repeated.

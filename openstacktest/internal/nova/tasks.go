@@ -14,7 +14,7 @@ import (
 const taskTime = 5 * time.Second
 
 // task is what Nova does to a server after it has answered. It lasts until a
-// client has met it once, so that no test waits and none skips the state.
+// client has seen it once, so that no test waits and none skips the state.
 type task struct {
 	until  time.Time
 	finish func()

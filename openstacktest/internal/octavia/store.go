@@ -84,7 +84,7 @@ func (s *Service) FinishDueChanges() {
 	}
 }
 
-// markSeen ends a change that only waited for a client to meet it.
+// markSeen ends a change that only waited for a client to see it.
 func (s *Service) markSeen(b *balancer) {
 	if b.change != nil && b.change.due.IsZero() {
 		s.finish(b)
