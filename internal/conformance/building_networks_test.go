@@ -146,6 +146,7 @@ func (b *building) testTrunks(t *testing.T) {
 	b.assertRefused(t, "trunk", nil, []refused{
 		{object{"port_id": parent}, 409, "ParentPortInUse"},
 		{object{"port_id": child}, 409, "TrunkPortInUse"},
+		{object{"port_id": free, "sub_ports": vlan(parent, 7)}, 409, "ParentPortInUse"},
 		{object{"port_id": unknownID}, 404, "PortNotFound"},
 		{object{}, 400, "HTTPBadRequest"},
 	})

@@ -69,13 +69,17 @@ func (n *Service) createTrunk(c *api.Call) api.Reply {
 	case t.parent.subportOf != nil:
 		return portInTrunk(t.parent)
 	case t.parent.trunk != nil:
-		return refuse(http.StatusConflict, "ParentPortInUse", "Port %s is currently in use and is not eligible for use as a parent port.", parentID)
+		return portIsParent(t.parent)
 	}
 	if refusal := n.addSubports(c, t, asked); refusal.IsError() {
 		return refusal
 	}
 	n.storeTrunk(t)
 	return n.trunks.show(c, http.StatusCreated, t)
+}
+
+func portIsParent(p *port) api.Reply {
+	return refuse(http.StatusConflict, "ParentPortInUse", "Port %s is currently in use and is not eligible for use as a parent port.", p.id)
 }
 
 func portInTrunk(p *port) api.Reply {
@@ -98,9 +102,9 @@ func (n *Service) addSubports(c *api.Call, t *trunk, asked []subportFields) api.
 			return invalidInput("Unknown segmentation_type '%s'", fields.SegmentationType)
 		case fields.SegmentationID < 1 || fields.SegmentationID > maxVLAN:
 			return invalidInput("Segmentation ID '%d' is not in range", fields.SegmentationID)
-		case p == t.parent:
-			return refuse(http.StatusConflict, "ParentPortInUse", "Port %s is currently in use and is not eligible for use as a parent port.", p.id)
-		case p.trunk != nil, p.subportOf != nil, slices.ContainsFunc(all, hasPort):
+		case p == t.parent, p.trunk != nil:
+			return portIsParent(p)
+		case p.subportOf != nil, slices.ContainsFunc(all, hasPort):
 			return portInTrunk(p)
 		case p.deviceID != "":
 			return portInUse(p)
