@@ -50,11 +50,11 @@ func (b *building) testSubnetCreates(t *testing.T) {
 	b.assertRefused(t, "subnet", base, []refused{
 		{object{"cidr": "10.82.0.128/25"}, 400, "InvalidInput"},
 		{object{"cidr": "10.83.0.0/31"}, 400, "InvalidInput"},
-		{object{"cidr": "junk"}, 400, "HTTPBadRequest"},
+		{object{"cidr": "junk"}, 400, "InvalidInput"},
 		{object{"ip_version": 6}, 400, "InvalidInput"},
 		{object{"ip_version": 5}, 400, "HTTPBadRequest"},
 		{object{"network_id": unknownID}, 404, "NetworkNotFound"},
-		{object{"network_id": b.publicID}, 403, "PolicyNotAuthorized"},
+		{object{"network_id": b.publicID}, 403, "HTTPForbidden"},
 		{object{"allocation_pools": pools("10.83.0.1", "10.83.0.9")}, 409, "GatewayConflictWithAllocationPools"},
 		{object{"allocation_pools": pools("10.83.0.9", "10.83.1.9")}, 400, "OutOfBoundsAllocationPool"},
 		{object{"allocation_pools": pools("10.83.0.9", "10.83.0.2")}, 400, "InvalidAllocationPool"},

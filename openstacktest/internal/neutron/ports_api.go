@@ -155,7 +155,7 @@ func (n *Service) createPort(c *api.Call) api.Reply {
 	case refusal.IsError():
 		return refusal
 	case nw.projectID != c.ProjectID:
-		return refuse(http.StatusForbidden, "HTTPForbidden", "Tenant %s not allowed to create port on this network", c.ProjectID)
+		return notOnThisNetwork(c.ProjectID, "port")
 	case slices.ContainsFunc(n.ports.items, func(other *port) bool { return other.network == nw && other.mac == r.mac }):
 		return refuse(http.StatusConflict, "MacAddressInUse", "Unable to complete operation for network %s. The mac address %s is in use.", nw.id, r.mac)
 	}

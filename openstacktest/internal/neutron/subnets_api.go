@@ -48,14 +48,14 @@ func (a *nullableAddress) UnmarshalJSON(data []byte) error {
 
 func (n *Service) createSubnet(c *api.Call) api.Reply {
 	var (
-		s         = &subnet{resource: n.newResource("", "", c.ProjectID, 0)}
-		networkID string
-		ipVersion int
-		hasDHCP   = true
+		s               = &subnet{resource: n.newResource("", "", c.ProjectID, 0)}
+		networkID, cidr string
+		ipVersion       int
+		hasDHCP         = true
 	)
 	fields := s.changeableFields(&hasDHCP)
 	maps.Copy(fields, api.Object{
-		"network_id": &networkID, "ip_version": &ipVersion, "cidr": &s.prefix,
+		"network_id": &networkID, "ip_version": &ipVersion, "cidr": &cidr,
 		"ipv6_address_mode": nil, "ipv6_ra_mode": nil, "subnetpool_id": nil, "prefixlen": nil, "use_default_subnetpool": nil,
 	})
 	given, refusal := n.subnets.readBody(c, fields, "network_id", "ip_version")
@@ -65,7 +65,11 @@ func (n *Service) createSubnet(c *api.Call) api.Reply {
 	if s.network, refusal = n.networks.findByField(c, "network_id", networkID); refusal.IsError() {
 		return refusal
 	}
-	s.prefix, s.noDHCP = s.prefix.Masked(), !hasDHCP
+	prefix, err := netip.ParsePrefix(cidr)
+	if err != nil && cidr != "" {
+		return invalidInput("%s is not in a CIDR format", cidr)
+	}
+	s.prefix, s.noDHCP = prefix.Masked(), !hasDHCP
 	if refusal := s.checkPrefix(ipVersion); refusal.IsError() {
 		return refusal
 	}
@@ -90,7 +94,7 @@ func (s *subnet) checkPrefix(ipVersion int) api.Reply {
 	case ipVersion != 4 && ipVersion != 6:
 		return badBody("Invalid input for ip_version. Reason: %d is not in valid_values.", ipVersion)
 	case s.network.projectID != s.projectID:
-		return forbidden("create_subnet")
+		return notOnThisNetwork(s.projectID, "subnet")
 	case !s.prefix.IsValid():
 		return badRequest("subnets", "a subnetpool must be specified in the absence of a cidr")
 	case api.IPVersion(s.prefix.Addr()) != ipVersion:
@@ -153,7 +157,8 @@ func (n *Service) updateSubnet(c *api.Call, s *subnet) api.Reply {
 	}
 	edited.noDHCP = !hasDHCP
 	routerHasGateway := slices.ContainsFunc(n.routers.items, func(rt *router) bool { return rt.hasAddress(FixedIP{s.id, s.gateway}) })
-	if edited.gateway != s.gateway && routerHasGateway {
+	movesGateway := edited.gateway.IsValid() && edited.gateway != s.gateway // Neutron lets it be removed.
+	if movesGateway && routerHasGateway {
 		return refuse(http.StatusConflict, "GatewayIpInUse", "Current gateway ip %s already in use by a port. Unable to update.", s.gateway)
 	}
 	if refusal := edited.checkSettings(); refusal.IsError() {

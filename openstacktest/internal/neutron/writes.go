@@ -40,6 +40,11 @@ func forbidden(rule string) api.Reply {
 	return refuse(http.StatusForbidden, "PolicyNotAuthorized", "rule:%s is disallowed by policy", rule)
 }
 
+// notOnThisNetwork refuses a subnet or a port on a network that the project sees, and does not own.
+func notOnThisNetwork(projectID, kind string) api.Reply {
+	return refuse(http.StatusForbidden, "HTTPForbidden", "Tenant %s not allowed to create %s on this network", projectID, kind)
+}
+
 func noContent() api.Reply { return api.Reply{Status: http.StatusNoContent} }
 
 func mustAccept(refusal api.Reply) {
