@@ -17,6 +17,7 @@ func (o *octavia) testTagsHeadersAndMetrics() {
 	balancer := object{"name": o.prefix + "settings", "vip_network_id": o.storageID, "tags": []string{"loadbalancer"}}
 	o.post("loadbalancers", with(balancer, object{"listeners": []object{with(metrics, object{"default_pool": pool})}})).faults(400, noChildren)
 
+	o.post("loadbalancers", with(balancer, object{"tags": []string{"a", "a"}})).faults(409, "Already an entity with that specified id.")
 	made := o.create(with(balancer, object{"listeners": []object{web, metrics}})).has("loadbalancer/pools/0/tags", []string{"pool"})
 	defer o.destroy(o.balancer)
 	o.settle(o.balancer).has("loadbalancer/provisioning_status", "ACTIVE")
@@ -45,7 +46,11 @@ func (o *octavia) testTags(kind, id string) {
 	o.put(path, object{"tags": []string{longest + "x"}}).is(400)
 	o.change(o.put(path, object{"tags": []string{"a,b", longest}}), 200)
 	holds("a,b", longest)
-	o.change(o.put(path, object{"description": "no tags in this update"}), 200)
+	o.change(o.put(path, object{"description": "null keeps the tags", "tags": nil}), 200)
+	for _, clashing := range [][]string{{"c", "c"}, {"c", "C"}, {"A,b"}} {
+		o.put(path, object{"tags": clashing}).faults(500, "Duplicate entry")
+		o.settle(o.balancer)
+	}
 	holds("a,b", longest)
 	o.change(o.put(path, object{"tags": []string{}}), 200)
 	holds()

@@ -93,7 +93,8 @@ func (o *dialect) filter(c *api.Call, kind partKind, key string, values []string
 	var value func(part) any
 	switch {
 	case isOneOf(key, "tags", "tags-any", "not-tags", "not-tags-any") && o.minor >= 5:
-		return tagsFilter(key, commaValues(values)), nil
+		wanted := commaValues(values)
+		return func(p part) bool { return api.TagsMatch(key, wanted, p.tags()) }, nil
 	case key == "tenant_id" && o.lbaas:
 		value = func(p part) any { return p.ProjectID }
 	case isOneOf(key, "project_id", "tenant_id") && !o.lbaas && values[0] != c.ProjectID:
@@ -131,24 +132,4 @@ func (o *dialect) filter(c *api.Call, kind partKind, key string, values []string
 		return nil, deny(http.StatusInternalServerError, "The filter %s is repeated.", key)
 	}
 	return api.EqualsFilter(value, values), nil
-}
-
-func tagsFilter(key string, wanted []string) func(part) bool {
-	return func(p part) bool {
-		var tags []string
-		switch p.kind {
-		case balancerKind:
-			tags = p.Tags
-		case listenerKind:
-			tags = p.listener.Tags
-		case poolKind:
-			tags = p.pool.Tags
-		default:
-			kept, _ := p.extra[extraKey{p.id(), "tags"}].([]any)
-			for _, tag := range kept {
-				tags = append(tags, fmt.Sprint(tag))
-			}
-		}
-		return api.TagsMatch(key, wanted, tags)
-	}
 }

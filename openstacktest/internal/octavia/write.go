@@ -105,6 +105,9 @@ func (d *draft) assign(p part, body api.Object, mode writeMode) {
 			continue
 		}
 		delete(rest, f.name)
+		if mode == updating && f.name == "tags" && v == nil {
+			continue // Unlike with other fields, null leaves the tags as they are.
+		}
 		if (given || mode == creating || mode == batching && f.flags&resetByBatch != 0) && !f.set(p, v) {
 			d.failField(f.name, v)
 		}
@@ -116,8 +119,12 @@ func (d *draft) assign(p part, body api.Object, mode writeMode) {
 
 // apply is assign, and then the rules.
 func (d *draft) apply(p part, body api.Object, mode writeMode) {
+	tagsBefore := slices.Clone(p.tags())
 	d.assign(p, body, mode)
 	d.fail(d.check(p))
+	if body["tags"] != nil {
+		d.fail(checkTags(tagsBefore, p.tags(), mode))
+	}
 	if p.kind == monitorKind && d.minor < 16 && p.pool.Protocol == "UDP" && p.monitor.Type != "UDP-CONNECT" {
 		d.fail(denyInvalid("The associated pool protocol is UDP, so only a UDP-CONNECT health monitor is supported."))
 	}
