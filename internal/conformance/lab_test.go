@@ -105,7 +105,8 @@ func addServers(t *testing.T, l *lab.Lab, c *cloud) {
 	nova, neutron, novaAdmin := l.Compute(t, "east"), l.Network(t, "east"), l.Compute(t, "east-admin")
 	c.goneFlavorID = create(t, novaAdmin, "flavors", "flavor", object{"name": c.prefix + "gone", "vcpus": 1, "ram": 64, "disk": 1})
 	c.storageID = create(t, neutron, "networks", "network", object{"name": c.prefix + "storage"})
-	create(t, neutron, "subnets", "subnet", object{"network_id": c.storageID, "ip_version": 4, "cidr": storageV4})
+	// Neutron picks addresses at random, and must not pick those from .200 up, which the cases choose.
+	create(t, neutron, "subnets", "subnet", object{"network_id": c.storageID, "ip_version": 4, "cidr": storageV4, "allocation_pools": pools("10.77.0.2", "10.77.0.199")})
 	create(t, neutron, "subnets", "subnet", object{"network_id": c.storageID, "ip_version": 6, "cidr": storageV6})
 	t.Cleanup(func() { deleteLeakedPorts(t, l, c.storageID) })
 	c.freePortID = create(t, neutron, "ports", "port", object{"network_id": l.IDs(t, "east").Network})
