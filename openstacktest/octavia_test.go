@@ -218,3 +218,18 @@ func TestAVendorsProviderBehavesAsAmphora(t *testing.T) {
 	assert.Equal(t, []string{"vendor", "ACTIVE"}, []string{lb.Provider, lb.Status})
 	c.neutron(200, `"device_owner":"Octavia"`, http.MethodGet, "ports/"+lb.PortID, "")
 }
+
+// The lab answers these updates in the same way. They are not in the conformance suite
+// because its Octavia hands them to the worker all the same, where they disturb later changes.
+func TestTagsThatClashInAnUpdate(t *testing.T) {
+	_, c := inMemory(t, openstacktest.Options{})
+	lb := webBalancer()
+	lb.Tags, lb.Listeners[0].Tags, lb.Listeners[0].Pool.Tags = []string{"a"}, []string{"a"}, []string{"a"}
+	lb = c.region.AddLoadBalancer(lb)
+	for kind, id := range map[string]string{"loadbalancer": "lb", "listener": "web", "pool": "pool"} {
+		for _, tags := range []string{`"b","b"`, `"b","B"`, `"A"`} {
+			c.octavia(500, "Duplicate entry", "PUT "+kind+"s/"+id, fmt.Sprintf(`{%q:{"tags":[%s]}}`, kind, tags))
+		}
+	}
+	assert.Equal(t, []openstacktest.LoadBalancer{lb}, c.region.LoadBalancers())
+}

@@ -47,10 +47,6 @@ func (o *octavia) testTags(kind, id string) {
 	o.change(o.put(path, object{"tags": []string{"a,b", longest}}), 200)
 	holds("a,b", longest)
 	o.change(o.put(path, object{"description": "null keeps the tags", "tags": nil}), 200)
-	for _, clashing := range [][]string{{"c", "c"}, {"c", "C"}, {"A,b"}} {
-		o.put(path, object{"tags": clashing}).faults(500, "Duplicate entry")
-		o.settle(o.balancer)
-	}
 	holds("a,b", longest)
 	o.change(o.put(path, object{"tags": []string{}}), 200)
 	holds()
