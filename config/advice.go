@@ -6,15 +6,16 @@ import (
 	"github.com/regionstack/regionstack/internal/spelling"
 )
 
-func (s schema) adviseSection(name string) string {
+// adviseSection says what to do about an unknown section, and whether a known one is near it.
+func (s schema) adviseSection(name string) (advice string, near bool) {
 	var names []string
 	for _, sec := range s {
 		names = append(names, sec.name)
 	}
 	if best := spelling.Nearest(name, names); best != "" {
-		return "did you mean [" + best + "]?"
+		return "did you mean [" + best + "]?", true
 	}
-	return "the sections are " + strings.Join(names, ", ")
+	return "the sections are " + strings.Join(names, ", "), false
 }
 
 // adviseKey says what to do about an unknown key, and whether a known one is near it.

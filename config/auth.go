@@ -33,6 +33,10 @@ type Auth struct {
 	// OIDC logs in through an OpenID Connect provider. For AuthOIDCPassword,
 	// Username and Password are those at the provider.
 	OIDC OIDC
+
+	// External says that the program logs in by itself, through regions.Options.Login.
+	// Only URL is needed then.
+	External bool
 }
 
 // AuthMethod is a way to prove who one is, under Keystone's name for it.
@@ -43,6 +47,7 @@ const (
 	AuthToken                 AuthMethod = "token"
 	AuthApplicationCredential AuthMethod = "application_credential"
 	AuthPassword              AuthMethod = "password"
+	AuthExternal              AuthMethod = "external"
 
 	// These three have the names of auth_type in clouds.yaml.
 	AuthOIDCClientCredentials AuthMethod = "v3oidcclientcredentials"
@@ -51,9 +56,11 @@ const (
 )
 
 // Method returns how a logs in. That is the first of these that it has:
-// OIDC.AuthType, a token, the secret of an application credential, a password.
+// External, OIDC.AuthType, a token, the secret of an application credential, a password.
 func (a Auth) Method() AuthMethod {
 	switch {
+	case a.External:
+		return AuthExternal
 	case a.OIDC.AuthType != "":
 		return a.OIDC.AuthType
 	case a.Token != "":
@@ -63,6 +70,10 @@ func (a Auth) Method() AuthMethod {
 	default:
 		return AuthPassword
 	}
+}
+
+func (a Auth) hasCredentials() bool {
+	return a.Password+a.ApplicationCredentialSecret+a.Token != "" || a.OIDC != OIDC{}
 }
 
 // defaultDomain gives a domain to the user and the project. A side with one of

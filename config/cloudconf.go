@@ -16,6 +16,8 @@ type file struct {
 	shapeless bool
 
 	blockStorage map[string]string
+	// extra holds the unknown keys under the headers of the file, if they are kept.
+	extra ExtraKeys
 	// clouds holds each clouds.yaml that a section asks for, by clouds-file.
 	clouds map[string]*clouds
 }
@@ -61,6 +63,8 @@ func (l *loader) readFile(statements []statement) *file {
 			f.carry(s)
 		case s.fault != "" || sec.name != "":
 			f.unknownKey(s, known, secretBefore)
+		case f.opts.KeepExtraKeys:
+			f.keepExtra(s, known)
 		}
 		if k.is(secret) {
 			secretBefore = &s
@@ -100,7 +104,11 @@ func (f *file) open(header statement, known schema) *block {
 		f.shapeless = true
 		return nil
 	case !ok:
-		f.warnings.add(header.place, nil, "unknown section, which is ignored; %s", known.adviseSection(header.section))
+		advice, near := known.adviseSection(header.section)
+		if f.opts.KeepExtraKeys {
+			f.keepExtra(header, known)
+		}
+		f.warnUnknown(header.place, "section", advice, near)
 		return nil
 	}
 	b := f.block(sec.name, header.label)
@@ -119,6 +127,8 @@ func (f *file) check(s statement, sec section, k key) statement {
 	case s.fault != "" && !strings.EqualFold(s.key, k.name):
 		s.fault = "is not a valid key; write " + k.name
 	case s.fault != "":
+	case k.is(leadsToFile) && f.opts.NoFiles && s.value != "":
+		s.fault = noFiles
 	case k.is(clusterWide) && s.label != "":
 		s.fault = "holds for the whole cluster; move it to [" + sec.name + "]"
 	case !k.is(secret) && swallowsSecret(s.raw):
@@ -173,11 +183,26 @@ func (f *file) unknownKey(s statement, known schema, secretBefore *statement) {
 		}
 	}
 	switch {
-	case s.fault == "":
+	case s.fault == "" && s.key == "":
 		f.warnings.add(s.place, nil, "unknown key, which is ignored; %s", advice)
+	case s.fault == "":
+		if f.opts.KeepExtraKeys {
+			f.keepExtra(s, known)
+		}
+		f.warnUnknown(s.place, "key", advice, near)
 	case near:
 		f.faults.add(s.place, nil, "%s; %s", s.fault, advice)
 	default:
 		f.faults.add(s.place, nil, "%s", s.fault)
+	}
+}
+
+// warnUnknown warns about an unknown key or section. One that is kept gets a warning only if it is near a known one.
+func (l *loader) warnUnknown(at place, what, advice string, near bool) {
+	switch {
+	case !l.opts.KeepExtraKeys:
+		l.warnings.add(at, nil, "unknown %s, which is ignored; %s", what, advice)
+	case near:
+		l.warnings.add(at, nil, "is kept as an extra %s; %s", what, advice)
 	}
 }

@@ -173,7 +173,10 @@ func (l *loader) eachKey(settings []setting, inAuth bool, use func(name string, 
 // unknownCloudKey does not show a key that may be part of a secret, as in {password: a,b}.
 func (l *loader) unknownCloudKey(s setting, afterSecret bool) {
 	near := spelling.Nearest(normalKey(s.name), cloudKeyNames)
-	if !plainName.MatchString(s.name) || afterSecret && (near == "" || s.null()) {
+	mayBeSecret := afterSecret && (near == "" || s.null())
+	_, canBeKept := extraName(s)
+	isKept := canBeKept && l.opts.KeepExtraKeys
+	if !plainName.MatchString(s.name) || (mayBeSecret && !isKept) {
 		s.key = strings.TrimSuffix(strings.TrimSuffix(s.key, s.name), ".")
 		l.warnings.add(s.place, nil, "holds an unknown key, which is ignored; if that is part of a secret, %s", quoteIt)
 		return
@@ -185,5 +188,9 @@ func (l *loader) unknownCloudKey(s setting, afterSecret bool) {
 		}
 		advice = "did you mean " + near + "?"
 	}
-	l.warnings.add(s.place, nil, "unknown key, which is ignored; %s", advice)
+	if !canBeKept {
+		l.warnings.add(s.place, nil, "unknown key, which is ignored; %s", advice)
+		return
+	}
+	l.warnUnknown(s.place, "key", advice, near != "")
 }

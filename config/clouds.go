@@ -20,6 +20,10 @@ type clouds struct {
 
 // findClouds opens the clouds.yaml at path, or searches for one. It returns nil after a fault.
 func (l *loader) findClouds(askedAt place, path, remedy string) *clouds {
+	if !l.mayOpen() {
+		l.faults.add(askedAt, nil, noFiles)
+		return nil
+	}
 	var data []byte
 	var err error
 	if path != "" {
@@ -262,6 +266,7 @@ func (l *loader) fromEntries(entries ...*entry) *Config {
 				r.Alias = alias
 			}
 			cfg.Regions, views = append(cfg.Regions, r), append(views, v)
+			cfg.Extra = append(cfg.Extra, v.extraKeys(r.Name())...)
 		}
 	}
 	if len(views) == 0 {

@@ -153,6 +153,9 @@ func (v *view) path(name string) string {
 	path := v.filled(name)
 	rest, inHome := strings.CutPrefix(path, "~/")
 	switch home := v.opts.Environ.get("HOME"); {
+	case path != "" && v.opts.NoFiles:
+		v.faults.add(v.find(name).place, nil, noFiles)
+		return ""
 	case path != "" && v.secret != nil:
 		// Who writes a Secret must not choose among the files of the controller.
 		v.warnings.add(v.find(name).place, nil, "is ignored: a Secret cannot name a file; a CA goes in the Secret's key cacert")

@@ -30,6 +30,9 @@ type Config struct {
 	// Cinder CSI's, which often shares the file, and are only carried along.
 	BlockStorage map[string]string
 
+	// Extra holds the keys that this package does not know, if Options.KeepExtraKeys was set.
+	Extra ExtraKeys
+
 	// Warnings holds what a loader found doubtful. Log them.
 	Warnings []string
 }
@@ -140,6 +143,8 @@ type Networking struct {
 	PublicNetworkNames []string
 	// InternalNetworkNames, if any, are the only networks that give InternalIPs.
 	InternalNetworkNames []string
+	// ExcludedNetworkNames are networks that give no address at all, fixed or floating.
+	ExcludedNetworkNames []string
 	// AddressSortOrder puts the addresses within these prefixes first, in this order.
 	AddressSortOrder []netip.Prefix
 }

@@ -139,3 +139,34 @@ func ExampleFromEnv() {
 	// environment: OS_PASSWORD: is missing; set it to the user's password
 	// warning: environment: OS_PASWORD: unknown key, which is ignored; did you mean OS_PASSWORD?
 }
+
+// A vendor reads a key of its own, and lets the region go without credentials
+// because it logs in through regions.Options.Login.
+func ExampleExtraKeys_Get() {
+	cfg, err := config.Parse([]byte(`
+[Global]
+auth-url = https://keystone.example/v3
+region = east
+
+[Acme]
+api-key = "s3cret"
+`), config.Options{KeepExtraKeys: true, ExternalLogin: true})
+	if err != nil {
+		log.Fatal(err)
+	}
+	key, _ := cfg.Extra.Get("Acme", "east", "api-key")
+	fmt.Println(cfg.Regions[0].Auth.Method(), key, len(key))
+	// Output: external [redacted] 6
+}
+
+// A controller that serves several tenants must not let one choose among its files.
+func ExampleOptions_noFiles() {
+	_, err := config.Parse([]byte(`
+clouds:
+  tenant:
+    auth: {auth_url: "https://keystone.example/v3", token: t}
+    cacert: /etc/controller/ca.pem
+`), config.Options{NoFiles: true})
+	fmt.Println(err)
+	// Output: clouds.yaml:5: clouds.tenant.cacert: would have a file read, which is not allowed here; remove it
+}

@@ -41,6 +41,8 @@ const (
 	regionBound
 	// clusterWide keys cannot differ between regions.
 	clusterWide
+	// leadsToFile keys have a file opened.
+	leadsToFile
 )
 
 func (k key) is(t trait) bool { return k.traits&t != 0 }
@@ -94,6 +96,8 @@ func (d *draft) schema() schema {
 				"If set, only these networks give InternalIPs. May be repeated."},
 			{"address-sort-order", prefixes.in(&d.Networking.AddressSortOrder), 0, "",
 				"Prefixes, parted by commas or blanks, whose addresses come first."},
+			{"exclude-network-name", list{field: &d.Networking.ExcludedNetworkNames}, 0, "",
+				"A network whose addresses a Node does not get, floating IPs included. It wins over the other keys. May be repeated."},
 		}},
 		{secLoadBalancer, append(d.loadBalancerKeys(), networkKeys(&d.LoadBalancer.Networks)...)},
 		{secClass, networkKeys(&d.class)},
@@ -138,17 +142,17 @@ func (d *draft) globalKeys() []key {
 		{"token", text(&a.Token), secret, "", "An existing token. It wins over a password and an application credential, and cannot be renewed."},
 
 		{"os-endpoint-type", endpointType.in(&d.Interface), 0, "public", "The kind of endpoint to use: public, internal or admin."},
-		{"ca-file", text(&d.TLS.CAFile), 0, "", "A PEM bundle that replaces the system's roots."},
-		{"cert-file", text(&d.TLS.CertFile), 0, "", "A client certificate, used only with key-file."},
-		{"key-file", text(&d.TLS.KeyFile), 0, "", "The key of the client certificate."},
+		{"ca-file", text(&d.TLS.CAFile), leadsToFile, "", "A PEM bundle that replaces the system's roots."},
+		{"cert-file", text(&d.TLS.CertFile), leadsToFile, "", "A client certificate, used only with key-file."},
+		{"key-file", text(&d.TLS.KeyFile), leadsToFile, "", "The key of the client certificate."},
 		{"tls-insecure", exactlyTrue.in(&d.TLS.Insecure), 0, "false", "Exactly true turns the verification of servers off."},
 		{"read-timeout", duration.in(&d.ReadTimeout), 0, "10s", "Time limit of a login, or of the read of one resource."},
 		{"rate-limit-qps", number.in(&d.RateLimit.QPS), 0, "0", "Requests a second to each service of each region; 0 means no limit."},
 		{"rate-limit-burst", integer.in(&d.RateLimit.Burst), 0, "", "Requests that may go at once. Unset means rate-limit-qps, rounded up."},
 
 		{"use-clouds", boolean.in(&d.useClouds), 0, "false", "Fill the keys that this section leaves empty from clouds.yaml."},
-		{"clouds-file", text(&d.cloudsFile), 0, "", "The path of clouds.yaml. Unset means search for it."},
-		{"cloud", text(&d.cloud), 0, "", "The entry in clouds.yaml, which implies use-clouds. Unset means OS_CLOUD, or the only one."},
+		{"clouds-file", text(&d.cloudsFile), leadsToFile, "", "The path of clouds.yaml. Unset means search for it."},
+		{"cloud", text(&d.cloud), leadsToFile, "", "The entry in clouds.yaml, which implies use-clouds. Unset means OS_CLOUD, or the only one."},
 		{"secret-name", inTree, 0, "", "Has no effect."},
 		{"secret-namespace", inTree, 0, "", "Has no effect."},
 		{"kubeconfig-path", inTree, 0, "", "Has no effect."},

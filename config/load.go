@@ -40,7 +40,20 @@ type Options struct {
 	Environ Environ
 	// ProviderIDFormat is used in each region for which the source sets none.
 	ProviderIDFormat ProviderIDFormat
+
+	// NoFiles is for input from someone who must not read this machine's files. A
+	// key that names a file is then an error, and no file is searched for or opened,
+	// apart from the one that is given to [Load]. The Config names no file either.
+	NoFiles bool
+	// KeepExtraKeys puts unknown keys and sections in Config.Extra. They get a
+	// warning only if they resemble a known one. Known keys are checked as ever.
+	KeepExtraKeys bool
+	// ExternalLogin accepts a region without credentials, and sets its Auth.External.
+	// It still needs auth-url. A region that has credentials is checked as ever.
+	ExternalLogin bool
 }
+
+const noFiles = "would have a file read, which is not allowed here; remove it"
 
 // Load reads the file at path, as [Parse] does. A secure.yaml and a
 // clouds-public.yaml beside a clouds.yaml apply too.
@@ -134,6 +147,7 @@ func (l *loader) applyOptions(r *Region, regions int) {
 	if strings.TrimSpace(l.opts.CAPEM) != "" {
 		r.TLS.CAFile, r.TLS.CAPEM = "", l.opts.CAPEM
 	}
+	r.Auth.External = l.opts.ExternalLogin && !r.Auth.hasCredentials()
 	r.Instances.ProviderIDFormat = cmp.Or(r.Instances.ProviderIDFormat, l.opts.ProviderIDFormat)
 	if regions > 1 && r.Instances.ProviderIDFormat == "" {
 		l.warnings.add(place{section: secInstances, key: "provider-id-format"}, r,
@@ -173,6 +187,9 @@ func readBounded(path string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(f, maxFileSize+1))
 }
 
+// mayOpen is false if Options.NoFiles forbids open. The keys of a Secret are no files.
+func (l *loader) mayOpen() bool { return !l.opts.NoFiles || l.secret != nil }
+
 // open reads a file that another one leads to.
 func (l *loader) open(path string) ([]byte, error) {
 	if l.secret != nil {
@@ -193,6 +210,9 @@ func (l *loader) open(path string) ([]byte, error) {
 // path if there is none. Unlike openstacksdk it does not pass over a file that
 // it cannot read, since the next one may hold another login.
 func (l *loader) search(base, variable, beside string) (path string, data []byte, err error) {
+	if !l.mayOpen() {
+		return "", nil, nil
+	}
 	if path = l.opts.Environ.get(variable); path != "" {
 		data, err = l.open(path)
 		return path, data, err

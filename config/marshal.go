@@ -11,7 +11,8 @@ import (
 )
 
 // MarshalCloudConf writes c as a cloud.conf that [Parse] reads back equal, but
-// for Warnings. The result holds the secrets in clear.
+// for Warnings. The result holds the secrets in clear. Extra keys come last. They, and
+// an external login, read back with the [Options] that allow them.
 //
 // Equal Configs give equal bytes, in later releases too, and unset keys are left
 // out. The default region is the plain [Global], which OCCM and Cinder CSI read;
@@ -24,13 +25,13 @@ func (c *Config) MarshalCloudConf() ([]byte, error) {
 		return nil, err
 	}
 	want := c.flatten()
-	if faults := c.unwritable(want); len(faults) > 0 {
+	if faults := slices.Concat(c.unwritable(want), c.unwritableExtraKeys()); len(faults) > 0 {
 		return nil, joinMessages(faults.messages(""))
 	}
-	data := c.write(want)
+	data := append(c.write(want), c.writeExtraKeys()...)
 
 	// A file that meant something else could send a cluster to the wrong place.
-	back, err := Parse(data, Options{})
+	back, err := Parse(data, Options{KeepExtraKeys: true, ExternalLogin: true})
 	if err != nil {
 		return nil, fmt.Errorf("the settings cannot be written as cloud.conf: %w", err)
 	}
@@ -109,8 +110,9 @@ func writable(text string) bool {
 	return utf8.ValidString(text) && !strings.ContainsAny(text, "\r\x00")
 }
 
+const badValue = "holds a CR, a NUL or bytes that are not UTF-8, which cloud.conf cannot; choose another value"
+
 func (c *Config) unwritable(values []flat) (fs findings) {
-	const badValue = "holds a CR, a NUL or bytes that are not UTF-8, which cloud.conf cannot; choose another value"
 	places, classes := c.places(), c.classes()
 	for i := range c.Regions {
 		r := &c.Regions[i]
@@ -151,6 +153,13 @@ var (
 	escapeLabel = strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace
 )
 
+func header(section, label string) string {
+	if label != "" {
+		section += ` "` + escapeLabel(label) + `"`
+	}
+	return "\n[" + section + "]\n"
+}
+
 func lines(key string, values ...literal) (out string) {
 	for _, v := range values {
 		if v.quoted {
@@ -166,13 +175,9 @@ func lines(key string, values ...literal) (out string) {
 func (c *Config) write(values []flat) []byte {
 	var out bytes.Buffer
 	emit := func(section, label, body string, evenEmpty bool) {
-		if body == "" && !evenEmpty {
-			return
+		if body != "" || evenEmpty {
+			out.WriteString(header(section, label) + body)
 		}
-		if label != "" {
-			section += ` "` + escapeLabel(label) + `"`
-		}
-		fmt.Fprintf(&out, "\n[%s]\n%s", section, body)
 	}
 	c.eachSection(Region{}, func(sec section, class string) {
 		// The plain header of such a class would be read as naming a region.

@@ -106,7 +106,7 @@ func (g generator) config() *config.Config {
 		}
 		r.Auth.URL, r.Auth.UserID, r.Auth.ProjectID, r.Auth.Password = "https://k.example/v3", g.text(), g.text(), config.Secret(g.text())
 		r.Auth.ApplicationCredentialID = g.text()
-		r.Auth.Username = g.text()
+		r.Auth.Username, r.Auth.External = g.text(), false
 		r.Auth.OIDC = pick(g, config.OIDC{}, g.oidc(r.Auth.OIDC))
 		r.TLS.CAPEM, r.TLS.KeyFile = "", strings.ToUpper(r.TLS.CertFile)
 		r.Interface = pick(g, "", config.InterfacePublic, config.InterfaceAdmin)

@@ -74,6 +74,10 @@ func TestOIDCLoadsFromEverySource(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, config.AuthToken, cfg.Regions[0].Auth.Method(), "the section's own login wins over the entry's")
 
+	cfg, err = parse(fmt.Sprintf("[Global]\nuse-clouds\nclouds-file = %q\noidc-token-endpoint = https://new.example", path))()
+	require.NoError(t, err)
+	assert.Empty(t, cfg.Regions[0].Auth.OIDC.DiscoveryEndpoint, "the two endpoints come from one file")
+
 	_, err = config.FromCloud(clientconfig.Cloud{AuthType: "v3oidcpassword"}, config.Options{})
 	assert.ErrorContains(t, err, "pass the YAML itself")
 }

@@ -43,6 +43,7 @@ func (f *file) config() *Config {
 	}
 	cfg := resolvers[0].cluster
 	cfg.Regions, cfg.BlockStorage = regions, f.blockStorage
+	cfg.Extra = f.extraKeys(resolvers)
 
 	byRegion := map[*Region]*resolver{nil: resolvers[0]}
 	for i, r := range resolvers {

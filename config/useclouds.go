@@ -16,7 +16,11 @@ func (r *resolver) openEntry() {
 	}
 	c, ok := r.file.clouds[r.cloudsFile]
 	if !ok {
-		c = r.file.findClouds(r.at("clouds-file"), r.cloudsFile, "set it to the path of clouds.yaml")
+		askedAt := r.at("clouds-file")
+		if r.file.opts.NoFiles {
+			askedAt = r.at("use-clouds") // The other keys that lead here have their faults already.
+		}
+		c = r.file.findClouds(askedAt, r.cloudsFile, "set it to the path of clouds.yaml")
 		r.file.clouds[r.cloudsFile] = c
 	}
 	if c == nil {
@@ -56,6 +60,9 @@ func (r *resolver) fillFromEntry() {
 	hasKeystoneLogin := a.ApplicationCredentialSecret+a.Token != "" || (a.Password != "" && !passwordIsForProvider)
 	if hasKeystoneLogin && a.OIDC.AuthType == "" {
 		b.OIDC = OIDC{}
+	}
+	if a.OIDC.DiscoveryEndpoint+a.OIDC.TokenEndpoint != "" { // Or a secret from here could go to a provider from there.
+		b.OIDC.DiscoveryEndpoint, b.OIDC.TokenEndpoint = "", ""
 	}
 	if a.Password+a.ApplicationCredentialSecret+a.Token != "" {
 		b.Password, b.ApplicationCredentialSecret, b.Token = "", "", ""

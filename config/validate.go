@@ -95,6 +95,8 @@ func (c checker) name(r *Region, several, taken bool) {
 	}
 }
 
+const lostSecret = "is what a secret prints as, so it was lost in JSON, YAML or a log; set it again, and store a Config with MarshalCloudConf"
+
 func (c checker) auth(a Auth) {
 	if a.URL == "" {
 		c.fail("auth-url", "is missing; set it to Keystone's URL, such as https://keystone.example/v3")
@@ -109,8 +111,11 @@ func (c checker) auth(a Auth) {
 		{"oidc-client-secret", a.OIDC.ClientSecret}, {"oidc-access-token", a.OIDC.AccessToken},
 	} {
 		if secret.value == redacted {
-			c.fail(secret.key, "is what a secret prints as, so it was lost in JSON, YAML or a log; set it again, and store a Config with MarshalCloudConf")
+			c.fail(secret.key, lostSecret)
 		}
+	}
+	if a.External {
+		return
 	}
 	if a.OIDC != (OIDC{}) {
 		c.oidc(a)

@@ -35,6 +35,7 @@ func nodeAddresses(s *server, ports []port, networks map[string][]novaAddress, s
 	for _, network := range slices.Sorted(maps.Keys(networks)) {
 		for _, a := range slices.SortedFunc(slices.Values(networks[network]), fixedFirst) {
 			switch {
+			case slices.Contains(settings.ExcludedNetworkNames, network):
 			case a.Type == floating:
 				list.add(corev1.NodeExternalIP, a.Addr)
 			case slices.Contains(settings.PublicNetworkNames, network):
@@ -47,9 +48,30 @@ func nodeAddresses(s *server, ports []port, networks map[string][]novaAddress, s
 			}
 		}
 	}
+	for _, address := range excludedAddresses(networks, settings.ExcludedNetworkNames) {
+		list.remove(address)
+	}
 	addresses := slices.DeleteFunc(list.entries, func(a corev1.NodeAddress) bool { return a.Address == "" })
 	sortByPrefixes(addresses, settings.AddressSortOrder)
 	return addresses
+}
+
+// excludedAddresses returns the addresses that a server has only on excluded networks. Two networks may use one range.
+func excludedAddresses(networks map[string][]novaAddress, excluded []string) []string {
+	addresses := map[string]bool{}
+	for _, network := range excluded {
+		for _, a := range networks[network] {
+			addresses[a.Addr] = true
+		}
+	}
+	for network, list := range networks {
+		if !slices.Contains(excluded, network) {
+			for _, a := range list {
+				delete(addresses, a.Addr)
+			}
+		}
+	}
+	return slices.Collect(maps.Keys(addresses))
 }
 
 // addressList is an ordered set of addresses. A server with trunks may have

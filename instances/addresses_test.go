@@ -51,6 +51,14 @@ func TestAddresses(t *testing.T) {
 			twoNetworks, config.Networking{InternalNetworkNames: []string{"backup"}},
 			"InternalIP 10.2.0.4, InternalIP 10.2.0.5, ExternalIP 203.0.113.5",
 		},
+		"excluded network, with its floating IP": {
+			twoNetworks, config.Networking{ExcludedNetworkNames: []string{"private"}, PublicNetworkNames: []string{"private"}},
+			"InternalIP 10.2.0.4, InternalIP 10.2.0.5",
+		},
+		"excluded subport": {
+			trunk, config.Networking{ExcludedNetworkNames: []string{"vlan-a"}},
+			"InternalIP 10.1.0.5, InternalIP 10.3.0.5",
+		},
 		"sort order": {
 			twoNetworks, config.Networking{AddressSortOrder: []netip.Prefix{prefix("203.0.113.0/24"), prefix("10.2.0.0/16")}},
 			"ExternalIP 203.0.113.5, InternalIP 10.2.0.4, InternalIP 10.2.0.5, InternalIP 10.1.0.5, InternalIP fd00::5",

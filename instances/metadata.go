@@ -37,7 +37,8 @@ func describe(ctx context.Context, l lookup, found foundServer) (*cloudprovider.
 	if err != nil {
 		return nil, err
 	}
-	needNames := len(settings.Networking.InternalNetworkNames)+len(settings.Networking.PublicNetworkNames) > 0
+	n := settings.Networking
+	needNames := len(n.InternalNetworkNames)+len(n.PublicNetworkNames)+len(n.ExcludedNetworkNames) > 0
 	networks, err := rc.networksOf(ctx, s, ports, needNames)
 	if err != nil {
 		return nil, err
