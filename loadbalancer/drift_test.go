@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/informers"
 
 	"github.com/regionstack/regionstack/config"
 	"github.com/regionstack/regionstack/openstacktest"
@@ -80,7 +79,7 @@ func TestMembersFollowANodesAddress(t *testing.T) {
 
 // inform gives the process informers and Run, as a controller manager does. If it has Run already, the second one waits.
 func (r *rig) inform() {
-	factory := informers.NewSharedInformerFactory(r.Client, 0)
+	factory := r.NewInformerFactory()
 	r.lb.SetInformers(factory)
 	factory.Start(r.t.Context().Done())
 	go r.lb.Run(r.t.Context())

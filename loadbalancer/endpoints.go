@@ -80,7 +80,9 @@ func (q *queues) runEndpointInformer(ctx context.Context, client kubernetes.Inte
 	w := &q.lb.evidence.endpoints
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	informer := discoveryinformers.NewEndpointSliceInformer(client, metav1.NamespaceAll, 0, toolscache.Indexers{serviceIndex: indexByService})
+	// No resync is needed. But without one, client-go v0.34 waits on a channel that stops the fake clock of a test.
+	const resync = 365 * 24 * time.Hour
+	informer := discoveryinformers.NewEndpointSliceInformer(client, metav1.NamespaceAll, resync, toolscache.Indexers{serviceIndex: indexByService})
 
 	// These three calls fail only for an informer that has been started.
 	_ = informer.SetTransform(slimSlice)

@@ -1,7 +1,10 @@
 # From the root of the repository: docker build -f examples/ccm/Dockerfile -t regionstack-ccm .
 FROM golang:1.26 AS build
 WORKDIR /src
-COPY go.mod go.sum ./
+# go.mod has the oldest versions that work, for programs that import the library. The image gets the newest.
+ENV GOFLAGS=-modfile=examples/ccm/newest.mod
+COPY go.mod ./
+COPY examples/ccm/newest.* examples/ccm/
 RUN go mod download
 COPY . .
 RUN CGO_ENABLED=0 go build -trimpath -ldflags=-s -o /ccm ./examples/ccm

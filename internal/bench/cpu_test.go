@@ -13,7 +13,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/informers"
 
 	"github.com/regionstack/regionstack/openstacktest"
 )
@@ -39,7 +38,7 @@ func passOverADeadRegion(t *testing.T, idsNameRegion bool) (c cost, cpu time.Dur
 			}
 		})
 		cloud := r.newCloud()
-		factory := informers.NewSharedInformerFactory(r.Client, 0)
+		factory := r.NewInformerFactory()
 		cloud.SetInformers(factory)
 		factory.Start(r.t.Context().Done())
 		synctest.Wait()

@@ -40,7 +40,9 @@ func buildAndRun(m *testing.M) (int, error) {
 	}
 	defer os.RemoveAll(dir)
 	binary = filepath.Join(dir, "ccm")
-	build := exec.Command("go", "build", "-ldflags=-w", "-o", dir, "../../examples/ccm", "../../examples/preflight", "../../examples/sweep")
+	// These are the versions that the image has.
+	build := exec.Command("go", "-C", "../..", "build", "-modfile=examples/ccm/newest.mod", "-ldflags=-w", "-o", dir,
+		"./examples/ccm", "./examples/preflight", "./examples/sweep")
 	if out, err := build.CombinedOutput(); err != nil {
 		return 1, fmt.Errorf("building the examples: %w\n%s", err, out)
 	}

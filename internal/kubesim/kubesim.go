@@ -8,7 +8,7 @@ package kubesim
 import (
 	"cmp"
 	"context"
-	"errors"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,13 +17,10 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/informers"
-	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/fake"
+	"k8s.io/client-go/tools/cache"
 	cloudprovider "k8s.io/cloud-provider"
-	nodecontroller "k8s.io/cloud-provider/controllers/node"
-	"k8s.io/cloud-provider/controllers/nodelifecycle"
-	routecontroller "k8s.io/cloud-provider/controllers/route"
 	servicecontroller "k8s.io/cloud-provider/controllers/service"
 	"k8s.io/component-base/featuregate"
 	controllermetrics "k8s.io/component-base/metrics/prometheus/controllers"
@@ -64,11 +61,17 @@ type Options struct {
 	ClusterCIDRs []string
 }
 
+// NewInformerFactory returns one that never resyncs. It has a long period instead of
+// none, since with none client-go v0.34 waits on a channel that stops a fake clock.
+func (c *Cluster) NewInformerFactory() informers.SharedInformerFactory {
+	return informers.NewSharedInformerFactory(c.Client, 10*365*24*time.Hour)
+}
+
 // Start does what a controller manager does when it becomes the leader, with
 // one worker in each controller. stop returns when the controllers have ended.
 func (c *Cluster) Start(cloud cloudprovider.Interface, opts Options) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
-	factory := informers.NewSharedInformerFactory(c.Client, 0)
+	factory := c.NewInformerFactory()
 	nodes, services := factory.Core().V1().Nodes(), factory.Core().V1().Services()
 	metrics := controllermetrics.NewControllerManagerMetrics("kubesim")
 
@@ -76,8 +79,11 @@ func (c *Cluster) Start(cloud cloudprovider.Interface, opts Options) (stop func(
 	if user, ok := cloud.(cloudprovider.InformerUser); ok {
 		user.SetInformers(factory)
 	}
+	// The informers start before the controllers are made, so that those cannot ask for resyncs.
+	start(ctx, factory, nodes.Informer(), services.Informer())
+
 	var running sync.WaitGroup
-	initialiser := must(nodecontroller.NewCloudNodeController(nodes, c.Client, cloud, 5*time.Minute, 1, 1))
+	initialiser := must(newInitialiser(nodes, c.Client, cloud, 5*time.Minute))
 	running.Go(func() { initialiser.RunWithContext(ctx, metrics) })
 	lifecycle := must(newLifecycle(nodes, c.Client, cloud, cmp.Or(opts.MonitorPeriod, 5*time.Second)))
 	running.Go(func() { lifecycle.Run(ctx, metrics) })
@@ -87,11 +93,10 @@ func (c *Cluster) Start(cloud cloudprovider.Interface, opts Options) (stop func(
 		running.Go(func() { balancers.Run(ctx, 1, metrics) })
 	}
 	if routes, ok := cloud.Routes(); ok && len(opts.ClusterCIDRs) > 0 {
-		router := must(routecontroller.New(routes, c.Client, nodes,
+		router := must(newRouter(routes, c.Client, nodes,
 			cmp.Or(opts.ClusterName, "kubernetes"), must(netutils.ParseCIDRs(opts.ClusterCIDRs))))
 		running.Go(func() { router.Run(ctx, 10*time.Second, metrics) })
 	}
-	factory.Start(ctx.Done())
 	return func() {
 		cancel()
 		running.Wait()
@@ -99,18 +104,15 @@ func (c *Cluster) Start(cloud cloudprovider.Interface, opts Options) (stop func(
 	}
 }
 
-// newLifecycle hides that the constructor takes a number of workers from v0.37 on.
-func newLifecycle(nodes coreinformers.NodeInformer, client kubernetes.Interface, cloud cloudprovider.Interface, period time.Duration) (*lifecycleController, error) {
-	switch build := any(nodelifecycle.NewCloudNodeLifecycleController).(type) {
-	case func(coreinformers.NodeInformer, kubernetes.Interface, cloudprovider.Interface, time.Duration) (*lifecycleController, error):
-		return build(nodes, client, cloud, period)
-	case func(coreinformers.NodeInformer, kubernetes.Interface, cloudprovider.Interface, time.Duration, int) (*lifecycleController, error):
-		return build(nodes, client, cloud, period, 1)
+// start returns when the informers run. It lets no time pass, as waiting for their caches would.
+func start(ctx context.Context, factory informers.SharedInformerFactory, all ...cache.SharedIndexInformer) {
+	factory.Start(ctx.Done())
+	for _, informer := range all {
+		for !informer.(interface{ HasStarted() bool }).HasStarted() {
+			runtime.Gosched()
+		}
 	}
-	return nil, errors.New("kubesim: this version of k8s.io/cloud-provider has an unknown lifecycle controller")
 }
-
-type lifecycleController = nodelifecycle.CloudNodeLifecycleController
 
 // clientBuilder has only the methods that give a client.
 type clientBuilder struct {
