@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/regionstack/regionstack/internal/rest"
+	"github.com/regionstack/regionstack/internal/transport"
 )
 
 var (
@@ -18,8 +19,11 @@ var (
 	ErrUnknownRegion = errors.New("unknown region")
 	// ErrNoEndpoint means that a region's catalog lacks a service.
 	ErrNoEndpoint = errors.New("no endpoint")
-	// ErrLoginRefused means that Keystone has turned the login down. Retrying helps
-	// only once the credentials have been corrected, in Keystone or in the config.
+	// ErrPaused means that a request was not sent, because its service or URL has
+	// just failed or has asked for a pause. Try again later, as after a 503.
+	ErrPaused = transport.ErrPaused
+	// ErrLoginRefused means that Keystone or the identity provider has turned the login down.
+	// Retrying helps only once the credentials have been corrected, there or in the config.
 	ErrLoginRefused = errors.New("the login was refused")
 )
 

@@ -13,6 +13,19 @@ import (
 type identity struct {
 	auth config.Auth
 	tls  config.TLS
+	// region and extra are set only with Options.Login, which may use them.
+	region string
+	extra  config.ExtraKeys
+}
+
+// identityIn returns the identity that the region has with these settings, which are among those of cfg.
+func (r *Region) identityIn(cfg config.Config, settings config.Region) identity {
+	who := identity{auth: settings.Auth, tls: settings.TLS}
+	if r.opts.Login != nil {
+		who.region = r.Name()
+		who.extra = cfg.Extra
+	}
+	return who
 }
 
 type fingerprint [sha256.Size]byte
@@ -37,8 +50,10 @@ func fingerprintOf(cfg config.Config) (fingerprint, error) {
 		return fingerprint{}, fmt.Errorf("regions: comparing the config: %w", err)
 	}
 	for _, r := range cfg.Regions {
-		login := identity{r.Auth, r.TLS}.fingerprint()
+		login := identity{auth: r.Auth, tls: r.TLS}.fingerprint()
 		data = append(data, login[:]...)
 	}
+	extra := identity{extra: cfg.Extra}.fingerprint()
+	data = append(data, extra[:]...)
 	return sha256.Sum256(data), nil
 }

@@ -14,8 +14,12 @@ import (
 // Reload and Cache both rest on the fingerprint. The test walks the fields, so that it covers those added later.
 func TestFingerprintCoversEveryFieldAndFile(t *testing.T) {
 	var who identity
-	for _, part := range []any{&who.auth, &who.tls} {
+	for _, part := range []any{&who.auth, &who.auth.OIDC, &who.tls} {
 		for field, value := range reflect.ValueOf(part).Elem().Fields() {
+			if value.Kind() == reflect.Struct {
+				require.Equal(t, "OIDC", field.Name, "add the new struct to the parts")
+				continue
+			}
 			path := filepath.Join(t.TempDir(), "file")
 			edits := []func(){func() { value.SetString("one") }, func() { value.SetString(path) }}
 			if value.Kind() == reflect.Bool {

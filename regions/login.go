@@ -48,7 +48,7 @@ func login(ctx context.Context, provider *gophercloud.ProviderClient, endpoint s
 		result, reply = created, created.Result
 	}
 	if reply.Err != nil {
-		return nil, explainLogin(reply.Err, endpoint, auth.Method())
+		return nil, explainLogin(reply.Err, endpoint, fmt.Sprintf("auth-url, the %s and its project", auth.Method()))
 	}
 	return readToken(result, reply.Header)
 }
@@ -56,19 +56,23 @@ func login(ctx context.Context, provider *gophercloud.ProviderClient, endpoint s
 // explainLogin leaves Keystone's message out, since one about a malformed
 // request quotes the request. Its status is text only, lest a 404 pass for
 // that of a server.
-func explainLogin(err error, endpoint string, method config.AuthMethod) error {
+func explainLogin(err error, endpoint, toCheck string) error {
 	switch status := rest.Status(rest.Explain(err)); {
 	case status == 0:
 		return fmt.Errorf("login: %w", err)
 	case status < http.StatusBadRequest:
 		return fmt.Errorf("login at %s: %d %s, which Keystone does not answer: check auth-url and its proxy",
 			endpoint, status, http.StatusText(status))
-	case status >= http.StatusInternalServerError, status == http.StatusTooManyRequests, status == http.StatusRequestTimeout:
+	case isTemporary(status):
 		return fmt.Errorf("login at %s: %d %s", endpoint, status, http.StatusText(status))
 	default:
-		return fmt.Errorf("%w by %s with %d %s: check auth-url, the %s and its project",
-			ErrLoginRefused, endpoint, status, http.StatusText(status), method)
+		return fmt.Errorf("%w by %s with %d %s: check %s", ErrLoginRefused, endpoint, status, http.StatusText(status), toCheck)
 	}
+}
+
+// isTemporary reports whether a status says nothing about the credentials.
+func isTemporary(status int) bool {
+	return status >= http.StatusInternalServerError || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout
 }
 
 func readToken(result loginResult, header http.Header) (*token, error) {
@@ -86,16 +90,28 @@ func readToken(result loginResult, header http.Header) (*token, error) {
 	}
 
 	// Keystone's clock may differ from ours, so only the length of life is taken.
-	now := time.Now()
 	theirs, err := http.ParseTime(header.Get("Date"))
 	if err != nil {
-		theirs = now
+		theirs = time.Now()
 	}
-	life := max(body.ExpiresAt.Sub(theirs), catalogRefresh)
+	return newToken(config.Secret(id), body.Project.ID, body.Catalog, withoutToken(result), body.ExpiresAt.Sub(theirs)), nil
+}
+
+func newToken(id config.Secret, project string, catalog []tokens.CatalogEntry, result gophercloud.AuthResult, life time.Duration) *token {
+	now := time.Now()
+	life = max(life, catalogRefresh)
 	return &token{
-		id: config.Secret(id), project: body.Project.ID, catalog: body.Catalog, result: withoutToken(result),
+		id: id, project: project, catalog: catalog, result: result,
 		obtained: now, renewAt: now.Add(life / 5 * 4), expires: now.Add(life),
-	}, nil
+	}
+}
+
+// withToken returns a login by token, with the scope of another login.
+func withToken(a config.Auth, id config.Secret) config.Auth {
+	a.External = false
+	a.OIDC = config.OIDC{}
+	a.Token = id
+	return a
 }
 
 // withoutToken drops the reply's headers, among which is the token. It keeps

@@ -22,6 +22,20 @@ type Options struct {
 	// the proxy variables. For a region with TLS settings it must be an
 	// *http.Transport, which is cloned to apply them.
 	Transport http.RoundTripper
+	// WrapTransport wraps the transport after a region's TLS settings have been
+	// applied, for wire logs and tracing. It is called for each login's transport,
+	// and again when Reload changes one. Timeouts, retries and rate limits still
+	// apply. The wrapper sees tokens and passwords in clear.
+	WrapTransport func(http.RoundTripper) http.RoundTripper
+	// Login gets a region's token in a way of the program's own. It is called at
+	// the region's first request, before the token ends, and when a service refuses it.
+	// To leave a region to the credentials of its config, return the zero Token and no error.
+	//
+	// Each region then logs in by itself, so the function must be safe for concurrent use. A call
+	// that takes longer than read-timeout counts as failed, and holds up no other region. Wrap
+	// [ErrLoginRefused] to be asked less often. A token for another project than the
+	// first one is never used. The error's text is logged, so keep secrets out of it.
+	Login func(context.Context, LoginRequest) (Token, error)
 	// Observe is called after each request that was sent, retries and logins
 	// included. It must be quick, and safe for concurrent use.
 	Observe func(context.Context, Request)
@@ -31,7 +45,7 @@ type Options struct {
 type Request struct {
 	// Region is the region's name. A login that regions share counts for the first.
 	Region string
-	// Service is the service type, such as "compute" or "identity".
+	// Service is the service type, such as "compute" or "identity". It is "oidc" for an OpenID Connect provider.
 	Service string
 	// Method and Path are the request's. Path holds IDs, so it does not suit a label.
 	Method, Path string
@@ -85,20 +99,21 @@ func New(cfg *config.Config, opts Options) (*Pool, error) {
 
 	pool := &Pool{reloading: make(chan struct{}, 1), startedWithoutBalancers: !hasBalancers(*cfg)}
 	pool.version.Store(newConfigVersion(*cfg))
-	sessions := map[identity]*session{}
+	sessions := map[fingerprint]*session{}
 	var faults error
 	for _, settings := range cfg.Regions {
 		if len(cfg.Regions) > 1 {
 			settings.Instances.ProviderIDFormat = cmp.Or(settings.Instances.ProviderIDFormat, config.ProviderIDRegional)
 		}
 		r := newRegion(settings, opts)
-		who := identity{settings.Auth, settings.TLS}
-		if sessions[who] == nil {
+		who := r.identityIn(*cfg, settings)
+		sum := who.fingerprint()
+		if sessions[sum] == nil {
 			var err error
-			sessions[who], err = r.newSession(who)
+			sessions[sum], err = r.newSession(who)
 			faults = multierr.Append(faults, r.wrap(err))
 		}
-		r.session.Store(sessions[who])
+		r.session.Store(sessions[sum])
 		pool.regions = append(pool.regions, r)
 	}
 	if faults != nil {

@@ -13,7 +13,7 @@ import (
 
 // FromProvider returns a pool that uses the token, catalog and HTTP transport
 // of a client that has logged in to Keystone v3 already. The regions are those
-// of its catalog that the caller wants; their Auth and TLS are ignored.
+// of its catalog that the caller wants; their Auth and TLS are ignored, and so is opts.Login.
 //
 // The client is only read, so the pool never logs in. When its token is refused
 // or near its end, it takes the one that the client has by then.
@@ -37,6 +37,7 @@ func FromProvider(provider *gophercloud.ProviderClient, regions []config.Region,
 		cfg.Regions[i].TLS = config.TLS{}
 		cfg.Regions[i].Auth = config.Auth{URL: cmp.Or(provider.IdentityEndpoint, provider.IdentityBase), Token: tok.id, ProjectID: tok.project}
 	}
+	opts.Login = nil
 	if opts.Transport == nil {
 		opts.Transport = provider.HTTPClient.Transport
 	}

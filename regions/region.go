@@ -216,12 +216,7 @@ func (r *Region) newTransport(kind string, root *url.URL, base http.RoundTripper
 	}
 	opts.Observe = func(ctx context.Context, a transport.Attempt) {
 		if isConclusive := a.Down || a.Status != 0; isConclusive {
-			r.mu.Lock()
-			delete(r.downAt, kind)
-			if a.Down {
-				r.downAt[kind] = time.Now()
-			}
-			r.mu.Unlock()
+			r.noteOutcome(kind, a.Down)
 		}
 		if r.opts.Observe != nil {
 			r.opts.Observe(ctx, Request{
@@ -231,6 +226,15 @@ func (r *Region) newTransport(kind string, root *url.URL, base http.RoundTripper
 		}
 	}
 	return transport.New(opts)
+}
+
+func (r *Region) noteOutcome(kind string, isDown bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.downAt, kind)
+	if isDown {
+		r.downAt[kind] = time.Now()
+	}
 }
 
 // HasOutage reports whether one of the region's services gave no answer to its

@@ -31,8 +31,9 @@ type Changes struct {
 // another cluster's. The settings that decide where a Node is need a restart.
 //
 // It also takes each region's new Auth and TLS, and new contents of the certificate
-// files. A region changes to those only once its new login has worked, and has led to the
-// project of the old one: to another project, every server looks deleted.
+// files. With Options.Login, the extra keys count among those. A region changes to them only
+// once its new login has worked, and has led to the project of the old one: to
+// another project, every server looks deleted.
 // Otherwise it keeps what it has, and the error names it; the Changes still hold
 // for the other regions. A login that was refused is tried again only after a pause.
 //
@@ -79,7 +80,7 @@ func (p *Pool) newSessions(cfg config.Config) (changing map[*Region]*session, fa
 		if err != nil {
 			continue // A new region needs a restart.
 		}
-		who := identity{settings.Auth, settings.TLS}
+		who := r.identityIn(cfg, settings)
 		sum := who.fingerprint()
 		if sum == r.session.Load().print {
 			continue
@@ -125,7 +126,7 @@ func (r *Region) switchTo(ctx context.Context, next *session) error {
 // closeIdle leaves the caller's own transport alone.
 func (r *Region) closeIdle(old *session) {
 	ours := r.opts.Transport == nil || old.who().tls != config.TLS{}
-	if base, ok := old.base.(*http.Transport); ok && ours {
+	if base, ok := old.unwrapped.(*http.Transport); ok && ours {
 		base.CloseIdleConnections()
 	}
 }

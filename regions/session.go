@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-logr/logr"
 
+	"github.com/regionstack/regionstack/config"
 	"github.com/regionstack/regionstack/internal/transport"
 )
 
@@ -19,6 +20,8 @@ const (
 	failedPause       = time.Second
 	firstRefusedPause = 15 * time.Second
 	maxRefusedPause   = 10 * time.Minute
+	// hungPause follows a call of Options.Login that did not return. Callers fail at once meanwhile.
+	hungPause = 30 * time.Second
 )
 
 // session keeps one login alive.
@@ -26,8 +29,9 @@ type session struct {
 	// who is a function, so that printing a session shows no secret.
 	who   func() identity
 	print fingerprint
-	base  http.RoundTripper
-	login func(context.Context) (*token, error)
+	login loginFunc
+	// base carries the requests. unwrapped is the same without Options.WrapTransport.
+	base, unwrapped http.RoundTripper
 
 	mu        sync.Mutex
 	current   *token
@@ -37,17 +41,42 @@ type session struct {
 	pause     time.Duration
 }
 
+type loginFunc func(context.Context) (*token, error)
+
 func (r *Region) newSession(who identity) (*session, error) {
-	sum := who.fingerprint()
-	base, err := baseTransport(r.opts.Transport, who.tls)
-	if err != nil {
+	s := &session{who: func() identity { return who }, print: who.fingerprint()}
+	var err error
+	if s.unwrapped, err = baseTransport(r.opts.Transport, who.tls); err != nil {
 		return nil, err
 	}
+	s.base = s.unwrapped
+	if r.opts.WrapTransport != nil {
+		if s.base = r.opts.WrapTransport(s.unwrapped); s.base == nil {
+			return nil, errors.New("Options.WrapTransport returned nil: return the transport that it was given, or one around it")
+		}
+	}
+	if who.auth.External && r.opts.Login == nil {
+		return nil, errors.New("it has no credentials: set some in the config, or set Options.Login")
+	}
+	s.login = r.newLogin(who, s.base)
+	return s, nil
+}
+
+// newLogin returns the function that gets a session's tokens.
+func (r *Region) newLogin(who identity, base http.RoundTripper) loginFunc {
 	address := identityURL(who.auth.URL)
 	keystone := r.newProvider(r.newTransport("identity", rootOf(address), base))
-	return &session{who: func() identity { return who }, print: sum, base: base, login: func(ctx context.Context) (*token, error) {
-		return login(ctx, keystone, address.String(), who.auth)
-	}}, nil
+	withKeystone := func(ctx context.Context, auth config.Auth) (*token, error) {
+		return login(ctx, keystone, address.String(), auth)
+	}
+	fromConfig := func(ctx context.Context) (*token, error) { return withKeystone(ctx, who.auth) }
+	if who.auth.OIDC.AuthType != "" {
+		fromConfig = (&oidcLogin{region: r, auth: who.auth, base: base, keystone: keystone, transports: map[string]*transport.Transport{}}).login
+	}
+	if r.opts.Login == nil {
+		return fromConfig
+	}
+	return (&hookLogin{region: r, who: who, base: base, withKeystone: withKeystone, fromConfig: fromConfig}).login
 }
 
 // last returns the latest token, which may have expired, or nil.
@@ -145,7 +174,9 @@ func (s *session) finish(tok *token, err error) {
 	case errors.Is(err, ErrLoginRefused):
 		s.pause = min(max(2*s.pause, firstRefusedPause), maxRefusedPause)
 		s.notBefore = time.Now().Add(s.pause)
-	case !errors.Is(err, transport.ErrPaused):
+	case errors.Is(err, errLoginHangs):
+		s.notBefore = time.Now().Add(hungPause)
+	case !errors.Is(err, ErrPaused):
 		s.notBefore = time.Now().Add(failedPause)
 	}
 }

@@ -46,6 +46,7 @@ func (p *Pool) applySettings(wanted config.Config, waits func(*Region) bool) []s
 func withLiveSettings(cfg, wanted config.Config) config.Config {
 	cfg.UnregisteredGrace = wanted.UnregisteredGrace
 	cfg.ResyncPeriod = wanted.ResyncPeriod
+	cfg.Extra = wanted.Extra
 	cfg.Regions = slices.Clone(cfg.Regions)
 	for i, r := range cfg.Regions {
 		if at := indexOf(wanted, r.Name()); at >= 0 {
