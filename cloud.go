@@ -24,6 +24,10 @@ const ProviderName = "openstack"
 type Options struct {
 	// Regions says how to talk to OpenStack.
 	Regions regions.Options
+	// Instances is passed on to the Cloud's InstancesV2.
+	Instances instances.Options
+	// LoadBalancer is passed on to the Cloud's LoadBalancer. Its field Instances is set to the Cloud's own.
+	LoadBalancer loadbalancer.Options
 }
 
 // Cloud implements cloudprovider.Interface. Its accessors do no I/O, and do not
@@ -57,11 +61,12 @@ func New(cfg *config.Config, opts Options) (*Cloud, error) {
 	if err != nil {
 		return nil, err
 	}
-	nodes := instances.New(pool, instances.Options{})
+	nodes := instances.New(pool, opts.Instances)
+	opts.LoadBalancer.Instances = nodes
 	c := &Cloud{
 		pool:      pool,
 		instances: nodes,
-		balancers: loadbalancer.New(pool, loadbalancer.Options{Instances: nodes}),
+		balancers: loadbalancer.New(pool, opts.LoadBalancer),
 		requests:  requests,
 		reloads:   metrics.NewReloads(),
 	}

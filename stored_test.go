@@ -61,6 +61,7 @@ func TestWhatUsersStore(t *testing.T) {
 		describeLocalTrafficOnOVN(t, &got)
 		describeHealth(w, &got)
 		describeClusterTags(w, &got)
+		describeUserTags(w, &got)
 		random := regexp.MustCompile(`\ba0[0-9a-f]{6}-[0-9a-f-]{27}|\b[0-9a-f]{32}\b`)
 		assert.Equal(t, string(want), random.ReplaceAllString(got.String(), "ID"),
 			"if something new is stored, add its line to testdata/stored.golden; the lines that are there cannot change")
@@ -132,4 +133,23 @@ func describeClusterTags(w *world, out *strings.Builder) {
 		start, _, _ := strings.Cut(w.Condition("web", "LoadBalancerReady."+name).Message, " can")
 		fmt.Fprintf(out, "condition %q\n", start)
 	}
+}
+
+// describeUserTags shows the records of what annotations have added.
+func describeUserTags(w *world, out *strings.Builder) {
+	w.EditService("web", func(svc *corev1.Service) {
+		for key, value := range map[string]string{
+			"load-balancer-tags": "a,b", "listener-tags": "a", "pool-tags": "b", "x-forwarded-proto": "true",
+			"metrics-enable": "true", "metrics-allow-cidrs": "10.0.0.0/8",
+		} {
+			svc.Annotations["loadbalancer.openstack.org/"+key+".east"] = value
+		}
+	})
+	pass(time.Minute)
+	b := w.openstack.Region("east").LoadBalancers()[0]
+	fmt.Fprintf(out, "# With tags, a header and metrics\nbalancer %q\n", b.Tags)
+	for _, l := range b.Listeners {
+		fmt.Fprintf(out, "listener %q %q\n", l.Name, l.Tags)
+	}
+	fmt.Fprintf(out, "pool %q\n", b.Listeners[0].Pool.Tags)
 }

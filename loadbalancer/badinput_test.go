@@ -23,6 +23,7 @@ type badInputCase struct {
 
 func badInputCases() []badInputCase {
 	const number, truth, regions = "a whole number from", "`true` or `false`", `the config has ["east" "west"]`
+	const metered = "metrics-enable=true metrics-port=9200 metrics-allow-cidrs=10.0.0.0/8"
 	const monitored = "enable-health-monitor=true "
 	return []badInputCase{
 		{"connection-limit=7", "connection-limit=-2", number, false},
@@ -36,6 +37,16 @@ func badInputCases() []badInputCase {
 		{monitored + "health-monitor-max-retries-down=7", "health-monitor-max-retries-down=x", number, false},
 		{monitored, "enable-health-monitor=True", truth, false},
 		{"x-forwarded-for=true", "x-forwarded-for=yes", truth, false},
+		{"x-forwarded-proto=true", "x-forwarded-proto=yes", truth, false},
+		{"x-forwarded-for=true x-forwarded-port=true", "x-forwarded-port=80", truth, false},
+		{"proxy-protocol=true enable-ingress-hostname=true", "enable-ingress-hostname=True", truth, false},
+		{"load-balancer-tags=a,b", "load-balancer-tags=a,kube_service_kubernetes_default_other", "not starting with", false},
+		{"listener-tags=a,b", "listener-tags=Kube_Service_x", "not starting with", false},
+		{"pool-tags=a,b", "pool-tags=" + strings.Repeat("x", 256), "at most 255 bytes", false},
+		{"load-balancer-tags=a", "load-balancer-tags=regionstack_cluster_1", "not starting with", false},
+		{metered, "metrics-enable=1", truth, false},
+		{metered, "metrics-port=0", number, false},
+		{metered, "metrics-allow-cidrs=10.0.0.0", "CIDRs", false},
 		{"proxy-protocol=v2", "proxy-protocol=V2", "`v1`, `v2`", false},
 		{"lb-method=SOURCE_IP", "lb-method=random", "`ROUND_ROBIN` or", false},
 		{"hostname=web.example.com", "hostname=Web_1", "a DNS name", false},
@@ -56,7 +67,12 @@ func badInputCases() []badInputCase {
 		{rangesAnnotation + "=10.0.0.0/8", rangesAnnotation + " service.beta.kubernetes.io/load-balancer-source-range=10.0.0.0/8", "did you mean " + rangesAnnotation, true},
 		{internalAnnotation + "=true", internalAnnotation + " openstack-internal-load-balancer=true", "did you mean " + internalAnnotation, true},
 		{"", "load-balancer-name=web", "is unknown", false},
-		{"", "colour=red", "docs/annotations.md", false},
+		{"", "colour=red", "correct or remove it", false},
+		{"", "x-forwarded-prot=true", "did you mean " + prefix + "x-forwarded-proto", false},
+		{"", "metrics-enabled=true", "did you mean " + prefix + "metrics-enable", false},
+		{"x-forwarded-for=true", "x-forwarded-for x-forwarded-por=true", "is unknown", false},
+		{"proxy-protocol=true", "x-forwarded-proto=true", "is ignored beside", false},
+		{"", "lb-provider=ovn", "cannot change", false},
 
 		{"x-forwarded-for=true", "proxy-protocol=true", "exclude each other", true},
 		{"proxy-protocol=true", "x-forwarded-for=true", "exclude each other", true},
@@ -122,8 +138,8 @@ func TestEachAnnotationThatCanBeMalformedHasACase(t *testing.T) {
 		}
 	}
 	for _, key := range documentedAnnotations(t) {
-		// Only an annotation that takes any text accepts this value.
-		canBeMalformed := hasMalformedValue(key + "=~(")
+		// Only an annotation that takes any text accepts both values.
+		canBeMalformed := hasMalformedValue(key+"=~(") || hasMalformedValue(key+"=kube_service_")
 		assert.Equal(t, canBeMalformed, tested[key], "add a malformed value of %s to badInputCases in badinput_test.go", key)
 	}
 }

@@ -34,7 +34,13 @@ func (lb *LoadBalancer) EnsureLoadBalancer(ctx context.Context, clusterName stri
 	if svc, err = c.withOwnWrites(ctx, svc); err != nil {
 		return nil, err
 	}
-	r := c.reconcileFor(goal{cluster: clusterName, access: regional.Live}, svc, lb.nodeSets.intern(nodes))
+	hooks, err := lb.callHooks(clusterName, svc)
+	if err != nil {
+		c.reportHookError(ctx, err)
+		return nil, err
+	}
+	r := c.reconcileFor(goal{cluster: clusterName, access: regional.Live, hooks: hooks}, svc, lb.nodeSets.intern(nodes))
+	r.hookErr = nil
 	c.work(ctx, waitPolicy{forRepeatedPasses: true, longWait: maxCallWait})
 
 	outcome := r.report()
@@ -83,6 +89,9 @@ func (lb *LoadBalancer) UpdateLoadBalancer(ctx context.Context, clusterName stri
 	case r == nil:
 		// The Service was never ensured here, or has been cleaned up. Nothing of it is to stay
 		// in memory, so this call does the work itself, without the queues.
+		if membersOnly.hooks, err = lb.callHooks(clusterName, svc); err != nil {
+			return err
+		}
 		c.begin(membersOnly, slimService(svc), lb.nodeSets.intern(nodes), nil)
 		c.current.isUntracked = true
 		defer c.forget()
@@ -96,7 +105,9 @@ func (lb *LoadBalancer) UpdateLoadBalancer(ctx context.Context, clusterName stri
 		r.setNodes(lb.nodeSets.intern(lb.kube.awaitAddresses(ctx, r.nodes, nodes)))
 	default:
 		// The framework passes the Service of its last Ensure, which lacks our annotations. Ours has them.
+		membersOnly.hooks = r.hooks
 		c.begin(membersOnly, r.svc, lb.nodeSets.intern(nodes), c.callQueues)
+		c.current.hookErr = r.hookErr
 	}
 	// A change of Nodes brings one call for each Service, so even a wait of one second adds up.
 	c.work(ctx, waitPolicy{longWait: maxCallWait / 2})
@@ -123,7 +134,8 @@ func (lb *LoadBalancer) EnsureLoadBalancerDeleted(ctx context.Context, clusterNa
 	if svc, err = c.withOwnWrites(ctx, svc); err != nil {
 		return err
 	}
-	r := c.reconcileFor(goal{cluster: clusterName, access: regional.Live, deleting: true}, svc, c.lastNodes())
+	deletion := goal{cluster: clusterName, access: regional.Live, deleting: true, hooks: lb.callHooksForDeletion(clusterName, svc)}
+	r := c.reconcileFor(deletion, svc, c.lastNodes())
 	c.work(ctx, waitPolicy{longWait: maxCallWait})
 
 	outcome := r.report()

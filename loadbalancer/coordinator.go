@@ -190,7 +190,7 @@ func (c *coordinator) reconcileFor(g goal, svc *corev1.Service, nodes *nodeSet) 
 func (r *reconcile) isFor(g goal, svc *corev1.Service) bool {
 	withoutResync := placement.Changes{settings.KeyResync: nil}
 	sameAnnotations := maps.Equal(withoutResync.Apply(r.svc.Annotations), withoutResync.Apply(svc.Annotations))
-	sameGoal := r.cluster == g.cluster && r.deleting == g.deleting
+	sameGoal := r.cluster == g.cluster && r.deleting == g.deleting && r.hooks.equal(g.hooks)
 	return sameGoal && sameAnnotations && reflect.DeepEqual(r.svc.Spec, svc.Spec)
 }
 

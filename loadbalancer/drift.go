@@ -37,8 +37,14 @@ func (q *queues) startDriftCheck(c *coordinator) {
 		}
 		return
 	}
+	hooks, err := q.lb.callHooks(r.cluster, r.svc)
+	if err != nil || !hooks.equal(r.hooks) { // An Ensure takes the new results, or reports the error.
+		c.hasDrifted = true
+		q.followUps.Add(followUp{c.uid, tellFramework})
+		return
+	}
 	nodes := q.lb.nodeSets.intern(q.lb.kube.refreshNodes(r.nodes))
-	c.driftCheck = q.lb.newReconcile(goal{cluster: r.cluster, access: regional.DryRun}, r.svc, nodes, nil)
+	c.driftCheck = q.lb.newReconcile(goal{cluster: r.cluster, access: regional.DryRun, hooks: hooks}, r.svc, nodes, nil)
 	q.enqueue(c.driftCheck)
 }
 

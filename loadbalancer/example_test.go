@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes/fake"
 	"k8s.io/cloud-provider/api"
@@ -15,14 +17,14 @@ import (
 	"github.com/regionstack/regionstack/regions"
 )
 
-func Example() {
+// exampleCluster returns a fake cloud with a Node in each of two regions, and a Service for them.
+func exampleCluster() (*openstacktest.Cloud, []*corev1.Node, *corev1.Service) {
 	cloud, err := openstacktest.Start(openstacktest.Options{
 		Regions: []openstacktest.RegionOptions{{Name: "east"}, {Name: "west"}},
 	})
 	if err != nil {
 		panic(err)
 	}
-	defer cloud.Close()
 	var nodes []*corev1.Node
 	for _, region := range []string{"east", "west"} {
 		server := cloud.Region(region).AddServer(region + "-1")
@@ -31,35 +33,49 @@ func Example() {
 		node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: server.Ports[0].FixedIPs[0].String()}}
 		nodes = append(nodes, node)
 	}
-	svc := &corev1.Service{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace: "default", Name: "web", UID: "5e0c7f3a-1b2d-4c6e-8f90-a1b2c3d4e5f6",
-			Annotations: map[string]string{"loadbalancer.openstack.org/region": "east,west"},
-		},
+	return cloud, nodes, &corev1.Service{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "web", UID: "5e0c7f3a-1b2d-4c6e-8f90-a1b2c3d4e5f6"},
 		Spec: corev1.ServiceSpec{
 			Type:  corev1.ServiceTypeLoadBalancer,
 			Ports: []corev1.ServicePort{{Protocol: corev1.ProtocolTCP, Port: 80, NodePort: 30080}},
 		},
 	}
+}
 
+// serve stands in for the service controller, and returns the Service as it is afterwards.
+func serve(cloud *openstacktest.Cloud, opts loadbalancer.Options, svc *corev1.Service, nodes []*corev1.Node) *corev1.Service {
+	ctx := context.Background()
 	pool, err := regions.New(cloud.Config(), regions.Options{})
 	if err != nil {
 		panic(err)
 	}
-	balancers := loadbalancer.New(pool, loadbalancer.Options{})
-	balancers.SetClient(fake.NewClientset(svc))
+	client := fake.NewClientset(svc)
+	balancers := loadbalancer.New(pool, opts)
+	balancers.SetClient(client)
 
 	// The service controller would queue the Service again after RetryAfter.
 	// This cloud is ready as soon as it has been asked once.
-	var status *corev1.LoadBalancerStatus
 	for again := true; again; {
-		status, err = balancers.EnsureLoadBalancer(context.Background(), "kubernetes", svc, nodes)
+		_, err = balancers.EnsureLoadBalancer(ctx, "kubernetes", svc, nodes)
 		_, again = errors.AsType[*api.RetryError](err)
+	}
+	if err == nil {
+		svc, err = client.CoreV1().Services(svc.Namespace).Get(ctx, svc.Name, metav1.GetOptions{})
 	}
 	if err != nil {
 		panic(err)
 	}
-	fmt.Println(len(status.Ingress), "addresses")
+	return svc
+}
+
+func Example() {
+	cloud, nodes, svc := exampleCluster()
+	defer cloud.Close()
+	svc.Annotations = map[string]string{loadbalancer.AnnotationRegion: "east,west"}
+
+	svc = serve(cloud, loadbalancer.Options{}, svc, nodes)
+	fmt.Println(len(svc.Status.LoadBalancer.Ingress), "addresses")
+	fmt.Println("ready:", meta.IsStatusConditionTrue(svc.Status.Conditions, loadbalancer.ConditionReady))
 	for _, region := range []string{"east", "west"} {
 		b := cloud.Region(region).LoadBalancers()[0]
 		fmt.Println(region, b.Name, "sends to", b.Listeners[0].Pool.Members[0].Name)
@@ -67,6 +83,43 @@ func Example() {
 
 	// Output:
 	// 2 addresses
+	// ready: true
 	// east kube_service_kubernetes_default_web sends to east-1
 	// west kube_service_kubernetes_default_web sends to west-1
+}
+
+// A vendor names and tags balancers in its own way, and makes them internal unless the user says otherwise.
+func ExampleOptions() {
+	cloud, nodes, svc := exampleCluster()
+	defer cloud.Close()
+
+	serve(cloud, loadbalancer.Options{
+		Name: func(_ string, svc *corev1.Service) (string, error) {
+			return "acme-" + svc.Name, nil
+		},
+		Tags: func(_ string, svc *corev1.Service) ([]string, error) {
+			return []string{"team=" + svc.Namespace}, nil
+		},
+		DefaultAnnotations: func(string, *corev1.Service) (map[string]string, error) {
+			return map[string]string{loadbalancer.AnnotationInternal: "true"}, nil
+		},
+	}, svc, nodes)
+	east := cloud.Region("east")
+	b := east.LoadBalancers()[0]
+	fmt.Println(b.Name, slices.Contains(b.Tags, "team=default"), len(east.FloatingIPs()), "floating IPs")
+
+	// Output: acme-web true 0 floating IPs
+}
+
+// A program can act on the reason of a warning. The message is for people.
+func ExampleWarning() {
+	cloud, nodes, svc := exampleCluster()
+	defer cloud.Close()
+	svc.Annotations = map[string]string{loadbalancer.AnnotationConnectionLimit: "many"}
+
+	pool, _ := regions.New(cloud.Config(), regions.Options{})
+	plan, _ := loadbalancer.New(pool, loadbalancer.Options{}).Plan(context.Background(), "kubernetes", svc, nodes)
+	fmt.Println(plan.Warnings[0].Reason == loadbalancer.ReasonAnnotationInvalid)
+
+	// Output: true
 }

@@ -30,7 +30,8 @@ func (lb *LoadBalancer) GetLoadBalancer(ctx context.Context, clusterName string,
 		return &svc.Status.LoadBalancer, true, nil
 	}
 
-	deletion := lb.newReconcile(goal{cluster: clusterName, access: regional.DryRun, deleting: true}, svc, c.lastNodes(), nil)
+	g := goal{cluster: clusterName, access: regional.DryRun, deleting: true, hooks: lb.callHooksForDeletion(clusterName, svc)}
+	deletion := lb.newReconcile(g, svc, c.lastNodes(), nil)
 	if c.callQueues == nil || !isLeaving {
 		lb.dryRun(ctx, deletion)
 	} else if finishedInTime := c.callQueues.dryRunBriefly(ctx, deletion); !finishedInTime {

@@ -1,6 +1,7 @@
 package loadbalancer
 
 import (
+	"cmp"
 	"context"
 	"sync/atomic"
 
@@ -21,6 +22,7 @@ import (
 // use, and never changes the objects that it is given. Make one with [New].
 type LoadBalancer struct {
 	pool *regions.Pool
+	opts Options
 	// regionNames has the default region first.
 	regionNames []string
 	reconcilers map[string]*regional.Reconciler
@@ -48,10 +50,30 @@ var (
 
 // Options changes how a LoadBalancer works. The zero value works; the settings
 // of load balancers are in the pool's config.
+//
+// The functions get a copy of the Service. They are called often, and for several
+// Services at once, so they must be quick, and give the same result for the same input.
+// If one fails, or its result cannot be used, that version of the Service is not
+// applied, and the error becomes an event. A deletion goes on all the same.
 type Options struct {
 	// Instances tells where Nodes are. Pass the one that serves the node
 	// controllers, so that what it has found is not looked up again. Nil means a new one.
 	Instances *instances.Instances
+
+	// Name returns the name of the Service's balancers, of at most 255 bytes. A balancer that was
+	// made for the Service, and is described so, is renamed to it. The name need not be unique:
+	// balancers are found by their mark, and deleted with their Service whatever they are called.
+	Name func(clusterName string, svc *corev1.Service) (string, error)
+	// Tags returns tags for the Service's balancers, beside those of its annotation. A tag
+	// that it no longer returns is removed, if we have added it. None may start with
+	// kube_service_ or regionstack_, so none can change whose a balancer is.
+	Tags func(clusterName string, svc *corev1.Service) ([]string, error)
+	// DefaultAnnotations returns values for our annotations that hold where the Service
+	// sets none. They are never written to it. Use it also to translate annotations of your
+	// own. Those that say which balancer is the Service's can have no default.
+	// A new default changes existing Services too, as an edit of each would.
+	// If it fails during a deletion, the floating IP is kept.
+	DefaultAnnotations func(clusterName string, svc *corev1.Service) (map[string]string, error)
 
 	_ [0]func() // Not comparable, so that fields of any type can be added.
 }
@@ -65,6 +87,7 @@ func New(pool *regions.Pool, opts Options) *LoadBalancer {
 	}
 	lb := &LoadBalancer{
 		pool:        pool,
+		opts:        opts,
 		reconcilers: map[string]*regional.Reconciler{},
 		locator:     regional.NewLocator(opts.Instances, len(pool.All())),
 	}
@@ -85,9 +108,10 @@ func New(pool *regions.Pool, opts Options) *LoadBalancer {
 // watch EndpointSlices, the endpoints of Services with Local traffic count for their health.
 func (lb *LoadBalancer) SetClient(client kubernetes.Interface) { lb.kube.client.Store(&client) }
 
-// GetLoadBalancerName returns the name of a new balancer of the Service.
-func (*LoadBalancer) GetLoadBalancerName(_ context.Context, clusterName string, svc *corev1.Service) string {
-	return planner.Identify(planner.Cluster{Name: clusterName}, svc).Name()
+// GetLoadBalancerName returns the name of a new balancer of the Service. To change it, set Options.Name.
+func (lb *LoadBalancer) GetLoadBalancerName(_ context.Context, clusterName string, svc *corev1.Service) string {
+	name, _ := lb.customName(clusterName, svc) // EnsureLoadBalancer reports the error.
+	return cmp.Or(name, planner.Identify(planner.Cluster{Name: clusterName}, svc).Name())
 }
 
 // Backend describes for people what a region's new balancers are made with, such

@@ -35,7 +35,7 @@ type RegionPlan struct {
 
 // Warning is what becomes an event on a Service.
 type Warning struct {
-	// Reason is one of those in docs/loadbalancers.md, and Message is for people.
+	// Reason is one of the Reason constants, and Message is for people.
 	Reason  string `json:"reason"`
 	Message string `json:"message"`
 }
@@ -48,8 +48,12 @@ var errCannotPlan = errors.New("the load balancer is in the middle of a change, 
 // The error is the one that EnsureLoadBalancer would return whatever became of
 // its writes; the Plan then holds what would be done in spite of it.
 func (lb *LoadBalancer) Plan(ctx context.Context, clusterName string, svc *corev1.Service, nodes []*corev1.Node) (Plan, error) {
+	hooks, err := lb.callHooks(clusterName, svc)
+	if err != nil {
+		return Plan{}, err
+	}
 	lb.kube.readClusterID(ctx)
-	r := lb.newReconcile(goal{cluster: clusterName, access: regional.DryRun}, slimService(svc), lb.nodeSets.intern(nodes), nil)
+	r := lb.newReconcile(goal{cluster: clusterName, access: regional.DryRun, hooks: hooks}, slimService(svc), lb.nodeSets.intern(nodes), nil)
 	lb.dryRun(ctx, r)
 
 	var plan Plan

@@ -20,6 +20,7 @@ type goal struct {
 	access  regional.Access
 	// deleting is true if all that the Service has is to go.
 	deleting bool
+	hooks    hookResults
 }
 
 // reconcile is the work for one version of a Service, in all its regions. It does
@@ -39,6 +40,9 @@ type reconcile struct {
 	cluster  string
 	access   regional.Access
 	deleting bool
+	hooks    hookResults
+	// hookErr is why a later version of the Service is not applied.
+	hookErr error
 	// followsEdit is true if it has replaced a reconcile for another version of the Service.
 	followsEdit bool
 	// isUntracked is true if it lasts for one Update only, whose Service may be out of date.
@@ -111,16 +115,17 @@ type regionState struct {
 func (lb *LoadBalancer) newReconcile(g goal, svc *corev1.Service, nodes *nodeSet, previous *reconcile) *reconcile {
 	r := &reconcile{
 		lb: lb, config: lb.config(),
-		cluster: g.cluster, access: g.access, deleting: g.deleting,
+		cluster: g.cluster, access: g.access, deleting: g.deleting, hooks: g.hooks,
 		svc: svc, nodes: nodes,
 		regions: map[string]*regionState{}, health: map[string]*regionHealth{},
 	}
 	if previous != nil && !previous.deleting {
 		r.health = previous.health
 	}
-	r.place = placement.Read(svc, lb.regionNames, &r.findings)
+	withDefaults := settings.WithDefaults(svc, g.hooks.defaults, lb.regionNames)
+	r.place = placement.Read(withDefaults, lb.regionNames, &r.findings)
 	r.wasPlaced = r.place.HasHome() || r.place.WasWiped()
-	r.annotations = settings.Parse(svc, lb.regionNames, &r.findings)
+	r.annotations = settings.Parse(withDefaults, lb.regionNames, &r.findings)
 	r.boundToHome = r.annotations.BoundToHome()
 	r.advance()
 	return r
@@ -191,7 +196,8 @@ func (r *reconcile) hasSeveralRegions() bool { return len(r.lb.regionNames) > 1 
 
 // identityIn returns the Service's identity in a region.
 func (r *reconcile) identityIn(region string) planner.Identity {
-	return planner.Identify(planner.Cluster{Name: r.cluster, ID: r.lb.kube.clusterID(), AdoptedID: r.config.byRegion[region].AdoptCluster}, r.svc)
+	cluster := planner.Cluster{Name: r.cluster, ID: r.lb.kube.clusterID(), AdoptedID: r.config.byRegion[region].AdoptCluster}
+	return planner.Identify(cluster, r.svc).WithCustom(r.hooks.custom)
 }
 
 func (r *reconcile) adopts() bool {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"go.uber.org/multierr"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/regionstack/regionstack/loadbalancer/internal/conditions"
@@ -149,7 +150,7 @@ var syncReasons = []string{conditions.Invalid, conditions.Stuck, conditions.Fail
 // syncedCondition returns false if a region has yet to answer, and nothing is known to be wrong. The last condition then stands.
 func (r *reconcile) syncedCondition(pending map[string]*pendingBalancer) (_ metav1.Condition, isKnown bool) {
 	var problems []syncProblem
-	if err := r.findingsErr(); err != nil {
+	if err := multierr.Append(r.hookErr, r.findingsErr()); err != nil {
 		problems = append(problems, syncProblem{conditions.Invalid, err.Error()})
 	}
 	if r.saveErr != nil {

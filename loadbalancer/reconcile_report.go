@@ -58,6 +58,7 @@ func (r *reconcile) report() report {
 	default:
 		outcome.err = multierr.Combine(r.findingsErr(), outcome.err, r.saveErr, r.statusErr)
 	}
+	outcome.err = multierr.Append(r.hookErr, outcome.err)
 	return outcome
 }
 
@@ -118,7 +119,7 @@ func (r *reconcile) whyNotLeft(region string) error {
 
 // warnings returns what is to become events.
 func (r *reconcile) warnings() []findings.Warning {
-	var all findings.Findings
+	all := findings.Findings{Warnings: r.hooks.warnings}
 	if !r.deleting {
 		all.Warnings = r.findings.Warnings
 	}

@@ -102,6 +102,8 @@ func (r *reconcile) startPass(region string) startedPass {
 		Nodes:       r.nodes.with(state.drains.lingering),
 		Drains:      state.drains.byName,
 		GroupDemand: r.groupDemandOn(region),
+
+		MayHaveCustomName: r.lb.opts.Name != nil,
 	}
 	request.Settings, request.Findings = r.settingsIn(region)
 	if state.drains.isUnknown {

@@ -131,7 +131,7 @@ func (r *rig) boot() {
 	wire := &tripwire{next: r.cloud.Transport()}
 	pool, err := regions.New(r.cfg, regions.Options{Transport: wire})
 	require.NoError(r.t, err)
-	r.wire, r.kube, r.lb = wire, &fake.Clientset{}, loadbalancer.New(pool, loadbalancer.Options{})
+	r.wire, r.kube, r.lb = wire, &fake.Clientset{}, loadbalancer.New(pool, r.hooks)
 	r.kube.AddReactor("*", "*", func(action clienttesting.Action) (bool, runtime.Object, error) {
 		arrives, answered := wire.admit(action.GetVerb() == "patch")
 		if !arrives {

@@ -105,7 +105,7 @@ func (q *queues) checkHealth(ctx context.Context, c *coordinator) error {
 	if r := c.current; !c.isInCall() {
 		hadSucceeded := r.report().succeeded()
 		if !r.takeConfig(q.lb.config()) {
-			c.begin(goal{cluster: r.cluster, access: regional.Live, deleting: r.deleting}, r.svc, r.nodes, q)
+			c.begin(goal{cluster: r.cluster, access: regional.Live, deleting: r.deleting, hooks: r.hooks}, r.svc, r.nodes, q)
 		} else if r.advance(); hadSucceeded && r.hasNewDrains() {
 			r.access = regional.MembersOnly // This is the Update that the framework does not make.
 		}

@@ -100,10 +100,14 @@ func (w *world) port(number int) openstacktest.Listener {
 	return all[i]
 }
 
-// ports describes each listener as PORT:PROTOCOL/POOL[/MONITOR].
+// ports describes each listener as PORT:PROTOCOL/POOL[/MONITOR] or, without a pool, as PORT:PROTOCOL[RANGES].
 func (w *world) ports() string {
 	var all []string
 	for _, l := range w.eastBalancer().Listeners {
+		if l.Pool == nil {
+			all = append(all, fmt.Sprintf("%d:%s%s", l.Port, l.Protocol, l.AllowedCIDRs))
+			continue
+		}
 		text := fmt.Sprintf("%d:%s/%s", l.Port, l.Protocol, l.Pool.Protocol)
 		if l.Pool.Monitor != nil {
 			text += "/" + l.Pool.Monitor.Type

@@ -35,9 +35,10 @@ type world struct {
 	east *openstacktest.Region
 	// usesRun is true if the load balancers have their queues, and false if each call does its own work.
 	usesRun bool
-	// cfg and cluster are what the next start uses.
+	// cfg, cluster and hooks are what the next start uses.
 	cfg     *config.Config
 	cluster string
+	hooks   loadbalancer.Options
 	// provider is the cloud provider of the last start.
 	provider *regionstack.Cloud
 	stop     func()
@@ -120,7 +121,7 @@ func (w *world) start() {
 	w.t.Helper()
 	w.stop()
 	var err error
-	w.provider, err = regionstack.New(w.cfg, regionstack.Options{Regions: regions.Options{Transport: w.cloud.Transport()}})
+	w.provider, err = regionstack.New(w.cfg, regionstack.Options{Regions: regions.Options{Transport: w.cloud.Transport()}, LoadBalancer: w.hooks})
 	require.NoError(w.t, err)
 	var provider cloudprovider.Interface = w.provider
 	if !w.usesRun {

@@ -117,6 +117,7 @@ type Pool struct {
 	ID          string       `json:"id,omitzero"`
 	Name        string       `json:"name"`
 	Description string       `json:"description,omitzero"`
+	Tags        []string     `json:"tags,omitzero"`
 	Status      Status       `json:"provisioning_status,omitzero"`
 	Protocol    string       `json:"protocol"`
 	Algorithm   string       `json:"lb_algorithm"`
@@ -199,10 +200,16 @@ const (
 	TLS     = "TERMINATED_HTTPS"
 	Proxy   = "PROXY"
 	ProxyV2 = "PROXYV2"
+	// Prometheus is for a listener that serves the balancer's own metrics. It has no pool.
+	Prometheus = "PROMETHEUS"
 )
 
-// ForwardedFor is the header in which an HTTP listener can pass on the client's address.
-const ForwardedFor = "X-Forwarded-For"
+// The headers in which an HTTP listener can pass on the client's address, its protocol and the port that it used.
+const (
+	ForwardedFor   = "X-Forwarded-For"
+	ForwardedProto = "X-Forwarded-Proto"
+	ForwardedPort  = "X-Forwarded-Port"
+)
 
 // Transport returns TCP, UDP or SCTP for the protocol of a listener or a Service
 // port. Two listeners collide if they have the same port and the same transport.
@@ -221,8 +228,8 @@ func (l *Listener) PoolOrZero() Pool {
 	return *l.Pool
 }
 
-// AddsForwardedFor reports whether the listener sets the header X-Forwarded-For.
-func (l *Listener) AddsForwardedFor() bool { return l.Headers[ForwardedFor] == "true" }
+// AddsHeader reports whether the listener sets a header.
+func (l *Listener) AddsHeader(name string) bool { return l.Headers[name] == "true" }
 
 // ProxyProtocol returns the version of PROXY that the pool speaks to its members, or "".
 func (p Pool) ProxyProtocol() string {

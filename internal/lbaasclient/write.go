@@ -47,16 +47,20 @@ func (b *Backend) DeleteListener(ctx context.Context, id string) error {
 
 // CreatePool makes a pool without members or monitor.
 func (b *Backend) CreatePool(ctx context.Context, listenerID string, p lbaas.Pool) (id string, err error) {
-	body := lbaas.Pool{ListenerID: listenerID, Name: p.Name, Description: p.Description, Protocol: p.Protocol, Algorithm: p.Algorithm, Persistence: p.Persistence}
+	body := lbaas.Pool{
+		ListenerID: listenerID, Name: p.Name, Description: p.Description, Tags: p.Tags,
+		Protocol: p.Protocol, Algorithm: p.Algorithm, Persistence: p.Persistence,
+	}
 	return b.create(ctx, "pool", body, pools)
 }
 
 // poolUpdate holds what can be changed of a pool. A zero field is not sent.
 type poolUpdate struct {
 	// Enabled is always true. From version 5 of the ovn provider, an update without it ends in ERROR.
-	Enabled     bool   `json:"admin_state_up"`
-	Algorithm   string `json:"lb_algorithm,omitzero"`
-	Description string `json:"description,omitzero"`
+	Enabled     bool     `json:"admin_state_up"`
+	Algorithm   string   `json:"lb_algorithm,omitzero"`
+	Description string   `json:"description,omitzero"`
+	Tags        []string `json:"tags,omitzero"`
 	// Persistence points to nil to turn it off.
 	Persistence **lbaas.Persistence `json:"session_persistence,omitzero"`
 }
@@ -79,6 +83,11 @@ func (b *Backend) SetPersistence(ctx context.Context, id string, to *lbaas.Persi
 // DescribePool changes a pool's description.
 func (b *Backend) DescribePool(ctx context.Context, id, description string) error {
 	return b.updatePool(ctx, id, poolUpdate{Description: description})
+}
+
+// RetagPool replaces a pool's tags.
+func (b *Backend) RetagPool(ctx context.Context, id string, tags []string) error {
+	return b.updatePool(ctx, id, poolUpdate{Tags: tags})
 }
 
 // ReapplyPool has the provider apply a pool again, as it is.

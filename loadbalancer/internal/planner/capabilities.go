@@ -73,6 +73,19 @@ func (c Capabilities) Require(f Feature) error {
 	return fmt.Errorf("%s does not support %s: that takes %s; instead, %s", c, f.name, takes, f.instead)
 }
 
+// askedAs returns the feature with another name and remedy, for one that several settings need.
+func (f Feature) askedAs(name, instead string) Feature {
+	f.name = name
+	f.instead = instead
+	return f
+}
+
+// isSameProvider takes the names of one driver for one provider, as with amphora and octavia.
+func (c Capabilities) isSameProvider(name string) bool {
+	other := Capabilities{API: c.API, Provider: name}
+	return name == c.Provider || (c.driver() == amphora && other.driver() == amphora)
+}
+
 // whereElse names the usual provider that has the feature.
 func (f Feature) whereElse() string {
 	since, onAmphora := f.since[amphora]

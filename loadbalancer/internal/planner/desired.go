@@ -45,6 +45,8 @@ func Decide(o *Observed) *Desired {
 	d.Ranges = desiredRanges(o, d.Members.Targets, found)
 	d.Floating = desiredFloating(o, found)
 	checkOptionalSettings(o, found)
+	warnOfLackingTags(o, found)
+	warnOfLackingHeaders(o, found)
 	warnOfIgnoredMemberSubnet(o, found)
 	warnOfNodesWithoutGroup(o, d.Members.Targets, found)
 	ports := matchPorts(o)
@@ -101,7 +103,7 @@ func desiredBalancer(o *Observed, found *findings.Findings) *lbaas.Balancer {
 		return newBalancer(o, found)
 	}
 	b := *o.Balancer
-	b.Labels = o.Identity.labelsWithService(o.Balancer, o.Caps)
+	b.Labels = o.labelsWithService(o.Balancer)
 	if b.Name != o.Balancer.Name {
 		found.Warn(findings.Rename, "load balancer %s is renamed from %s to %s", b.ID, o.Balancer.Name, b.Name)
 	}
@@ -121,7 +123,7 @@ func newBalancer(o *Observed, found *findings.Findings) *lbaas.Balancer {
 	b := o.NewVIP
 	b.Provider = o.Caps.Provider
 	b.Labels = lbaas.Labels{Name: o.Identity.Name(), Description: o.Identity.description()}
-	b.Labels = o.Identity.labelsWithService(&b, o.Caps)
+	b.Labels = o.labelsWithService(&b)
 	found.Add(s.Require(settings.KeyFlavor, settings.KeyZone))
 	if s.FlavorID != "" && o.Caps.checkOptional(Flavors, findings.SettingIgnored, found) {
 		b.FlavorID = s.FlavorID
@@ -136,6 +138,7 @@ func newBalancer(o *Observed, found *findings.Findings) *lbaas.Balancer {
 func checkImmutableSettings(o *Observed, found *findings.Findings) {
 	s := o.Settings
 	b := o.Balancer
+	provider := ptr.Deref(s.Config.Provider, "")
 	for _, setting := range []struct {
 		key, want, have string
 		applies         bool
@@ -145,6 +148,7 @@ func checkImmutableSettings(o *Observed, found *findings.Findings) {
 		{settings.KeyPort, s.PortID, b.PortID, true},
 		{settings.KeyFlavor, s.FlavorID, b.FlavorID, o.Caps.Has(Flavors)},
 		{settings.KeyZone, s.Zone, b.Zone, o.Caps.Has(Zones)},
+		{settings.KeyProvider, provider, b.Provider, !o.Caps.isSameProvider(provider)},
 	} {
 		differs := setting.want != "" && setting.want != setting.have
 		if setting.applies && s.IsSet(setting.key) && differs {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/regionstack/regionstack/internal/lbaas"
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
@@ -46,29 +47,39 @@ type servicePort struct {
 }
 
 func matchPorts(o *Observed) []servicePort {
-	own := byPortKey(o.Listeners)
-	all := own
-	if o.Balancer != nil {
-		all = byPortKey(o.Balancer.Listeners)
-	}
+	listeners := slices.DeleteFunc(slices.Clone(o.Listeners), servesMetrics)
+	own := byPortKey(listeners)
+	ofOthers := byPortKey(o.listenersOfOthers())
 	// A TCP listener is the best model, since only that shows TLS, PROXY and X-Forwarded-For.
 	var sibling *lbaas.Listener
-	if len(o.Listeners) > 0 {
-		firstTCP := slices.IndexFunc(o.Listeners, func(l *lbaas.Listener) bool { return lbaas.Transport(l.Protocol) == lbaas.TCP })
-		sibling = o.Listeners[max(0, firstTCP)]
+	if len(listeners) > 0 {
+		firstTCP := slices.IndexFunc(listeners, func(l *lbaas.Listener) bool { return lbaas.Transport(l.Protocol) == lbaas.TCP })
+		sibling = listeners[max(0, firstTCP)]
 	}
 
 	ports := make([]servicePort, len(o.Service.Spec.Ports))
 	for i, spec := range o.Service.Spec.Ports {
 		key := portKey(int(spec.Port), string(spec.Protocol))
 		port := servicePort{spec: spec, index: i, listener: own[key], model: cmp.Or(own[key], sibling), settings: o.Settings}
-		port.takenByOther = own[key] == nil && all[key] != nil
+		port.takenByOther = ofOthers[key] != nil
 		if port.model != nil {
 			port.settings = o.Settings.KeepingMalformed(port.model)
+		}
+		if !o.Caps.Has(HTTPListeners) { // See warnOfLackingHeaders.
+			port.settings.ForwardedProto = nil
+			port.settings.ForwardedPort = nil
 		}
 		ports[i] = port
 	}
 	return ports
+}
+
+func (o *Observed) listenersOfOthers() []*lbaas.Listener {
+	if o.Balancer == nil {
+		return nil
+	}
+	isOwn := setOf(o.Listeners)
+	return slices.DeleteFunc(slices.Clone(o.Balancer.Listeners), func(l *lbaas.Listener) bool { return isOwn[l] })
 }
 
 // protocols returns those of the port's listener and pool, and the features that they need.
@@ -80,7 +91,7 @@ func (p servicePort) protocols() (listener, pool string, needs []Feature) {
 		return lbaas.SCTP, lbaas.SCTP, []Feature{SCTPPorts}
 	}
 	listener = lbaas.TCP
-	if p.settings.ForwardedFor {
+	if len(p.settings.HeaderKeys()) > 0 {
 		listener = lbaas.HTTP
 		needs = append(needs, HTTPListeners)
 	}
@@ -147,6 +158,9 @@ func desiredListeners(o *Observed, d *Desired, ports []servicePort) (all []*lbaa
 	if !o.Caps.Has(ListenersBesideMonitors) {
 		replaceMonitorsBesideNewListeners(all)
 	}
+	if metrics := desiredMetricsListener(o, d, all); metrics != nil {
+		all = append(all, metrics)
+	}
 	return all
 }
 
@@ -176,7 +190,9 @@ func frozenListeners(o *Observed, d *Desired, ports []servicePort) (all []*lbaas
 		}
 		if protocol, _, _ := port.protocols(); protocol != have.Protocol {
 			port.settings.TLSRef = have.TLSRef
-			port.settings.ForwardedFor = have.AddsForwardedFor()
+			port.settings.ForwardedFor = have.AddsHeader(lbaas.ForwardedFor)
+			port.settings.ForwardedProto = new(have.AddsHeader(lbaas.ForwardedProto))
+			port.settings.ForwardedPort = new(have.AddsHeader(lbaas.ForwardedPort))
 		}
 		hasPort[have.ID] = true
 		all = append(all, desiredListener(o, d, port, have.Protocol, have.PoolOrZero().Protocol))
@@ -218,9 +234,7 @@ func desiredListenerSettings(o *Observed, s settings.Settings, protocol string, 
 	if o.Caps.Has(ConnectionLimit) {
 		want.ConnectionLimit = new(s.ConnectionLimit)
 	}
-	if o.Caps.Has(Tags) {
-		want.Tags = replaceTags(have.Tags, o.Identity.isNameOfNamesake, o.Identity.Name())
-	}
+	want.Tags = desiredListenerTags(o, have.Tags)
 	if o.Caps.Has(Timeouts) {
 		want.TimeoutClientData = new(s.TimeoutClientData)
 		want.TimeoutMemberData = new(s.TimeoutMemberData)
@@ -238,8 +252,45 @@ func desiredListenerSettings(o *Observed, s settings.Settings, protocol string, 
 		if s.ForwardedFor {
 			want.Headers[lbaas.ForwardedFor] = "true"
 		}
+		setHeader(&want, lbaas.ForwardedProto, s.ForwardedProto)
+		setHeader(&want, lbaas.ForwardedPort, s.ForwardedPort)
 	}
 	return want
+}
+
+// desiredListenerTags returns nil if the backend has no tags.
+func desiredListenerTags(o *Observed, have []string) []string {
+	if !o.Caps.Has(Tags) {
+		return nil
+	}
+	withOurs := replaceTags(have, o.Identity.isNameOfNamesake, o.Identity.Name())
+	return childTags(o.Settings, settings.KeyListenerTags, o.Settings.ListenerTags).applyTo(withOurs)
+}
+
+// setHeader adds or removes a header. If asked is nil, the header is removed only if an annotation has added it, which a tag records.
+func setHeader(l *lbaas.ListenerSettings, name string, asked *bool) {
+	tag := headerTagPrefix + name
+	isRecorded := slices.Contains(l.Tags, tag)
+	switch {
+	case ptr.Deref(asked, false):
+		backendHasTags := l.Tags != nil
+		if l.Headers[name] != "true" && !isRecorded && backendHasTags {
+			l.Tags = append(l.Tags, tag)
+		}
+		l.Headers[name] = "true"
+	case asked != nil || isRecorded:
+		delete(l.Headers, name)
+		l.Tags = slices.DeleteFunc(l.Tags, func(other string) bool { return other == tag })
+	}
+}
+
+// warnOfLackingHeaders gives no error for two of the headers, since earlier releases ignored their annotations.
+func warnOfLackingHeaders(o *Observed, found *findings.Findings) {
+	for _, key := range o.Settings.HeaderKeys() {
+		if key != settings.KeyForwardedFor && !o.Caps.Has(HTTPListeners) {
+			found.Warn(findings.SettingIgnored, "%v", o.Caps.Require(HTTPListeners.askedAs(key, "remove it")))
+		}
+	}
 }
 
 // desiredAllowedCIDRs returns nil if the listener's ranges cannot be set, or need

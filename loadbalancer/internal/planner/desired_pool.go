@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/regionstack/regionstack/internal/lbaas"
+	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
 )
 
 const (
@@ -54,6 +55,9 @@ func poolFrom(o *Observed, d *Desired, port servicePort, protocol string, have l
 		Algorithm:   desiredAlgorithm(o.Caps, port.settings.Method, have.Algorithm),
 		Persistence: desiredPersistence(o, have.Persistence),
 		Monitor:     desiredMonitor(o, d, port, have),
+	}
+	if o.Caps.Has(Tags) && len(have.Tags)+len(o.Settings.PoolTags) > 0 {
+		want.Tags = childTags(o.Settings, settings.KeyPoolTags, o.Settings.PoolTags).applyTo(have.Tags)
 	}
 	hasDefaultMonitor := want.Monitor != nil && port.settings.Monitor == nil
 	if hasDefaultMonitor && !o.Caps.Has(MonitorsBeforeMembers) {

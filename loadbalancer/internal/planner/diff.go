@@ -9,6 +9,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/regionstack/regionstack/internal/lbaas"
+	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
 )
 
 // Plan holds the steps for one region, in five phases that run in this order. So
@@ -67,6 +68,9 @@ func BalancerSteps(o *Observed, d *Desired, guard *DesiredGroup) Plan {
 // So it is not tried again after a refusal, nor where one is to be expected.
 func createsWholeTree(o *Observed, b *lbaas.Balancer) bool {
 	if !o.Caps.Has(WholeTree) || o.Settings.Config.SerialAPICalls || o.WholeTreeWasRefused {
+		return false
+	}
+	if slices.ContainsFunc(b.Listeners, servesMetrics) { // A cloud's operator can forbid those.
 		return false
 	}
 	hasRanges := slices.ContainsFunc(b.Listeners, func(l *lbaas.Listener) bool { return l.AllowedCIDRs != nil })
@@ -137,6 +141,9 @@ func (l *stepList) syncListener(o *Observed, balancerID string, want, have *lbaa
 			l.deleteListener(o, have)
 		}
 		listenerID := l.create(port, CreateListener{balancerID, *want})
+		if servesMetrics(want) {
+			l.steps[len(l.steps)-1].WarnOnRefusal = findings.SettingIgnored
+		}
 		l.syncPool(o, port, listenerID, want.Pool, nil)
 		return
 	}

@@ -30,6 +30,9 @@ func (l *stepList) syncPool(o *Observed, port, listenerID string, want, have *lb
 	if ptr.Deref(want.Persistence, lbaas.Persistence{}) != ptr.Deref(have.Persistence, lbaas.Persistence{}) {
 		l.add(Update, port+": session affinity", SetPersistence{want.ID, want.Persistence})
 	}
+	if want.Tags != nil && !sameTags(want.Tags, have.Tags) {
+		l.add(Update, port+": tags", RetagPool{want.ID, want.Tags})
+	}
 	if want.Algorithm != have.Algorithm {
 		l.add(Update, port+": "+want.Algorithm, SetAlgorithm{want.ID, want.Algorithm}).WarnOnRefusal = findings.MethodUnknown
 	}

@@ -67,6 +67,7 @@ var (
 	ProxyV2         = Feature{since: onProxies(22), name: settings.KeyProxy + " v2"}
 	TLSListeners    = Feature{since: onProxies(0), name: settings.KeyTLS, instead: "end TLS in the Pods"}
 	Timeouts        = Feature{since: onProxies(1), name: "timeouts", instead: "remove the annotations timeout-*, and set them in the Pods"}
+	MetricsListener = Feature{since: onProxies(25), name: settings.KeyMetrics, instead: "remove it"}
 	ConnectionLimit = Feature{since: allButOVN(), name: settings.KeyConnectionLimit, instead: "limit connections in the Pods"}
 
 	// amphora lets SOURCE_IP_PORT pass in a one-call create, but refuses it for any later pool.

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"regexp"
@@ -34,6 +35,8 @@ const (
 	// drainingSuffix ends the name of a member whose weight we have set to 0. A
 	// balancer's status tree shows names and no weights, so this saves a request for each pool.
 	drainingSuffix = "_draining"
+	// headerTagPrefix is followed by the name of a header that an annotation has added to a listener.
+	headerTagPrefix = "regionstack_header_"
 	// maxText is OpenStack's limit for names, descriptions and tags.
 	maxText = 255
 )
@@ -55,10 +58,12 @@ type Identity struct {
 	ports              []corev1.ServicePort
 	// adoptedUID is that of an earlier Service of this name, from the annotation "adopt" or from adopt-cluster.
 	adoptedUID string
+	custom     Custom
 
-	// The other fields hold for one balancer. See WithFormerName and Among.
+	// The other fields hold for one balancer. See WithFormerName, WithForksTag and Among.
 
 	formerName string
+	forksTag   string
 	// sharesWithinCluster is true if the balancer is known to have another user in this cluster.
 	sharesWithinCluster bool
 	// sharesWithOtherClusters is true if it may have one in another.
@@ -81,7 +86,10 @@ func Truncate(text string, limit int) string {
 	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
 }
 
-// Name is the name of the Service's balancer. It is also the tag that shows that the Service uses a balancer.
+// BalancerName is the name of the Service's balancer.
+func (id Identity) BalancerName() string { return cmp.Or(id.custom.Name, id.Name()) }
+
+// Name is the tag that shows that the Service uses a balancer, and the balancer's name by default.
 func (id Identity) Name() string {
 	return Truncate(servicePrefix+id.cluster.Name+id.nameSuffix(), maxText)
 }

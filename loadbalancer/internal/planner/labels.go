@@ -66,7 +66,7 @@ func (id Identity) wantedClusterTags(have []string, isShared bool) []string {
 
 // TagsOfOthers returns, sorted, the tags of a balancer that no step of this Service changes.
 func (id Identity) TagsOfOthers(b *lbaas.Balancer) []string {
-	return slices.Sorted(slices.Values(id.withoutOwnTags(b)))
+	return slices.Sorted(slices.Values(id.noBalancerTags().applyTo(id.withoutOwnTags(b))))
 }
 
 func (id Identity) withoutOwnTags(b *lbaas.Balancer) []string {
@@ -86,14 +86,18 @@ func (id Identity) descriptionWithoutMark(b *lbaas.Balancer) string {
 }
 
 // labelsWithService returns the labels that a balancer has while the Service uses it.
-func (id Identity) labelsWithService(b *lbaas.Balancer, caps Capabilities) lbaas.Labels {
+func (o *Observed) labelsWithService(b *lbaas.Balancer) lbaas.Labels {
+	id := o.Identity
 	labels := lbaas.Labels{Name: b.Name, Description: id.descriptionWithoutMark(b)}
-	if id.isOwnName(b.Name) || id.hasAdoptedInTreeName(b) {
+	switch {
+	case id.mayTakeCustomName(b):
+		labels.Name = id.custom.Name
+	case id.isOwnName(b.Name) || id.hasAdoptedInTreeName(b):
 		labels.Name = id.Name()
 	}
 	clusters := id.wantedClusterTags(wordsOf(b), id.sharesWithOtherClusters)
-	if caps.Has(Tags) {
-		labels.Tags = slices.Concat(id.withoutOwnTags(b), []string{id.Name(), id.Mark()}, clusters)
+	if o.Caps.Has(Tags) {
+		labels.Tags = o.balancerTags().applyTo(slices.Concat(id.withoutOwnTags(b), []string{id.Name(), id.Mark()}, clusters))
 	} else {
 		ending := " " + strings.Join(append(clusters, id.Mark()), " ")
 		labels.Description = Truncate(labels.Description, max(0, maxText-len(ending))) + ending
@@ -108,7 +112,8 @@ func (id Identity) labelsWithoutService(b *lbaas.Balancer, caps Capabilities) lb
 		return labels
 	}
 	hasOtherUsers := len(id.otherUsers(b.Tags)) > 0
-	labels.Tags = id.withoutOwnTags(b)
+	labels.Tags = id.noBalancerTags().applyTo(id.withoutOwnTags(b))
+	labels.Tags = slices.DeleteFunc(labels.Tags, func(tag string) bool { return tag == id.forksTag })
 	for _, tag := range clusterTags(b.Tags) {
 		// A user of this cluster that we do not know of puts the tag back. A tag that stayed wrongly would let a sweep take the balancer.
 		isOwn := tag == clusterTagPrefix+id.cluster.ID

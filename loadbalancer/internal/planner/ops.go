@@ -61,6 +61,11 @@ type (
 	SetAlgorithm struct{ PoolID, Algorithm string }
 	// DescribePool changes a pool's description.
 	DescribePool struct{ PoolID, Description string }
+	// RetagPool replaces a pool's tags.
+	RetagPool struct {
+		PoolID string
+		Tags   []string
+	}
 	// ReapplyPool has the provider apply a pool again, as it is.
 	ReapplyPool struct{ PoolID string }
 	// DeletePool deletes a pool with its members.
@@ -213,6 +218,9 @@ func (SetAlgorithm) Resource() Resource { return Pool }
 
 // Resource implements Op.
 func (DescribePool) Resource() Resource { return Pool }
+
+// Resource implements Op.
+func (RetagPool) Resource() Resource { return Pool }
 
 // Resource implements Op.
 func (ReapplyPool) Resource() Resource { return Pool }

@@ -42,7 +42,7 @@ func (id Identity) Ownership(b *lbaas.Balancer, isAnnotated bool) (_ Ownership, 
 			uids[0], settings.KeyAdopt)
 	case b.Name == id.InTreeName(), isAnnotated:
 		return Owned, ""
-	case id.isNameOfNamesake(b.Name) && id.uses(b):
+	case (id.isNameOfNamesake(b.Name) || id.hasCustomName(b)) && id.uses(b):
 		return Unproven, ""
 	}
 	return Foreign, ""
@@ -75,7 +75,7 @@ func (id Identity) isNameOfNamesake(text string) bool {
 
 // MayHaveServed reports whether a balancer's labels give a reason to look at it more closely.
 func (id Identity) MayHaveServed(b *lbaas.Balancer) bool {
-	return id.isNameOfNamesake(b.Name) || id.NamesakeHasMarked(b)
+	return id.isNameOfNamesake(b.Name) || id.hasCustomName(b) || id.NamesakeHasMarked(b)
 }
 
 // isOwnName reports whether a name or tag is this Service's.
@@ -84,13 +84,14 @@ func (id Identity) isOwnName(text string) bool {
 }
 
 // isOwnTag reports whether a tag is on a balancer for this Service, or for the one that it adopts.
-func (id Identity) isOwnTag(tag string) bool { return id.isOwnName(tag) || id.isOwnMark(tag) }
+func (id Identity) isOwnTag(tag string) bool { return id.isOwnNameTag(tag) || id.isOwnMark(tag) }
 
 // createdFor reports whether the balancer was made for this Service, as opposed to shared with it.
 func (id Identity) createdFor(b *lbaas.Balancer) bool {
 	// A balancer without tags cannot be shared, so its mark is enough, even if someone has renamed it.
 	isMarkedWithoutTags := slices.ContainsFunc(strings.Fields(b.Description), id.isOwnMark)
-	return id.isOwnName(b.Name) || b.Name == id.InTreeName() || id.hasAdoptedInTreeName(b) || isMarkedWithoutTags
+	hasUsualName := id.isOwnName(b.Name) || b.Name == id.InTreeName() || id.hasAdoptedInTreeName(b)
+	return hasUsualName || isMarkedWithoutTags || id.createdUnderCustomName(b)
 }
 
 func (id Identity) hasAdoptedInTreeName(b *lbaas.Balancer) bool {
@@ -116,13 +117,13 @@ func (id Identity) IsAttached(b *lbaas.Balancer) bool {
 
 // otherUsers returns the tags of the other Services on a balancer or listener.
 func (id Identity) otherUsers(tags []string) []string {
-	return slices.DeleteFunc(nameTags(tags), id.isOwnName)
+	return slices.DeleteFunc(nameTags(tags), id.isOwnNameTag)
 }
 
 // isSoleUser reports whether the balancer is this Service's to expose and to delete.
 // Unless it was created for the Service, its listeners must have been read.
 func (id Identity) isSoleUser(b *lbaas.Balancer) bool {
-	if len(id.otherUsers(b.Tags)) > 0 {
+	if len(id.otherUsers(b.Tags)) > 0 || id.hasForksGuest(b) {
 		return false
 	}
 	return id.createdFor(b) || (isMadeByKubernetes(b) && len(id.Listeners(b)) == len(b.Listeners))
@@ -138,8 +139,8 @@ func (id Identity) Listeners(b *lbaas.Balancer) (own []*lbaas.Listener) {
 	createdForUs := id.createdFor(b)
 	for _, l := range b.Listeners {
 		// Old controllers gave listeners no tag, and some gave them no name.
-		looksOld := len(id.otherUsers(l.Tags)) == 0 && (l.Name == "" || strings.HasPrefix(l.Name, "listener_"))
-		if slices.ContainsFunc(l.Tags, id.isOwnName) || (createdForUs && looksOld) || id.awaitsRename(b, l) {
+		looksOld := len(id.otherUsers(l.Tags)) == 0 && (l.Name == "" || strings.HasPrefix(l.Name, "listener_")) && !id.mayBeForksGuest(l)
+		if slices.ContainsFunc(l.Tags, id.isOwnName) || id.hasForksTag(l) || (createdForUs && looksOld) || id.awaitsRename(b, l) {
 			own = append(own, l)
 		}
 	}

@@ -24,7 +24,7 @@ func ReleaseSteps(o *Observed, isAnnotated bool) ([]Step, error) {
 		// An unmarked balancer is known by its address or its members, and those go
 		// before it does. It is marked first, so that a restart can still find it.
 		if ownership, _ := o.Identity.Ownership(b, isAnnotated); ownership == Unproven && b.Status == lbaas.Active {
-			l.relabel(b, o.Identity.labelsWithService(b, o.Caps))
+			l.relabel(b, o.labelsWithService(b))
 		}
 	}
 	// Floating IPs go before the balancer, since only its port shows whose they are.

@@ -69,10 +69,18 @@ func warnOfIneffectiveSettings(o *Observed, listeners []*lbaas.Listener, found *
 	}
 
 	hasTCP := slices.ContainsFunc(o.Service.Spec.Ports, func(p corev1.ServicePort) bool { return lbaas.Transport(p.Protocol) == lbaas.TCP })
-	isOn := map[string]bool{settings.KeyTLS: s.TLSRef != "", settings.KeyForwardedFor: s.ForwardedFor, settings.KeyProxy: s.Proxy != ""}
+	isOn := map[string]bool{settings.KeyTLS: s.TLSRef != "", settings.KeyProxy: s.Proxy != ""}
+	maps.Copy(isOn, setOf(s.HeaderKeys()))
 	for _, key := range slices.Sorted(maps.Keys(isOn)) {
 		if isOn[key] && s.IsSet(key) && !hasTCP {
 			found.Warn(findings.SettingIgnored, "%s holds only for TCP ports, and the Service has none: remove it", key)
+		}
+	}
+
+	saysWhetherMetrics := s.IsSet(settings.KeyMetrics) || s.IsMalformed(settings.KeyMetrics)
+	for _, key := range []string{settings.KeyMetricsPort, settings.KeyMetricsRanges} {
+		if s.IsSet(key) && !saysWhetherMetrics {
+			found.Warn(findings.SettingIgnored, "%s has no effect by itself: set %s to true", key, settings.KeyMetrics)
 		}
 	}
 

@@ -22,7 +22,8 @@ func stepOfEachKind(t *testing.T) (steps []planner.Step) {
 	for _, op := range []planner.Op{
 		planner.CreateBalancer{}, planner.RelabelBalancer{}, planner.DeleteBalancer{},
 		planner.CreateListener{}, planner.UpdateListener{}, planner.DeleteListener{},
-		planner.CreatePool{}, planner.SetPersistence{}, planner.SetAlgorithm{}, planner.DescribePool{}, planner.ReapplyPool{}, planner.DeletePool{},
+		planner.CreatePool{}, planner.SetPersistence{}, planner.SetAlgorithm{}, planner.DescribePool{},
+		planner.RetagPool{}, planner.ReapplyPool{}, planner.DeletePool{},
 		planner.SetMembers{}, planner.CreateMember{}, planner.SetMonitorPort{}, planner.ReweighMember{}, planner.DeleteMember{},
 		planner.CreateMonitor{}, planner.UpdateMonitor{}, planner.DeleteMonitor{},
 		planner.AllocateFloatingIP{}, planner.AttachFloatingIP{}, planner.DetachFloatingIP{}, planner.DescribeFloatingIP{}, planner.ReleaseFloatingIP{},

@@ -161,6 +161,9 @@ func (f *finder) queries(in backend, listed []*lbaas.Balancer) (all []query) {
 	} else {
 		all = append(all, given(listed))
 	}
+	if in.hasTags() && id.BalancerName() != id.Name() {
+		all = append(all, named(id.BalancerName()))
+	}
 	all = append(all, named(id.InTreeName()))
 	if entry.InheritsStatus || (id.Adopts() && !entry.HasServed()) {
 		// The balancer was made by another controller or for another cluster, and can have any name.
@@ -174,10 +177,15 @@ func (f *finder) queries(in backend, listed []*lbaas.Balancer) (all []query) {
 
 // listLikely is the first request. It finds the Service's balancer as a read by ID would, and shows its twins too.
 func (f *finder) listLikely(ctx context.Context, in backend) ([]*lbaas.Balancer, error) {
-	if in.hasTags() {
-		return in.read.Tagged(ctx, f.req.Identity.Mark())
+	id := f.req.Identity
+	switch {
+	case in.hasTags():
+		return in.read.Tagged(ctx, id.Mark())
+	case f.req.MayHaveCustomName: // The name may have changed, and no filter finds the mark.
+		balancers, err := in.read.All(ctx)
+		return slices.DeleteFunc(balancers, func(b *lbaas.Balancer) bool { return !id.MayHaveServed(b) }), err
 	}
-	return in.read.Named(ctx, f.req.Identity.Name())
+	return in.read.Named(ctx, id.Name())
 }
 
 // searchBackend stops at the first query that gives a balancer of the Service.

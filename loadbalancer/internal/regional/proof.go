@@ -44,7 +44,7 @@ func (f *finder) mayBeTheOne(b *lbaas.Balancer) bool {
 
 // identityOn returns the identity by which a balancer knows the Service. isProven is true if it has served under a former name.
 func (f *finder) identityOn(ctx context.Context, in backend, b *lbaas.Balancer) (_ planner.Identity, isProven bool, err error) {
-	id := f.req.Identity
+	id := f.req.Identity.WithForksTag(b)
 	if f.mayBeTheOne(b) {
 		id = id.Adopting(b, f.isAnnotated(b))
 		if id.AdoptableUID(b) != "" {

@@ -48,7 +48,9 @@ type Request struct {
 
 	Service  *corev1.Service
 	Identity planner.Identity
-	Settings settings.Settings
+	// MayHaveCustomName is true if the program names balancers itself, even if it has given no name this time.
+	MayHaveCustomName bool
+	Settings          settings.Settings
 	// Findings holds what is wrong with the Service's annotations.
 	Findings findings.Findings
 	Entry    placement.Entry

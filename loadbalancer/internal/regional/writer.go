@@ -111,6 +111,8 @@ func (w writer) writeBalancer(ctx context.Context, client *lbaasclient.Backend, 
 		return "", client.SetAlgorithm(ctx, op.PoolID, op.Algorithm)
 	case planner.DescribePool:
 		return "", client.DescribePool(ctx, op.PoolID, op.Description)
+	case planner.RetagPool:
+		return "", client.RetagPool(ctx, op.PoolID, op.Tags)
 	case planner.ReapplyPool:
 		return "", client.ReapplyPool(ctx, resolve(op.PoolID))
 	case planner.DeletePool:

@@ -18,9 +18,10 @@ const (
 	KeyDrain      = Prefix + "drain"
 	KeyDrainNodes = Prefix + "drain-nodes"
 
-	KeyIP             = Prefix + "load-balancer-ip"
-	KeyKeepFloatingIP = Prefix + "keep-floatingip"
-	KeyHostname       = Prefix + "hostname"
+	KeyIP              = Prefix + "load-balancer-ip"
+	KeyKeepFloatingIP  = Prefix + "keep-floatingip"
+	KeyHostname        = Prefix + "hostname"
+	KeyIngressHostname = Prefix + "enable-ingress-hostname"
 
 	KeyClass              = Prefix + "class"
 	KeySubnet             = Prefix + "subnet-id"
@@ -33,6 +34,7 @@ const (
 	KeyFloatingSubnetTags = Prefix + "floating-subnet-tags"
 	KeyFlavor             = Prefix + "flavor-id"
 	KeyZone               = Prefix + "availability-zone"
+	KeyProvider           = Prefix + "lb-provider"
 
 	KeyMethod               = Prefix + "lb-method"
 	KeyConnectionLimit      = Prefix + "connection-limit"
@@ -42,6 +44,8 @@ const (
 	KeyTimeoutTCPInspect    = Prefix + "timeout-tcp-inspect"
 	KeyProxy                = Prefix + "proxy-protocol"
 	KeyForwardedFor         = Prefix + "x-forwarded-for"
+	KeyForwardedProto       = Prefix + "x-forwarded-proto"
+	KeyForwardedPort        = Prefix + "x-forwarded-port"
 	KeyTLS                  = Prefix + "default-tls-container-ref"
 
 	KeyMonitor            = Prefix + "enable-health-monitor"
@@ -49,6 +53,14 @@ const (
 	KeyMonitorTimeout     = Prefix + "health-monitor-timeout"
 	KeyMonitorRetries     = Prefix + "health-monitor-max-retries"
 	KeyMonitorRetriesDown = Prefix + "health-monitor-max-retries-down"
+
+	KeyBalancerTags = Prefix + "load-balancer-tags"
+	KeyListenerTags = Prefix + "listener-tags"
+	KeyPoolTags     = Prefix + "pool-tags"
+
+	KeyMetrics       = Prefix + "metrics-enable"
+	KeyMetricsPort   = Prefix + "metrics-port"
+	KeyMetricsRanges = Prefix + "metrics-allow-cidrs"
 
 	KeyAdopt    = Prefix + "adopt"
 	KeyID       = Prefix + "load-balancer-id"

@@ -70,6 +70,14 @@ func (a Annotations) For(region Region, found *findings.Findings) Settings {
 		s.malformed[KeyProxy] = true
 		found.Fail("%s and %s exclude each other: remove one", KeyForwardedFor, KeyProxy)
 	}
+	for _, key := range s.HeaderKeys() {
+		// Earlier releases ignored these keys, so an error could freeze a Service that works.
+		if key != KeyForwardedFor && s.Proxy != "" {
+			s.ForwardedProto = nil
+			s.ForwardedPort = nil
+			found.Warn(findings.SettingIgnored, "%s is ignored beside %s: remove one", key, KeyProxy)
+		}
+	}
 
 	section := fmt.Sprintf("[LoadBalancer %q]", region.Name)
 	s.noteIfMissing(KeyFlavor, section, region.Config.FlavorID, region.DefaultConfig.FlavorID)
@@ -89,6 +97,11 @@ func (a Annotations) For(region Region, found *findings.Findings) Settings {
 	s.Drain = s.Drain || region.Config.Drain // Nor this one.
 	if s.malformed[KeyKeepFloatingIP] {      // A released address cannot be had back.
 		s.KeepFloatingIP = true
+	}
+	if published := a.svc.Status.LoadBalancer.Ingress; s.malformed[KeyIngressHostname] && len(published) > 0 {
+		s.Config.EnableIngressHostname = slices.ContainsFunc(published, func(i corev1.LoadBalancerIngress) bool {
+			return strings.HasSuffix(i.Hostname, "."+s.HostnameSuffix())
+		})
 	}
 	if s.malformed[KeyHostname] {
 		otherRegions := slices.DeleteFunc(slices.Clone(a.regionNames), func(name string) bool { return name == region.Name })
@@ -112,6 +125,7 @@ func fromConfig(c config.LoadBalancer, found *findings.Findings) Settings {
 		TimeoutMemberData:    50000,
 		TimeoutMemberConnect: 5000,
 		TLSRef:               ptr.Deref(c.DefaultTLSContainerRef, ""),
+		MetricsPort:          9100,
 		Monitor:              c.CreateMonitor,
 		Probe: lbaas.MonitorSettings{
 			Enabled:        true,

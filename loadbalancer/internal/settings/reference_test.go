@@ -26,7 +26,7 @@ func TestReferencePageIsCurrent(t *testing.T) {
 		for _, note := range []struct {
 			trait
 			text string
-		}{{regionBound, "bound"}, {guardsAccess, "guards"}, {wholeService, "no suffix"}, {writtenByUs, "written"}} {
+		}{{regionBound, "bound"}, {guardsAccess, "guards"}, {wholeService, "no suffix"}, {writtenByUs, "written"}, {addedLater, "newer"}} {
 			if a.is(note.trait) {
 				notes = append(notes, note.text)
 			}

@@ -12,6 +12,8 @@ import (
 	"reflect"
 	"slices"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/regionstack/regionstack/config"
 	"github.com/regionstack/regionstack/internal/lbaas"
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
@@ -20,7 +22,8 @@ import (
 // Settings is what a Service asks of one region: the config, overridden by the
 // Service's annotations. The table in table.go describes each field.
 type Settings struct {
-	// Config is the region's [LoadBalancer] section, for the keys that have no annotation.
+	// Config is the region's [LoadBalancer] section, for the keys that have no field here.
+	// Annotations override its Provider and EnableIngressHostname.
 	Config config.LoadBalancer
 
 	MemberRegions config.MemberRegions
@@ -50,11 +53,19 @@ type Settings struct {
 	// Proxy is the protocol of a pool that speaks PROXY, or empty.
 	Proxy        string
 	ForwardedFor bool
-	TLSRef       string
+	// ForwardedProto and ForwardedPort are nil if they are unset. A header that someone else has added then stays.
+	ForwardedProto, ForwardedPort *bool
+	TLSRef                        string
 
 	// Monitor is nil if neither an annotation nor the config says whether pools get one.
 	Monitor *bool
 	Probe   lbaas.MonitorSettings
+
+	BalancerTags, ListenerTags, PoolTags []string
+
+	Metrics       bool
+	MetricsPort   int
+	MetricsRanges []netip.Prefix
 
 	// class and annotatedNetworks are what the annotations say. Networks is made from them.
 	class             string
@@ -133,6 +144,20 @@ func (s Settings) CheckAccessSettings(found *findings.Findings) {
 			found.Fail("%s decides how the balancer is reached, so none is made until it is %s", Display(a.key), a.value.allowed)
 		}
 	}
+}
+
+// HeaderKeys returns the keys of the annotations that ask for an HTTP header.
+func (s Settings) HeaderKeys() (keys []string) {
+	if s.ForwardedFor {
+		keys = append(keys, KeyForwardedFor)
+	}
+	if ptr.Deref(s.ForwardedProto, false) {
+		keys = append(keys, KeyForwardedProto)
+	}
+	if ptr.Deref(s.ForwardedPort, false) {
+		keys = append(keys, KeyForwardedPort)
+	}
+	return keys
 }
 
 // HostnameSuffix returns the domain under which an address is published as a name.

@@ -76,6 +76,8 @@ func table(s *Settings) []annotation {
 			"The floating IP to use or, for an internal or IPv6 balancer, its own address. `spec.loadBalancerIP` replaces the form without a region.", nil},
 		{KeyKeepFloatingIP, 0, boolean(&s.KeepFloatingIP), "Never release the floating IP. Default: false.", nil},
 		{KeyHostname, 0, hostname(&s.Hostname), "Publish this name instead of the address.", nil},
+		{KeyIngressHostname, addedLater, boolean(&s.Config.EnableIngressHostname),
+			"With the PROXY protocol, publish `ADDRESS.SUFFIX` instead of the address. Default: the config key.", nil},
 
 		{KeyClass, 0, text(&s.class, "a name"), "Take networks from this `[LoadBalancerClass]`.", nil},
 		{KeySubnet, regionBound, nonEmptyID(&networks.SubnetID),
@@ -92,6 +94,7 @@ func table(s *Settings) []annotation {
 			"Such subnets by tag: `a,b` has any, `&a,b` has all, `!a,b` lacks one, `!&a,b` has none.", nil},
 		{KeyFlavor, regionBound, text(&s.FlavorID, anID), "Octavia's flavor, for a new balancer. Default: the config key.", nil},
 		{KeyZone, regionBound, text(&s.Zone, "a name"), "Octavia's availability zone, for a new balancer. Default: the config key.", nil},
+		{KeyProvider, addedLater, nonEmptyName(&s.Config.Provider), "Octavia's provider, for a new balancer. Default: the config key.", nil},
 
 		{KeyMethod, 0, oneOf(&s.Method, "ROUND_ROBIN", "LEAST_CONNECTIONS", "SOURCE_IP", "SOURCE_IP_PORT"),
 			"The pools' algorithm. Default: the config key.",
@@ -110,7 +113,11 @@ func table(s *Settings) []annotation {
 			func(l *lbaas.Listener) { s.Proxy = l.PoolOrZero().ProxyProtocol() }},
 		{KeyForwardedFor, 0, boolean(&s.ForwardedFor),
 			"Treat TCP ports as HTTP, and add X-Forwarded-For. Not with PROXY. A change replaces the listeners. Default: false.",
-			func(l *lbaas.Listener) { s.ForwardedFor = l.AddsForwardedFor() }},
+			func(l *lbaas.Listener) { s.ForwardedFor = l.AddsHeader(lbaas.ForwardedFor) }},
+		{KeyForwardedProto, addedLater, optionalBoolean(&s.ForwardedProto), "Like `x-forwarded-for`, for the header X-Forwarded-Proto.",
+			func(l *lbaas.Listener) { s.ForwardedProto = new(l.AddsHeader(lbaas.ForwardedProto)) }},
+		{KeyForwardedPort, addedLater, optionalBoolean(&s.ForwardedPort), "Like `x-forwarded-for`, for the header X-Forwarded-Port.",
+			func(l *lbaas.Listener) { s.ForwardedPort = new(l.AddsHeader(lbaas.ForwardedPort)) }},
 		{KeyTLS, regionBound, text(&s.TLSRef, "a URL"), "End TLS on TCP ports, with this Barbican container or secret. Default: the config key.",
 			func(l *lbaas.Listener) { s.TLSRef = l.TLSRef }},
 
@@ -125,6 +132,15 @@ func table(s *Settings) []annotation {
 			func(m lbaas.MonitorSettings) int { return m.MaxRetries }),
 		probe(KeyMonitorRetriesDown, &s.Probe.MaxRetriesDown, 10, "Probes that take a member down. Default: the config key.",
 			func(m lbaas.MonitorSettings) int { return m.MaxRetriesDown }),
+
+		{KeyBalancerTags, addedLater, tags(&s.BalancerTags), "[Tags](loadbalancers.md#tags) for the balancer, beside ours.", nil},
+		{KeyListenerTags, addedLater, tags(&s.ListenerTags), "Tags for the Service's listeners.", nil},
+		{KeyPoolTags, addedLater, tags(&s.PoolTags), "Tags for the Service's pools.", nil},
+
+		{KeyMetrics, addedLater, boolean(&s.Metrics), "Add a listener with [the balancer's metrics](loadbalancers.md#a-balancers-metrics) for Prometheus. Default: false.", nil},
+		{KeyMetricsPort, addedLater, integer(&s.MetricsPort, 1, math.MaxUint16), "That listener's port. Default: 9100.", nil},
+		{KeyMetricsRanges, addedLater, prefixes(&s.MetricsRanges),
+			"Who may read the metrics. A public balancer needs it. Default for an internal one: the Service's source ranges.", nil},
 
 		{KeyAdopt, wholeService, readElsewhere("a UID"),
 			"Take over the balancer of the Service, of the same name, that had this UID: for a restored backup.", nil},

@@ -98,3 +98,15 @@ func TestAnEmptyValueGivesTheDefault(t *testing.T) {
 		}
 	}
 }
+
+func TestEachNameIsExported(t *testing.T) {
+	exported := matchesIn(t, "../../names.go", `= "(.+)"`)
+	want := matchesIn(t, "../findings/findings.go", `= "(LoadBalancer.+)"`)
+	want = append(want, matchesIn(t, "../conditions/conditions.go", `= "(LoadBalancer.+)"`)...)
+	for _, a := range table(&Settings{}) {
+		if a.key != KeySourceRanges { // That one is Kubernetes' own.
+			want = append(want, a.key)
+		}
+	}
+	assert.ElementsMatch(t, want, exported, "loadbalancer/names.go needs a constant for each annotation, condition and event reason")
+}

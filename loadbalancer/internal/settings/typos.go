@@ -30,15 +30,8 @@ func findTypos(annotations map[string]string, regionNames []string, found *findi
 
 		i := slices.IndexFunc(known, func(a annotation) bool { return a.key == domain+name })
 		if i < 0 {
-			nearest := nearestKey(name, known)
-			switch {
-			case nearest >= 0 && isMeantForUs(key, known[nearest].key):
-				found.Warn(findings.AnnotationInvalid, "%s is unknown, and is ignored: did you mean %s?", key, known[nearest].key)
-				if isClearTypo(key, known[nearest].key) && !known[nearest].is(addedLater) {
-					typos = append(typos, typo{known[nearest].key, hasSuffix})
-				}
-			case nearest < 0 && domain == Prefix:
-				found.Warn(findings.AnnotationInvalid, "%s is unknown, and is ignored: see docs/annotations.md for those that exist", key)
+			if intended, isClear := judgeUnknownKey(key, name, known, found); isClear {
+				typos = append(typos, typo{intended, hasSuffix})
 			}
 			continue
 		}
@@ -55,21 +48,32 @@ func findTypos(annotations map[string]string, regionNames []string, found *findi
 	return typos
 }
 
-// nearestKey returns the index of the annotation whose name is most like this one, or -1.
-// Those of the first release come first, so a new annotation never changes what a typo does.
-func nearestKey(name string, known []annotation) int {
-	for _, later := range []bool{false, true} {
-		var names []string
-		for _, a := range known {
-			if a.is(addedLater) == later {
-				names = append(names, path.Base(a.key))
-			}
-		}
-		if nearest := spelling.Nearest(name, names); nearest != "" {
-			return slices.IndexFunc(known, func(a annotation) bool { return path.Base(a.key) == nearest })
-		}
+// judgeUnknownKey warns of a key that may be meant for us. isClear is true if it counts as a
+// malformed value of the intended key. Only keys of the first release are
+// candidates for that, so a new annotation never changes what a typo does.
+func judgeUnknownKey(key, name string, known []annotation, found *findings.Findings) (intended string, isClear bool) {
+	intended = nearestKey(name, slices.DeleteFunc(slices.Clone(known), func(a annotation) bool { return a.is(addedLater) }))
+	isClear = intended != "" && isMeantForUs(key, intended) && isClearTypo(key, intended)
+
+	switch nearest := nearestKey(name, known); {
+	case nearest != "" && (isClear || isMeantForUs(key, nearest)):
+		found.Warn(findings.AnnotationInvalid, "%s is unknown, and is ignored: did you mean %s?", key, nearest)
+	case strings.HasPrefix(key, Prefix):
+		found.Warn(findings.AnnotationInvalid, "%s is unknown, and is ignored: correct or remove it", key)
 	}
-	return -1
+	return intended, isClear
+}
+
+// nearestKey returns the key of the annotation whose name is most like this one, or "".
+func nearestKey(name string, known []annotation) string {
+	names := make([]string, len(known))
+	for i, a := range known {
+		names[i] = path.Base(a.key)
+	}
+	if i := slices.Index(names, spelling.Nearest(name, names)); i >= 0 {
+		return known[i].key
+	}
+	return ""
 }
 
 // weWrote reports whether the controller wrote an annotation with this suffix.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -63,6 +64,28 @@ func id(field **string) value {
 
 func nonEmptyID(field **string) value {
 	return parsed(field, anID, func(s string) (*string, bool) { return &s, s != "" })
+}
+
+func nonEmptyName(field **string) value {
+	return inheriting(parsed(field, "a name", func(s string) (*string, bool) { return &s, s != "" }))
+}
+
+func tags(field *[]string) value {
+	return parsed(field, "tags, with commas, "+TagRule, func(s string) ([]string, bool) {
+		all := SplitList(s)
+		return all, !slices.ContainsFunc(all, func(tag string) bool { return !IsValidTag(tag) })
+	})
+}
+
+// TagRule says what IsValidTag demands.
+const TagRule = "each of at most 255 bytes and not starting with `kube_service_` or `regionstack_`"
+
+// IsValidTag reports whether a tag fits in OpenStack, and cannot pass for one of ours. OpenStack's filters may ignore case.
+func IsValidTag(tag string) bool {
+	lower := strings.ToLower(strings.TrimSpace(tag))
+	isReserved := strings.HasPrefix(lower, "kube_service_") || strings.HasPrefix(lower, "regionstack_")
+	fits := len(tag) <= 255 && utf8.ValidString(tag)
+	return lower != "" && fits && !isReserved
 }
 
 func boolean(field *bool) value {
