@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
+	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/listeners"
+	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/pools"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -52,8 +54,6 @@ manage-security-groups = true
 monitor-delay = 3s
 monitor-timeout = 2s
 monitor-max-retries-down = 1
-[LoadBalancer "east"]
-lb-provider = ovn
 `})
 	for _, s := range stories {
 		s.ccm = ccm
@@ -80,11 +80,13 @@ func (s *trafficStory) tell(t *testing.T) {
 			assert.Equal(t, s.nodePorts[0], answers[0].Port)
 		})
 	}
+	step(t, "tags", s.retag)
 	step(t, "source ranges", s.restrict)
 	step(t, "a Node joins and leaves", s.changeNodes)
 	step(t, "a shared balancer", s.share)
 	if s.provider == "amphora" {
-		step(t, "X-Forwarded-For, PROXY and TLS", s.proxy)
+		step(t, "a listener for metrics", s.addMetrics)
+		step(t, "forwarded headers, PROXY and TLS", s.proxy)
 	}
 	step(t, "a monitor takes a dead member out", func(t *testing.T) {
 		s.ccm.apply(t, s.guest, annotated("enable-health-monitor", "true"))
@@ -110,7 +112,8 @@ func (s *trafficStory) create(t *testing.T) {
 	if s.provider == "ovn" {
 		ports = append(ports, udp(80))
 	}
-	s.web.write(t, annotated("region", s.in.name), listening(ports...), withoutKubeProxy(s.nodePorts[0]))
+	s.web.write(t, annotated("region", s.in.name), annotated("lb-provider", s.provider), tagged("first,second"),
+		listening(ports...), withoutKubeProxy(s.nodePorts[0]))
 	address := s.web.awaitAddress(t)
 	require.Len(t, s.Outside(lab.ClientA).Get(t, httpURL(address, 80), 1), 1)
 
@@ -119,6 +122,32 @@ func (s *trafficStory) create(t *testing.T) {
 	assert.Equal(t, s.provider, made[0].Provider)
 	s.web.vipPorts[s.in.name] = made[0].VipPortID
 	s.balancer = balancer{made[0].ID, made[0].VipAddress, address}
+}
+
+func tagged(tags string) change {
+	return func(svc *corev1.Service) {
+		for _, key := range []string{"load-balancer-tags", "listener-tags", "pool-tags"} {
+			annotated(key, tags)(svc)
+		}
+	}
+}
+
+func (s *trafficStory) retag(t *testing.T) {
+	assertTags := func(want []string, gone string) {
+		b := s.web.balancers(t, s.in)[0]
+		listener, err := listeners.Get(t.Context(), s.in.octavia, b.Listeners[0].ID).Extract()
+		require.NoError(t, err)
+		pool, err := pools.Get(t.Context(), s.in.octavia, listener.DefaultPoolID).Extract()
+		require.NoError(t, err)
+		for _, tags := range [][]string{b.Tags, listener.Tags, pool.Tags} {
+			assert.Subset(t, tags, want)
+			assert.NotContains(t, tags, gone)
+		}
+	}
+	assertTags([]string{"first", "second"}, "third")
+	s.ccm.apply(t, s.web, tagged("second,third"))
+	assertTags([]string{"second", "third"}, "first")
+	awaitAnswers(t, s.Outside(lab.ClientA), s.url(80), s.first, s.second)
 }
 
 func (s *trafficStory) restrict(t *testing.T) {
@@ -153,16 +182,37 @@ func (s *trafficStory) share(t *testing.T) {
 	assert.Empty(t, s.Outside(lab.ClientA).Get(t, s.url(80), 1))
 }
 
+func (s *trafficStory) addMetrics(t *testing.T) {
+	metricsListeners := func() []listeners.Listener {
+		pages, err := listeners.List(s.in.octavia, listeners.ListOpts{LoadbalancerID: s.balancer.ID, Protocol: "PROMETHEUS"}).AllPages(t.Context())
+		require.NoError(t, err)
+		all, err := listeners.ExtractListeners(pages)
+		require.NoError(t, err)
+		return all
+	}
+	s.ccm.apply(t, s.guest, annotated("metrics-enable", "true"), annotated("metrics-allow-cidrs", lab.ClientA+"/32"))
+	made := metricsListeners()
+	require.Len(t, made, 1)
+	assert.Equal(t, "ACTIVE", made[0].ProvisioningStatus)
+	assert.Equal(t, []string{lab.ClientA + "/32"}, made[0].AllowedCIDRs)
+	awaitAnswers(t, s.Outside(lab.ClientB), s.url(81), s.first, s.second)
+
+	s.ccm.apply(t, s.guest, annotated("metrics-enable", ""), annotated("metrics-allow-cidrs", ""))
+	assert.Empty(t, metricsListeners())
+}
+
 func (s *trafficStory) proxy(t *testing.T) {
 	client := s.Outside(lab.ClientB)
-	s.ccm.apply(t, s.guest, annotated("x-forwarded-for", "true"))
-	assert.Equal(t, lab.ClientB, awaitAnswers(t, client, s.url(81), s.first, s.second).ForwardedFor)
+	s.ccm.apply(t, s.guest, annotated("x-forwarded-for", "true"), annotated("x-forwarded-proto", "true"), annotated("x-forwarded-port", "true"))
+	answer := awaitAnswers(t, client, s.url(81), s.first, s.second)
+	assert.Equal(t, []string{lab.ClientB, "http", "81"}, []string{answer.ForwardedFor, answer.ForwardedProto, answer.ForwardedPort})
 
 	ref, caFile := s.storeCertificate(t, s.in.name, s.balancer.FloatingIP)
-	s.ccm.apply(t, s.guest, annotated("x-forwarded-for", ""), annotated("default-tls-container-ref", ref))
-	awaitAnswers(t, client.Trusting(caFile), "https://"+s.balancer.FloatingIP+":81", s.first, s.second)
+	s.ccm.apply(t, s.guest, annotated("x-forwarded-for", ""), annotated("x-forwarded-port", ""), annotated("default-tls-container-ref", ref))
+	answer = awaitAnswers(t, client.Trusting(caFile), "https://"+s.balancer.FloatingIP+":81", s.first, s.second)
+	assert.Equal(t, []string{"", "https", ""}, []string{answer.ForwardedFor, answer.ForwardedProto, answer.ForwardedPort})
 
-	s.ccm.apply(t, s.guest, annotated("default-tls-container-ref", ""), annotated("proxy-protocol", "true"))
+	s.ccm.apply(t, s.guest, annotated("default-tls-container-ref", ""), annotated("x-forwarded-proto", ""), annotated("proxy-protocol", "true"))
 	assert.Equal(t, lab.ClientB, awaitAnswers(t, client, s.url(81), s.first, s.second).ProxyFor)
 }
 

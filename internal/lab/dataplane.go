@@ -86,6 +86,8 @@ type Answer struct {
 	Client string
 	// ForwardedFor and ProxyFor are the client's address in X-Forwarded-For and in a PROXY header.
 	ForwardedFor, ProxyFor string
+	// ForwardedProto and ForwardedPort are the headers of those names.
+	ForwardedProto, ForwardedPort string
 }
 
 // Get makes several requests at once, each on its own connection. It returns the answers of those that succeed.
