@@ -108,7 +108,8 @@ func (c *Cluster) Start(cloud cloudprovider.Interface, opts Options) (stop func(
 func start(ctx context.Context, factory informers.SharedInformerFactory, all ...cache.SharedIndexInformer) {
 	factory.Start(ctx.Done())
 	for _, informer := range all {
-		for !informer.(interface{ HasStarted() bool }).HasStarted() {
+		// The interface has no method that says so, but this one fails once the informer runs.
+		for informer.SetWatchErrorHandlerWithContext(cache.DefaultWatchErrorHandler) == nil {
 			runtime.Gosched()
 		}
 	}
