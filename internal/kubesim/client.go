@@ -11,17 +11,21 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
 )
 
 // newClient adds to client-go's fake what the controllers rely on: UIDs, a
-// patch's UID as a precondition, and finalizers.
+// patch's UID as a precondition, finalizers, and watches that miss nothing.
 func newClient() *fake.Clientset {
 	client := fake.NewSimpleClientset()
 	store := tracker{client.Tracker()}
 	client.PrependReactor("*", "*", clienttesting.ObjectReaction(store))
 	client.PrependReactor("patch", "*", store.checkUID)
+	early := &earlyWatches{store: store, byVersion: map[string]watch.Interface{}}
+	client.PrependReactor("list", "*", early.list)
+	client.PrependWatchReactor("*", early.watch)
 	return client
 }
 

@@ -84,7 +84,11 @@ func (c *Cluster) Start(cloud cloudprovider.Interface, opts Options) (stop func(
 
 	var running sync.WaitGroup
 	initialiser := must(newInitialiser(nodes, c.Client, cloud, 5*time.Minute))
-	running.Go(func() { initialiser.RunWithContext(ctx, metrics) })
+	running.Go(func() {
+		// The fake API detects no conflict, so an update of a Node must not race with what a test does right after Start.
+		time.Sleep(100 * time.Millisecond)
+		initialiser.RunWithContext(ctx, metrics)
+	})
 	lifecycle := must(newLifecycle(nodes, c.Client, cloud, cmp.Or(opts.MonitorPeriod, 5*time.Second)))
 	running.Go(func() { lifecycle.Run(ctx, metrics) })
 	if _, ok := cloud.LoadBalancer(); ok {
