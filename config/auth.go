@@ -87,6 +87,28 @@ func (a *Auth) defaultDomain(id, name string) {
 	}
 }
 
+// lacksProjectDomain reports whether the login goes by a project's name, and does not say in which domain that is.
+func (a Auth) lacksProjectDomain() bool {
+	usesProject := a.Method() != AuthExternal && a.Method() != AuthApplicationCredential
+	return usesProject && a.ProjectName != "" && a.TrustID+a.ProjectID+a.ProjectDomainID+a.ProjectDomainName == ""
+}
+
+// borrowUserDomain gives the project the user's domain if it lacks one, and reports whether it has done so.
+func (a *Auth) borrowUserDomain() bool {
+	if !a.lacksProjectDomain() || a.UserDomainID+a.UserDomainName == "" {
+		return false
+	}
+	a.ProjectDomainID = a.UserDomainID
+	a.ProjectDomainName = a.UserDomainName
+	return true
+}
+
+// borrowedDomain is the warning that goes with borrowUserDomain, in the terms of cloud.conf.
+func borrowedDomain(r *Region) finding {
+	return finding{place{section: secGlobal, key: "tenant-name"}, r,
+		"has no domain, so the user's domain is taken; set tenant-domain-name or tenant-domain-id, or use tenant-id"}
+}
+
 const redacted = "[redacted]"
 
 // Secret is text that does not show when it is printed, logged or marshalled.

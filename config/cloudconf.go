@@ -3,7 +3,6 @@ package config
 import (
 	"errors"
 	"strings"
-	"unicode"
 )
 
 // file is a cloud.conf whose keys are known, but not yet given to regions.
@@ -12,7 +11,7 @@ type file struct {
 	// blocks are in the order of their first headers.
 	blocks []*block
 	byName map[[2]string]*block
-	// shapeless says that a header is broken or missing, so the regions are unknown.
+	// shapeless says that the regions are unknown, since a header is broken, missing or unread.
 	shapeless bool
 
 	blockStorage map[string]string
@@ -44,9 +43,13 @@ func (l *loader) readFile(statements []statement) *file {
 	known := new(draft).schema()
 	var current *block // nil outside the sections that we know
 	var secretBefore *statement
-	for _, s := range statements {
+	for i, s := range statements {
 		sec, _ := known.section(s.section)
 		k, isKnown := sec.key(strings.ReplaceAll(s.key, "_", "-"))
+		if !l.spend(textWork(s.section) + textWork(s.label) + valueWork(k, s)) {
+			f.shapeless = true
+			break
+		}
 		switch {
 		case s.header:
 			current = f.open(s, known)
@@ -67,7 +70,7 @@ func (l *loader) readFile(statements []statement) *file {
 			f.keepExtra(s, known)
 		}
 		if k.is(secret) {
-			secretBefore = &s
+			secretBefore = &statements[i]
 		} else if isKnown || s.header {
 			secretBefore = nil
 		}
@@ -104,6 +107,7 @@ func (f *file) open(header statement, known schema) *block {
 		f.shapeless = true
 		return nil
 	case !ok:
+		f.spend(spellingWork)
 		advice, near := known.adviseSection(header.section)
 		if f.opts.KeepExtraKeys {
 			f.keepExtra(header, known)
@@ -141,11 +145,8 @@ func (f *file) check(s statement, sec section, k key) statement {
 			s.fault = err.Error()
 		}
 	}
-	if strings.TrimFunc(s.value, invisible) != s.value {
-		f.warnings.add(s.place, nil, "the value starts or ends with an invisible character, such as a no-break space; type it again")
-	}
-	if !k.is(secret) && strings.IndexAny(s.raw, "'`‘“") == 0 {
-		f.warnings.add(s.place, nil, "the value starts with a quotation mark that is read as part of it; use straight double quotes")
+	if !k.is(secret) && s.startsWithOtherQuote() {
+		f.warnings.add(s.place, nil, "the value starts with a quotation mark that is read as part of it; use double quotes")
 	}
 	if s.fault != "" {
 		f.faults.add(s.place, nil, "%s", s.fault)
@@ -157,14 +158,11 @@ func (f *file) check(s statement, sec section, k key) statement {
 	return s
 }
 
-// invisible reports whether r is a blank that the syntax keeps, as comes with
-// text copied from a web page.
-func invisible(r rune) bool { return r > unicode.MaxASCII && unicode.In(r, unicode.Z, unicode.Cf) }
-
 func swallowsSecret(raw string) bool {
-	for _, line := range strings.Split(raw, "\n")[1:] {
+	_, joined, _ := strings.Cut(raw, "\n")
+	for line := range strings.Lines(joined) {
 		name, _, _ := strings.Cut(line, "=")
-		if k, _ := (section{keys: new(draft).globalKeys()}).key(strings.TrimSpace(name)); k.is(secret) {
+		if k, _ := globalSection.key(strings.TrimSpace(name)); k.is(secret) {
 			return true
 		}
 	}
@@ -174,6 +172,7 @@ func swallowsSecret(raw string) bool {
 // unknownKey reports a line that sets no known key. After a secret, such a line
 // may be the rest of that secret, and then its text is not shown.
 func (f *file) unknownKey(s statement, known schema, secretBefore *statement) {
+	f.spend(spellingWork)
 	advice, near := known.adviseKey(s.section, s.key)
 	if secretBefore != nil {
 		onlyPadding := strings.Trim(s.value, "=") == "" // as at the end of base64

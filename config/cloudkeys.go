@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -58,7 +59,7 @@ var entryKeys = []cloudKey{
 	{"regions", "regions", "A list of names, or of mappings with name and values. It wins over region_name."},
 	{"region_alias", "region-alias", "Our name for the first region; within values, it names that region. Other clients ignore it."},
 	{"interface", "os-endpoint-type", ""},
-	{"endpoint_type", "", "Wins over interface."},
+	{"endpoint_type", "", "The same as interface. It wins over that, as in other clients."},
 	{"cacert", "ca-file", "A PEM bundle that replaces the system's roots. Not read while verification is off."},
 	{"cert", "cert-file", "A client certificate. Without key, the file holds the key too."},
 	{"key", "key-file", ""},
@@ -81,14 +82,6 @@ var serviceTypes = []string{
 	"object_store", "shared_file_system", "baremetal", "orchestration", "placement",
 }
 
-// olderKeys maps older spellings to those above.
-var olderKeys = map[string]string{
-	"tenant_name": "project_name", "tenant_id": "project_id", "userid": "user_id", "auth_token": "token",
-	"auth_plugin": "auth_type", "cloud": "profile",
-	"volume_endpoint_override": "block_storage_endpoint_override", "volume_endpoint": "block_storage_endpoint",
-	"volume_interface": "block_storage_interface", "volume_region_name": "block_storage_region_name",
-}
-
 // foreignKey matches what other clients read, and is no mistake in a shared file.
 var foreignKey = regexp.MustCompile(`_(api_version|default_microversion|service_type|service_name|source)$|` +
 	`^(image_|disable_vendor_agent|requires_floating_ip|has_|client_|ccm_)|` +
@@ -96,7 +89,7 @@ var foreignKey = regexp.MustCompile(`_(api_version|default_microversion|service_
 
 // cloudKeyNames holds the name of every key of an entry, sorted.
 var cloudKeyNames = func() (names []string) {
-	for _, k := range slices.Concat(loginKeys, entryKeys) {
+	for _, k := range cloudKeys {
 		names = append(names, k.name)
 	}
 	for _, service := range serviceTypes {
@@ -108,12 +101,16 @@ var cloudKeyNames = func() (names []string) {
 	return names
 }()
 
+// cloudKeys holds the keys of an entry, apart from those for single services.
+var cloudKeys = slices.Concat(loginKeys, entryKeys)
+
+// spelledKey returns a key in lower case, with "_" for "-".
+func spelledKey(name string) string { return strings.ReplaceAll(strings.ToLower(name), "-", "_") }
+
+// normalKey is spelledKey, but gives the current name for an older one.
 func normalKey(name string) string {
-	name = strings.ReplaceAll(strings.ToLower(name), "-", "_")
-	if newer, ok := olderKeys[name]; ok {
-		return newer
-	}
-	return name
+	name = spelledKey(name)
+	return cmp.Or(currentNames[name], name)
 }
 
 func isLoginKey(name string) bool {
@@ -124,8 +121,8 @@ func isSecretKey(name string) bool {
 	return slices.Contains([]string{"password", "token", "access_token"}, name) || strings.HasSuffix(name, "_secret")
 }
 
-// layer holds the settings of an entry by their normal names. Those under auth
-// start with "auth.", so that layers merge key by key.
+// layer holds the settings of an entry by their spelledKey, so an older name has a place
+// of its own. Those under auth start with "auth.", so that layers merge key by key.
 type layer map[string]setting
 
 func (weaker layer) under(stronger layer) layer {
@@ -153,6 +150,9 @@ func (l *loader) flatten(entry setting) layer {
 func (l *loader) eachKey(settings []setting, inAuth bool, use func(name string, s setting)) {
 	afterSecret := false
 	for _, s := range settings {
+		if !l.spend(textWork(s.name)) {
+			return
+		}
 		name := normalKey(s.name)
 		_, known := slices.BinarySearch(cloudKeyNames, name)
 		switch {
@@ -162,7 +162,7 @@ func (l *loader) eachKey(settings []setting, inAuth bool, use func(name string, 
 			l.unknownCloudKey(s, afterSecret)
 		}
 		if plainName.MatchString(name) {
-			use(name, s)
+			use(spelledKey(s.name), s)
 		}
 		if known {
 			afterSecret = isSecretKey(name)
@@ -172,12 +172,13 @@ func (l *loader) eachKey(settings []setting, inAuth bool, use func(name string, 
 
 // unknownCloudKey does not show a key that may be part of a secret, as in {password: a,b}.
 func (l *loader) unknownCloudKey(s setting, afterSecret bool) {
+	l.spend(spellingWork)
 	near := spelling.Nearest(normalKey(s.name), cloudKeyNames)
 	mayBeSecret := afterSecret && (near == "" || s.null())
 	_, canBeKept := extraName(s)
 	isKept := canBeKept && l.opts.KeepExtraKeys
 	if !plainName.MatchString(s.name) || (mayBeSecret && !isKept) {
-		s.key = strings.TrimSuffix(strings.TrimSuffix(s.key, s.name), ".")
+		s.key = s.parent
 		l.warnings.add(s.place, nil, "holds an unknown key, which is ignored; if that is part of a secret, %s", quoteIt)
 		return
 	}

@@ -16,6 +16,8 @@ type clouds struct {
 	// name is for messages, and path is empty if the text came from no file.
 	name, path    string
 	plain, secure map[string]setting
+	// profiles holds the entries of clouds-public.yaml, once one has been asked for.
+	profiles map[string]setting
 }
 
 // findClouds opens the clouds.yaml at path, or searches for one. It returns nil after a fault.
@@ -108,13 +110,16 @@ type listedRegion struct {
 
 // entry returns the entry of that name, or the default one. It returns nil after a fault.
 func (c *clouds) entry(name string) *entry {
-	names := slices.Sorted(maps.Keys(layer(c.plain).under(c.secure)))
 	name = cmp.Or(name, c.opts.Environ.get("OS_CLOUD"))
-	if name == "" && len(names) == 1 {
-		name = names[0]
-	}
-	if slices.Contains(names, name) {
+	if c.plain[name].node != nil || c.secure[name].node != nil {
 		return c.merge(name)
+	}
+	if !c.spend(len(c.plain) + len(c.secure)) {
+		return nil
+	}
+	names := slices.Sorted(maps.Keys(layer(c.plain).under(c.secure)))
+	if name == "" && len(names) == 1 {
+		return c.merge(names[0])
 	}
 	at := place{file: c.name, key: "clouds"}
 	// A line that is indented too little becomes an entry, and may hold a secret.
@@ -123,9 +128,9 @@ func (c *clouds) entry(name string) *entry {
 	case len(names) == 0:
 		c.faults.add(at, nil, "there is no entry; add one, with auth_url and a login under auth")
 	case name == "":
-		c.faults.add(at, nil, "there are several entries; choose among %q, with OS_CLOUD, Options.Clouds or cloud in cloud.conf", names)
+		c.faults.add(at, nil, "there are several entries; choose among %s, with OS_CLOUD, Options.Clouds or cloud in cloud.conf", listNames(names))
 	default:
-		c.faults.add(at, nil, "no entry is named %q; use one of %q", name, names)
+		c.faults.add(at, nil, "no entry is named %.80q; use one of %s", name, listNames(names))
 	}
 	return nil
 }
@@ -134,10 +139,14 @@ func (c *clouds) merge(name string) *entry {
 	own := c.flatten(c.plain[name]).under(c.flatten(c.secure[name]))
 	e := &entry{loader: c.loader, at: cmp.Or(c.plain[name].place, c.secure[name].place), name: name, settings: own}
 	e.listed = e.listRegions(own)
-	if profile := c.text(own["profile"]); profile != "" {
-		public, ok := c.companion("clouds-public", "", "public-clouds")[profile]
+	profile := c.preferCurrent("profile", func(key string) setting { return own[key] })
+	if name := c.text(profile); name != "" {
+		if c.profiles == nil {
+			c.profiles = c.companion("clouds-public", "", "public-clouds")
+		}
+		public, ok := c.profiles[name]
 		if !ok {
-			c.warnings.add(own["profile"].place, nil, "is not in a clouds-public.yaml, and is ignored; "+
+			c.warnings.add(profile.place, nil, "is not in a clouds-public.yaml, and is ignored; "+
 				"no profile is built in or fetched, so copy its settings here")
 		}
 		inherited := c.flatten(public)
@@ -150,7 +159,7 @@ func (c *clouds) merge(name string) *entry {
 }
 
 func (l *loader) listRegions(settings layer) (listed []listedRegion) {
-	for _, item := range settings["regions"].items() {
+	for _, item := range l.items(settings["regions"]) {
 		if item.null() || item.node.Kind != yaml.MappingNode {
 			listed = append(listed, l.regionNames(item)...)
 			continue
@@ -179,9 +188,9 @@ func (l *loader) listRegions(settings layer) (listed []listedRegion) {
 
 // regionNames reads a list of names, or names parted by commas.
 func (l *loader) regionNames(s setting) (listed []listedRegion) {
-	for _, item := range s.items() {
+	for _, item := range l.items(s) {
 		for name := range strings.SplitSeq(l.text(item), ",") {
-			if name = strings.TrimSpace(name); name != "" && len(listed) <= maxRegions {
+			if name = strings.TrimSpace(name); name != "" && len(listed) <= maxRegions && l.spend(1) {
 				listed = append(listed, listedRegion{name: name, at: item.place})
 			}
 		}
@@ -207,7 +216,7 @@ func (e *entry) chosen() []listedRegion {
 			for _, r := range e.listed {
 				names = append(names, r.name)
 			}
-			e.faults.add(list.place, nil, "has no region %q; add it, or use one of %q", r.name, names)
+			e.faults.add(list.place, nil, "has no region %.80q; add it, or use one of %s", r.name, listNames(names))
 			return nil
 		}
 		return []listedRegion{r}
@@ -244,7 +253,7 @@ func (l *loader) fromEntries(entries ...*entry) *Config {
 	var views []*view
 	for _, e := range entries {
 		for i, listed := range e.chosen() {
-			if l.tooMany(e.at, len(views)+1) {
+			if l.tooMany(e.at, len(views)+1) || !l.spend(textWork(e.name)) {
 				return nil
 			}
 			v := e.view(listed)
@@ -269,13 +278,17 @@ func (l *loader) fromEntries(entries ...*entry) *Config {
 			cfg.Extra = append(cfg.Extra, v.extraKeys(r.Name())...)
 		}
 	}
-	if len(views) == 0 {
+	if len(views) == 0 || l.workLeft() < 0 {
 		return nil
 	}
 	byRegion := map[*Region]*view{}
 	for i := range cfg.Regions {
-		l.applyOptions(&cfg.Regions[i], len(views))
-		byRegion[&cfg.Regions[i]] = views[i]
+		r := &cfg.Regions[i]
+		l.applyOptions(r, len(views))
+		if r.Auth.borrowUserDomain() {
+			l.warnings = append(l.warnings, views[i].reword(borrowedDomain(r)))
+		}
+		byRegion[r] = views[i]
 	}
 	reported := l.faults.places()
 	for _, fault := range cfg.faults() {

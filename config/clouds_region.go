@@ -12,21 +12,34 @@ import (
 // view is an entry of clouds.yaml as one of its regions sees it.
 type view struct {
 	*entry
-	where  listedRegion
-	merged layer
+	where listedRegion
 }
 
-func (e *entry) view(r listedRegion) *view { return &view{e, r, e.settings.under(r.values)} }
+func (e *entry) view(r listedRegion) *view { return &view{e, r} }
 
-// find returns the setting that decides a key. For a key of the login that is
-// set both under auth and beside it, the order is that of openstacksdk.
-func (v *view) find(name string) setting {
-	top, auth := v.merged[name], v.merged["auth."+name]
-	topWins := name == "token" || strings.Contains(name, "project") || strings.Contains(name, "domain")
-	if !isLoginKey(name) || auth.node == nil || !top.null() && (topWins || auth.null()) {
-		return top
+// written returns what is written under a path, in the region's values or else in the entry.
+func (v *view) written(path string) setting {
+	if s, ok := v.where.values[path]; ok {
+		return s
 	}
-	return auth
+	return v.settings[path]
+}
+
+// find returns the setting that decides a key.
+func (v *view) find(name string) setting {
+	if !isLoginKey(name) {
+		return v.preferCurrent(name, v.written)
+	}
+	// A key of the login can be set both under auth and beside it. The order is that of openstacksdk.
+	topWins := name == "token" || strings.Contains(name, "project") || strings.Contains(name, "domain")
+	return v.preferCurrent(name, func(spelled string) setting {
+		top, auth := v.written(spelled), v.written("auth."+spelled)
+		topDecides := !top.null() && (topWins || auth.null())
+		if auth.node == nil || topDecides {
+			return top
+		}
+		return auth
+	})
 }
 
 func (v *view) get(name string) string { return v.text(v.find(name)) }
@@ -42,17 +55,22 @@ func (v *view) first(names ...string) string {
 var placeholder = regexp.MustCompile(`\{\w+\}`)
 
 // filled returns a value with {region_name} and the like filled in.
-func (v *view) filled(name string) string {
+func (v *view) filled(name string) string { return v.fill(v.find(name)) }
+
+func (v *view) fill(s setting) string {
 	room := 4096
-	return placeholder.ReplaceAllStringFunc(v.get(name), func(match string) string {
+	return placeholder.ReplaceAllStringFunc(v.text(s), func(match string) string {
 		key, value := normalKey(strings.Trim(match, "{}")), ""
 		if key == "region_name" {
 			value = v.where.name
 		} else if !isSecretKey(key) && room > 0 {
-			value = v.text(v.merged[key])
+			value = v.text(v.preferCurrent(key, v.written))
+		}
+		if !v.spend(1 + textWork(value)) {
+			return ""
 		}
 		if room -= len(value); value == "" || room < 0 {
-			v.faults.add(v.find(name).place, nil, "a name in braces cannot be filled in; "+
+			v.faults.add(s.place, nil, "a name in braces cannot be filled in; "+
 				"use {region_name} with a region, or a key of the entry that is short and no secret")
 			return "x"
 		}
@@ -63,9 +81,9 @@ func (v *view) filled(name string) string {
 // region returns all but the alias.
 func (v *view) region() Region {
 	r := Region{KeystoneRegion: v.where.name, Auth: v.auth(), TLS: v.tls()}
-	r.Interface, _ = endpointType.parse(v.get(v.first("endpoint_type", "interface")))
+	r.Interface, _ = endpointType.parse(v.text(v.endpointType()))
 	for _, service := range serviceTypes {
-		e := Endpoint{URL: v.filled(v.endpointKey(service)), KeystoneRegion: v.get(service + "_region_name")}
+		e := Endpoint{URL: v.fill(v.endpointURL(service)), KeystoneRegion: v.get(service + "_region_name")}
 		e.Interface, _ = endpointType.parse(v.get(service + "_interface"))
 		if e != (Endpoint{}) {
 			if r.Endpoints == nil {
@@ -88,8 +106,19 @@ func (v *view) region() Region {
 	return r
 }
 
-func (v *view) endpointKey(service string) string {
-	return v.first(service+"_endpoint_override", service+"_endpoint")
+// endpointType lets the older name win, since openstacksdk and gophercloud both do.
+func (v *view) endpointType() setting {
+	older, current := v.find("endpoint_type"), v.find("interface")
+	a, _ := endpointType.parse(v.text(older))
+	b, _ := endpointType.parse(v.text(current))
+	if a == b { // As publicURL and public are.
+		return older
+	}
+	return v.prefer(older, current)
+}
+
+func (v *view) endpointURL(service string) setting {
+	return v.prefer(v.find(service+"_endpoint_override"), v.find(service+"_endpoint"))
 }
 
 func (v *view) auth() Auth {
@@ -182,7 +211,7 @@ var (
 )
 
 func cloudKeyFor(conf string) (string, bool) {
-	for _, k := range slices.Concat(loginKeys, entryKeys) {
+	for _, k := range cloudKeys {
 		if k.conf == conf {
 			return k.name, true
 		}
@@ -197,7 +226,7 @@ func (v *view) reword(fault finding) finding {
 		service := normalKey(m[1])
 		name = service + "_interface"
 		if m[2] == "URL" {
-			name = v.endpointKey(service)
+			name = v.first(service+"_endpoint_override", service+"_endpoint")
 		}
 	} else if fault.key == "TLS.CAPEM" && len(v.secret["cacert"]) > 0 {
 		fault.place = place{file: "cacert"}

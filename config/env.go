@@ -70,7 +70,7 @@ func FromEnv(environ []string, opts Options) (*Config, error) {
 	var variables []setting
 	for _, pair := range environ {
 		name, value := cutVariable(pair)
-		if key, ok := strings.CutPrefix(strings.TrimPrefix(name, "\ufeff"), "OS_"); ok && value != "" && key != "CLOUD" {
+		if key, ok := strings.CutPrefix(name, "OS_"); ok && value != "" && key != "CLOUD" {
 			node := &yaml.Node{Kind: yaml.ScalarNode, Style: yaml.SingleQuotedStyle, Value: value}
 			variables = append(variables, setting{place: place{file: environment, key: "OS_" + key}, name: key, node: node})
 		}

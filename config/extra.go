@@ -79,18 +79,22 @@ func (f *file) extraKeys(resolvers []*resolver) (keys ExtraKeys) {
 		if len(keys) == before {
 			keys = append(keys, k)
 		}
+		if !f.spend(len(keys) - before) {
+			return nil
+		}
 	}
 	return keys
 }
 
 // extraKeys returns the unknown keys of an entry of clouds.yaml as keys of [Global].
 func (v *view) extraKeys(region string) (keys ExtraKeys) {
-	if !v.opts.KeepExtraKeys {
+	if !v.opts.KeepExtraKeys || !v.spend(len(v.settings)) {
 		return nil
 	}
-	for _, path := range slices.Sorted(maps.Keys(v.merged)) {
-		if name, ok := extraName(v.merged[path]); ok {
-			keys = append(keys, ExtraKey{secGlobal, region, name, Secret(v.merged[path].node.Value)})
+	merged := v.settings.under(v.where.values)
+	for _, path := range slices.Sorted(maps.Keys(merged)) {
+		if name, ok := extraName(merged[path]); ok {
+			keys = append(keys, ExtraKey{secGlobal, region, name, Secret(merged[path].node.Value)})
 		}
 	}
 	if len(keys) > maxExtraKeys {
@@ -108,15 +112,9 @@ func extraName(s setting) (name string, ok bool) {
 		return "", false
 	}
 	name = strings.ReplaceAll(name, "_", "-")
-	return name, plainName.MatchString(name) && !slices.Contains(globalKeyNames, name)
+	_, isGlobalKey := globalSection.key(name)
+	return name, plainName.MatchString(name) && !isGlobalKey
 }
-
-var globalKeyNames = func() (names []string) {
-	for _, k := range new(draft).globalKeys() {
-		names = append(names, k.name)
-	}
-	return names
-}()
 
 var identifier = regexp.MustCompile(`^\pL[\pL\p{Nd}-]*$`)
 

@@ -21,6 +21,13 @@ const (
 	secBlockStorage = "BlockStorage"
 )
 
+const (
+	// maxListed is the most faults, and the most warnings, that are listed. The wrong file has one on each line.
+	maxListed = 200
+	// maxListedNames is the most regions or entries that one message names.
+	maxListedNames = 12
+)
+
 // place is where a setting is, or should be. Any part may be unknown.
 type place struct {
 	// file is empty for the one that is being loaded.
@@ -34,9 +41,9 @@ func (p place) String() string {
 	case p.section == "":
 		return p.key
 	case p.label == "":
-		return strings.TrimSpace(fmt.Sprintf("[%s] %s", p.section, p.key))
+		return strings.TrimSpace(fmt.Sprintf("[%.80s] %.256s", p.section, p.key))
 	default:
-		return strings.TrimSpace(fmt.Sprintf("[%s %q] %s", p.section, p.label, p.key))
+		return strings.TrimSpace(fmt.Sprintf("[%.80s %.80q] %.256s", p.section, p.label, p.key))
 	}
 }
 
@@ -64,7 +71,7 @@ func (fs findings) places() map[place]bool {
 }
 
 // messages words the findings in the order of their lines. One that holds for
-// several regions is given once.
+// several regions is given once. Those beyond maxListed are only counted.
 func (fs findings) messages(file string) []string {
 	var distinct findings
 	regions := map[finding][]string{}
@@ -76,7 +83,7 @@ func (fs findings) messages(file string) []string {
 			distinct = append(distinct, f)
 		}
 		if region != nil && region.Name() != "" {
-			names = append(names, strconv.Quote(region.Name()))
+			names = append(names, region.Name())
 		}
 		regions[f] = names
 	}
@@ -85,28 +92,43 @@ func (fs findings) messages(file string) []string {
 	})
 
 	var out []string
-	for _, f := range distinct {
+	for _, f := range distinct[:min(len(distinct), maxListed)] {
 		position, subject := cmp.Or(f.file, file), ""
 		if f.line > 0 {
 			position += ":" + strconv.Itoa(f.line)
 		}
 		switch names := slices.Compact(regions[f]); {
 		case len(names) == 1:
-			subject = "region " + names[0]
+			subject = "region " + quoteNames(names, "")
 		case len(names) > 1:
-			subject = "regions " + strings.Join(names, ", ")
+			subject = "regions " + quoteNames(names, ", ")
 		}
 		parts := []string{position, subject, f.String(), f.text}
 		out = append(out, strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), ": "))
 	}
+	if len(distinct) > maxListed {
+		out = append(out, fmt.Sprintf("and %d more", len(distinct)-maxListed))
+	}
 	return out
 }
 
-func joinMessages(messages []string) error {
-	const most = 200 // the wrong file has a fault on each line
-	if len(messages) > most {
-		messages = append(messages[:most:most], fmt.Sprintf("and %d more", len(messages)-most))
+// quoteNames quotes the first few names, and counts the rest.
+func quoteNames(names []string, separator string) string {
+	var quoted []string
+	for _, name := range names[:min(len(names), maxListedNames)] {
+		quoted = append(quoted, fmt.Sprintf("%.80q", name))
 	}
+	text := strings.Join(quoted, separator)
+	if len(names) > maxListedNames {
+		text += fmt.Sprintf(" and %d more", len(names)-maxListedNames)
+	}
+	return text
+}
+
+// listNames shows the names among which one can choose.
+func listNames(names []string) string { return "[" + quoteNames(names, " ") + "]" }
+
+func joinMessages(messages []string) error {
 	var errs []error
 	for _, m := range messages {
 		errs = append(errs, errors.New(m))

@@ -76,6 +76,9 @@ func (s section) key(name string) (key, bool) {
 	return key{}, false
 }
 
+// globalSection is for looking up the names and traits of keys. Its values must not be set.
+var globalSection = section{secGlobal, new(draft).globalKeys()}
+
 func (d *draft) schema() schema {
 	return schema{
 		{secGlobal, d.globalKeys()},

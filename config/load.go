@@ -71,7 +71,9 @@ func Load(path string, opts Options) (*Config, error) {
 // mark, UTF-16. Parse opens the clouds.yaml that a cloud.conf asks for, if any.
 // The result has passed [Config.Validate]; log its Warnings.
 //
-// The error lists every fault, one a line, with its position, key and remedy,
+// A file that would take more than about 64 MiB to load is refused.
+//
+// The error lists the first 200 faults, one a line, with position, key and remedy,
 // and never quotes a secret. Warnings follow the faults, since a misspelled key
 // is often why another is missing.
 func Parse(data []byte, opts Options) (*Config, error) { return (&loader{opts: opts}).parse("", data) }
@@ -85,6 +87,8 @@ type loader struct {
 	anyRegion bool
 
 	faults, warnings findings
+	// work is what the load has cost so far, in the units of maxWork.
+	work int
 }
 
 var (
@@ -103,7 +107,7 @@ func (l *loader) parse(path string, data []byte) (*Config, error) {
 	}
 	switch start := data[len(commentLines.Find(data)):]; {
 	case len(start) == 0:
-		l.faults.add(place{}, nil, "the file is empty; write a cloud.conf or a clouds.yaml, with Keystone's URL and a login")
+		l.faults.add(place{line: 1}, nil, "the file is empty, or all comment; write Keystone's URL and a login, in lines that end in LF or CRLF")
 		return l.finish(name, nil)
 	case bytes.HasPrefix(start, []byte("[")):
 	case yamlStart.Match(start) || cloudsKey.Match(start):
@@ -115,6 +119,9 @@ func (l *loader) parse(path string, data []byte) (*Config, error) {
 	}
 	if len(l.opts.Clouds) > 0 || l.opts.Region != "" {
 		l.faults.add(place{}, nil, "a cloud.conf names its own clouds and regions; leave Options.Clouds and Options.Region empty")
+	}
+	if !l.spend(bytes.Count(data, []byte("\n"))) {
+		return l.finish(name, nil)
 	}
 	var cfg *Config
 	if f := l.readFile(scan(data)); !f.shapeless {
@@ -130,16 +137,14 @@ func (l *loader) decode(name string, data []byte) ([]byte, bool) {
 		l.faults.add(at, nil, "the file is larger than 1 MiB; check that it is the right one")
 		return nil, false
 	}
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	switch {
-	case err != nil:
-		l.faults.add(at, nil, "%v; save the file as UTF-8", err)
-	case bytes.Contains(data, []byte("\r")) && !bytes.Contains(data, []byte("\n")):
-		l.faults.add(at, nil, "lines end in CR alone; save the file with LF or CRLF")
-	default:
-		return data, true
+	if !l.spend(len(data) / 256) {
+		return nil, false
 	}
-	return nil, false
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		l.faults.add(at, nil, "%v; save the file as UTF-8", err)
+	}
+	return data, err == nil
 }
 
 // applyOptions gives a region, one of so many, what the caller decides.
@@ -166,6 +171,10 @@ func (l *loader) tooMany(at place, regions int) bool {
 
 // finish words the findings. Those that name no file are about the source called name.
 func (l *loader) finish(name string, cfg *Config) (*Config, error) {
+	if l.workLeft() < 0 {
+		// The load has stopped half-way, so other findings may be wrong.
+		return nil, fmt.Errorf("%s: %s", name, tooMuchWork)
+	}
 	if len(l.faults) > 0 {
 		errs := l.faults.messages(name)
 		for _, w := range l.warnings.messages(name) {

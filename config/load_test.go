@@ -149,7 +149,6 @@ func TestWarnings(t *testing.T) {
 		"usrname = a":                                    "cloud.conf:6: [Global] usrname: unknown key, which is ignored; did you mean username?",
 		"project-id = a":                                 "did you mean tenant-id?",
 		"subnet-id = a":                                  "subnet-id belongs in [LoadBalancer]",
-		"region =\u00a0east":                             "region: the value starts or ends with an invisible character",
 		"colour = a":                                     "[Global] colour: unknown key",
 		"[LoadBalancers]\na = 1\nb = 2":                  ":6: [LoadBalancers]: unknown section, which is ignored; did you mean [LoadBalancer]?",
 		"secret-name = a":                                "secret-name: is ignored",
@@ -192,14 +191,14 @@ func TestFaults(t *testing.T) {
 		text string
 		want []string
 	}{
-		"empty":   {" \n# nothing", []string{"cloud.conf: the file is empty"}},
+		"empty":   {" \n# nothing", []string{"cloud.conf:1: the file is empty"}},
 		"no keys": {"[Global]", []string{"cloud.conf:1: [Global] auth-url: is missing", "there is no login"}},
 		"all at once": {
 			one + "read-timeout = 5\nuser_id = u\npassword = \"" + hush + "\\q\"\ntoken = \"" + hush + "\n" +
 				"os-endpoint-type = private\n[LoadBalancer]\nenabled = maybe\nmonitor-delay = -1s\nlb-version = v1\nsubnet-id\nmax-shared-lb =",
 			[]string{
 				":6: [Global] read-timeout: is not a duration", ":7: [Global] user_id: is not a valid key; write user-id",
-				":8: [Global] password: a backslash", ":9: [Global] token: a double quote is not closed",
+				":8: [Global] password: the value cannot be read", ":9: [Global] token: the value cannot be read",
 				`:10: region "east": [Global] os-endpoint-type: "private" is unknown`, ":12: [LoadBalancer] enabled: is not a boolean",
 				`:13: region "east": [LoadBalancer] monitor-delay: -1s is negative`, `:14: region "east": [LoadBalancer] lb-version: only v2`,
 				":15: [LoadBalancer] subnet-id: has no value", ":16: [LoadBalancer] max-shared-lb: is not a whole number",
@@ -209,10 +208,11 @@ func TestFaults(t *testing.T) {
 			[]string{":1: [Global] auth-url: is missing", "warning: cloud.conf:2: [Global] authurl: unknown key"}},
 		"no header":           {login, []string{":1: a key comes before any section"}},
 		"bad headers":         {"[Global east]\n" + login + "[Global \"\"]\n", []string{":1: not a section header", ":5: not a section header"}},
-		"not UTF-8":           {one + "username = Ren\xe9\n\x00\n", []string{":6: [Global] username: the line is not UTF-8", ":7: [Global]: the line is not UTF-8"}},
-		"CR":                  {strings.ReplaceAll(one, "\n", "\r"), []string{"lines end in CR alone"}},
+		"not UTF-8":           {one + "username = Ren\xe9\n\x00\n", []string{":6: [Global] username: the value cannot be read", "must be UTF-8"}},
+		"CR":                  {strings.ReplaceAll(one, "\n", "\r"), []string{"cloud.conf:1: not a section header"}},
+		"CR after a comment":  {"# mine\r" + strings.ReplaceAll(one, "\n", "\r"), []string{"lines that end in LF or CRLF"}},
 		"too large":           {one + strings.Repeat("\n", 1<<20), []string{"larger than 1 MiB"}},
-		"secret on two lines": {one + "password = \"a\n" + hush + ": b\"", []string{":6: [Global] password: a double quote", ":7: [Global]: not a setting"}},
+		"secret on two lines": {one + "password = \"a\n" + hush + ": b\"", []string{":6: [Global] password: the value cannot be read", ":7: [Global]: not a setting"}},
 		"swallowed secret":    {one + "region = a\\\npassword = " + hush, []string{":6: [Global] region: ends in a backslash"}},
 		"secret in a URL":     {one + "auth-url = https://a:" + hush + "@k.example", []string{"auth-url: holds a login"}},
 		"in-tree Secret":      {"[Global]\nsecret-name = s", []string{"the Secret in secret-name is not read", "no login", "warning: "}},
@@ -250,6 +250,16 @@ func TestFaults(t *testing.T) {
 func TestWrongFileGivesABoundedError(t *testing.T) {
 	_, err := config.Parse([]byte(one+strings.Repeat("!\n", 1000)), quiet)
 	require.ErrorContains(t, err, "\nand 800 more")
+}
+
+func TestWarningsAreBounded(t *testing.T) {
+	warnings := parse(t, one+strings.Repeat("secret-name = a\n", 1000)).Warnings
+	require.Len(t, warnings, 201)
+	assert.Equal(t, "and 800 more", warnings[200])
+
+	cfg, err := config.Parse([]byte(one+repeat(255, "regions = r%d\n")), config.Options{})
+	require.NoError(t, err)
+	assertLines(t, []string{`"r10" and 244 more: [Instances] provider-id-format`}, cfg.Warnings)
 }
 
 func TestLoadNamesTheFile(t *testing.T) {

@@ -38,7 +38,13 @@ func (f *file) config() *Config {
 			r.home = resolvers[0]
 		}
 		r.resolve(classes)
+		if f.workLeft() < 0 {
+			return nil
+		}
 		f.applyOptions(&r.Region, len(resolvers))
+		if r.Auth.borrowUserDomain() {
+			r.report(&f.warnings, borrowedDomain(&r.Region))
+		}
 		regions = append(regions, r.Region)
 	}
 	cfg := resolvers[0].cluster
@@ -50,7 +56,7 @@ func (f *file) config() *Config {
 		byRegion[&regions[i]] = r
 	}
 	for _, fault := range cfg.faults() {
-		byRegion[fault.region].report(fault)
+		byRegion[fault.region].report(&f.faults, fault)
 	}
 	return &cfg
 }
@@ -86,6 +92,9 @@ func (f *file) regions() []*resolver {
 				continue
 			}
 			seen[region] = true
+			if !f.spend(first.copyWork()) {
+				return nil
+			}
 			next := *first
 			next.origins = maps.Clone(first.origins)
 			next.further, next.KeystoneRegion, next.Alias = true, region, ""
@@ -104,6 +113,15 @@ func (f *file) regions() []*resolver {
 		r.settleLogin()
 	}
 	return out
+}
+
+// copyWork is for giving the keys of [Global] to one more region.
+func (r *resolver) copyWork() int {
+	work := textWork(r.global.label)
+	for _, s := range r.origins {
+		work += textWork(s.value)
+	}
+	return work + len(r.origins)
 }
 
 func (b *block) blank() bool {
@@ -129,6 +147,7 @@ func (f *file) checkLabels(resolvers []*resolver) []string {
 	for _, r := range resolvers {
 		names = append(names, r.Name())
 	}
+	choices := listNames(names)
 	for _, b := range f.blocks {
 		region := b.label
 		switch b.section {
@@ -142,7 +161,7 @@ func (f *file) checkLabels(resolvers []*resolver) []string {
 			if at < 0 || region == "" || len(names) == 1 && region != names[0] {
 				region = ""
 				if at >= 0 {
-					f.warnings.add(b.place, nil, `no region's name follows the "@", so all of it names the class; the regions are %q`, names)
+					f.warnings.add(b.place, nil, `no region's name follows the "@", so all of it names the class; the regions are %s`, choices)
 				}
 			} else {
 				class = b.label[:at]
@@ -154,11 +173,13 @@ func (f *file) checkLabels(resolvers []*resolver) []string {
 			}
 		}
 		switch {
+		case f.workLeft() < 0:
+			return nil
 		case region == "" || slices.Contains(names, region):
 		case len(names) == 1 && names[0] == "":
-			f.faults.add(b.place, nil, "no region is named %q; write [%s], or set region in [Global]", region, b.section)
+			f.faults.add(b.place, nil, "no region is named %.80q; write [%s], or set region in [Global]", region, b.section)
 		default:
-			f.faults.add(b.place, nil, "no region is named %q; use one of %q", region, names)
+			f.faults.add(b.place, nil, "no region is named %.80q; use one of %s", region, choices)
 		}
 	}
 	slices.Sort(classes)
@@ -177,6 +198,9 @@ func (r *resolver) resolve(classes []string) {
 		r.LoadBalancer.Classes = map[string]Networks{}
 	}
 	for _, class := range classes {
+		if !r.file.spend(1 + textWork(class) + textWork(name)) {
+			return
+		}
 		own := r.file.block(secClass, class)
 		if name != "" {
 			own = r.file.block(secClass, class+"@"+name)
@@ -203,6 +227,9 @@ func (r *resolver) apply(keys schema, class string, shared, own *block) {
 			statements = shared.keys[k.name]
 		}
 		for _, s := range statements {
+			if !r.file.spend(1 + textWork(class) + valueWork(k, s)) {
+				return
+			}
 			r.origins[at] = s
 			if s.fault == "" {
 				_ = k.value.set(s) // readFile has reported any doubt
@@ -234,8 +261,8 @@ func (r *resolver) locate(at place) place {
 // at locates a key of [Global].
 func (r *resolver) at(key string) place { return r.locate(place{section: secGlobal, key: key}) }
 
-// report records a fault that Validate found, in the terms of the file.
-func (r *resolver) report(fault finding) {
+// report adds a finding about the resolved region to a list, in the terms of the file.
+func (r *resolver) report(list *findings, fault finding) {
 	has := func(key string) bool { _, ok := r.origins[place{section: secGlobal, key: key}]; return ok }
 	switch {
 	case r.origins[fault.place].fault != "":
@@ -243,7 +270,7 @@ func (r *resolver) report(fault finding) {
 	case r.usesClouds() && fault.section == secGlobal && r.origins[fault.place].value == "" && !strings.HasPrefix(fault.key, "region"):
 		// The key is left to clouds.yaml. Without a view, that has a fault already.
 		if r.view != nil {
-			r.file.faults = append(r.file.faults, r.view.reword(fault))
+			*list = append(*list, r.view.reword(fault))
 		}
 		return
 	case fault.key == "region-alias" && r.further:
@@ -255,5 +282,5 @@ func (r *resolver) report(fault finding) {
 		fault.text += "; a named section inherits nothing from [Global]"
 	}
 	fault.place = r.locate(fault.place)
-	r.file.faults = append(r.file.faults, fault)
+	*list = append(*list, fault)
 }

@@ -51,6 +51,7 @@ func (r *resolver) settleRest() {
 	for source := range strings.SplitSeq(r.MetadataSearchOrder, ",") {
 		if source = strings.TrimSpace(source); source != "" && source != "configDrive" && source != "metadataService" {
 			r.file.warnings.add(at(secMetadata, "search-order"), nil, "names an unknown source, but metadata is never read; remove the key")
+			break
 		}
 	}
 }

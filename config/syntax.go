@@ -22,18 +22,18 @@ type statement struct {
 	raw, value string
 	// comment is what follows the value, if it ends in a comment, blanks included.
 	comment string
-	// fault says why gcfg refuses the statement. It quotes nothing of the file.
+	// fault says what to check if gcfg refuses the statement. It quotes nothing of the file.
 	fault string
 }
 
 // scan splits src into statements. After a fault it goes on with the next line.
 func scan(src []byte) []statement {
-	var out []statement
+	out := make([]statement, 0, bytes.Count(src, []byte("\n"))+1)
 	var at place
 	for at.line = 1; len(src) > 0; {
-		words, size, fault := scanLine(src)
-		if len(words) > 0 || fault != "" {
-			s := readStatement(at, src[:size], words, fault)
+		words, size, refused := scanLine(src)
+		if len(words) > 0 || refused {
+			s := readStatement(at, src[:size], words, refused)
 			at.section, at.label = s.section, s.label
 			out = append(out, s)
 		}
@@ -43,6 +43,9 @@ func scan(src []byte) []statement {
 	return out
 }
 
+// maxWords is the length of the longest valid line: [Section "name"] and a comment.
+const maxWords = 5
+
 type word struct {
 	kind   token.Token
 	text   string
@@ -51,62 +54,49 @@ type word struct {
 
 // scanLine reads the first line of src, with the lines that continue it. Each
 // line gets a new scanner, since a fault can leave one in the middle of the next.
-func scanLine(src []byte) (words []word, size int, fault string) {
+func scanLine(src []byte) (words []word, size int, refused bool) {
 	file := token.NewFileSet().AddFile("", 1, len(src))
 	faultAt := len(src) + 1
 	var s scanner.Scanner
-	s.Init(file, src, func(p token.Position, message string) {
-		if p.Offset < faultAt {
-			faultAt, fault = p.Offset, explain(message)
-		}
-	}, scanner.ScanComments)
+	// The scanner's message is not used, since it may quote part of a secret.
+	s.Init(file, src, func(p token.Position, _ string) { faultAt = min(faultAt, p.Offset) }, scanner.ScanComments)
 	for {
 		pos, kind, text := s.Scan()
 		offset := file.Offset(pos)
 		switch {
 		case faultAt <= offset:
 			rest, _, _ := bytes.Cut(src[faultAt:], []byte("\n"))
-			return words, min(faultAt+len(rest)+1, len(src)), fault
+			return words, min(faultAt+len(rest)+1, len(src)), true
 		case kind == token.EOL || kind == token.EOF:
 			// Any fault lies in the character that the scanner has read ahead.
-			return words, min(offset+1, len(src)), ""
+			return words, min(offset+1, len(src)), false
 		}
-		words = append(words, word{kind, text, offset})
+		if len(words) <= maxWords {
+			words = append(words, word{kind, text, offset})
+		}
 	}
 }
 
 const (
-	badText   = "the line is not UTF-8 text; save the file as UTF-8"
-	badHeader = `not a section header; write [Section] or [Section "name"] on a line of its own`
-	badLine   = `not a setting; write key = value, with only letters, digits and "-" in the key, or start a comment with "#"`
+	checkEncoding = " (the file must be UTF-8 text, with LF or CRLF)"
+
+	badHeader  = `not a section header; write [Section] or [Section "name"] on a line of its own` + checkEncoding
+	badLine    = `not a setting; write key = value, with only letters, digits and "-" in the key, or start a comment with "#"` + checkEncoding
+	badQuoting = `the value cannot be read; put it in double quotes on one line, with \" for " and \\ for \` + checkEncoding
 )
 
-// explain replaces a message of the scanner, which may quote part of a secret.
-func explain(message string) string {
-	switch {
-	case strings.Contains(message, "NUL"), strings.Contains(message, "UTF-8"):
-		return badText
-	case strings.Contains(message, "escape"), strings.Contains(message, "unquoted"):
-		return `a backslash starts no escape; put the value in double quotes, and write each backslash as \\`
-	case strings.Contains(message, "not terminated"):
-		return `a double quote is not closed on its line; close it, and write one within the value as \"`
-	default:
-		return badLine
-	}
-}
-
 // intendedKey finds what was meant as the key of a line that gcfg refuses.
-var intendedKey = regexp.MustCompile(`^\s*([A-Za-z][\w.-]*)[\s\p{Zs}]*[=:]`)
+var intendedKey = regexp.MustCompile(`^\s*([A-Za-z][\w.-]*)\s*[=:]`)
 
 // readStatement makes sense of one line in the section at.
-func readStatement(at place, line []byte, words []word, fault string) statement {
-	s := statement{place: at, fault: fault}
+func readStatement(at place, line []byte, words []word, refused bool) statement {
+	s := statement{place: at}
 	if last := len(words) - 1; last >= 0 && words[last].kind == token.COMMENT {
 		s.comment = string(line[len(bytes.TrimRight(line[:words[last].offset], " \t")):])
 		words = words[:last]
 	}
 	is := func(kinds ...token.Token) bool {
-		return fault == "" && slices.EqualFunc(words, kinds, func(w word, k token.Token) bool { return w.kind == k })
+		return !refused && slices.EqualFunc(words, kinds, func(w word, k token.Token) bool { return w.kind == k })
 	}
 	switch {
 	case is(): // only a comment
@@ -120,13 +110,12 @@ func readStatement(at place, line []byte, words []word, fault string) statement 
 		s.key, s.raw, s.value = words[0].text, words[2].text, unquote(words[2].text)
 	case len(words) > 0 && words[0].kind == token.LBRACK:
 		s.header, s.section, s.label = true, "", ""
-		if fault != badText {
-			s.fault = badHeader
-		}
+		s.fault = badHeader
+	case len(words) > 1 && words[0].kind == token.IDENT && words[1].kind == token.ASSIGN:
+		s.key = words[0].text
+		s.fault = badQuoting
 	default:
-		if s.fault == "" {
-			s.fault = badLine
-		}
+		s.fault = badLine
 		if m := intendedKey.FindSubmatch(line); m != nil {
 			s.key = string(m[1])
 		}
@@ -139,6 +128,9 @@ var unquote = strings.NewReplacer(`\\`, `\`, `\"`, `"`, `\n`, "\n", `\t`, "\t", 
 
 var wellQuoted = regexp.MustCompile(`^(?:"(?:[^"\\]|\\.)*"|(?:[^"\\]|\\")*)$`)
 
+// startsWithOtherQuote finds the quotation marks of shells and YAML, which are plain text in cloud.conf.
+func (s statement) startsWithOtherQuote() bool { return strings.IndexAny(s.raw, "'`") == 0 }
+
 // misread says how the syntax has probably changed a secret, if it has.
 func (s statement) misread() string {
 	quoted := strings.HasPrefix(s.raw, `"`)
@@ -149,7 +141,7 @@ func (s statement) misread() string {
 		return `is cut at a "#" or ";", which starts a comment`
 	case !wellQuoted.MatchString(s.raw):
 		return "holds double quotes, which are dropped"
-	case strings.IndexAny(s.raw, "'`‘“") == 0:
+	case s.startsWithOtherQuote():
 		return "starts with a quotation mark that is read as part of it"
 	}
 	return ""

@@ -7,6 +7,7 @@ import (
 	"math"
 	"net/url"
 	"regexp"
+	regexpsyntax "regexp/syntax"
 	"slices"
 	"strings"
 	"time"
@@ -48,6 +49,10 @@ func (c *Config) faults() findings {
 		taken[r.Name()] = true
 		global.auth(r.Auth)
 		global.tls(r.TLS)
+		// Regions often share a bundle, and a large one is slow to parse.
+		if i == 0 || r.TLS.CAPEM != c.Regions[i-1].TLS.CAPEM {
+			global.caBundle(r.TLS.CAPEM)
+		}
 		global.connection(r)
 		notNegative(global.in(secMetadata, ""), "request-timeout", r.RequestTimeout)
 		global.in(secInstances, "").instances(r)
@@ -162,7 +167,7 @@ func (c checker) user(a Auth, neededBy string) {
 
 // project accepts a login without one, since Keystone then takes the user's default.
 func (c checker) project(a Auth) {
-	if a.ProjectName != "" && a.TrustID+a.ProjectID+a.ProjectDomainID+a.ProjectDomainName == "" {
+	if a.lacksProjectDomain() {
 		c.fail("tenant-name", "needs the project's domain; set domain-name, domain-id, tenant-domain-name "+
 			"or tenant-domain-id, or use tenant-id")
 	}
@@ -192,7 +197,10 @@ func (c checker) tls(t TLS) {
 	if t.KeyFile != "" && t.CertFile == "" {
 		c.fail("key-file", "needs cert-file; set both or neither")
 	}
-	if t.CAPEM != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(t.CAPEM)) {
+}
+
+func (c checker) caBundle(pem string) {
+	if pem != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(pem)) {
 		c.fail("TLS.CAPEM", "holds no certificate; give a PEM bundle, or nothing for the system's roots")
 	}
 }
@@ -225,7 +233,7 @@ func (c checker) instances(r *Region) {
 		c.fail("provider-id-format", "a provider ID cannot hold a region with a slash; use legacy, or regional with region-alias")
 	}
 	if shortest := r.Instances.ZonePrefix + "z"; len(shortest) > maxLabelValue || !labelValue.MatchString(shortest) {
-		c.fail("zone-prefix", `%q cannot start a label value; use fewer than %d letters, digits, "-", "_" and ".", `+
+		c.fail("zone-prefix", `%.80q cannot start a label value; use fewer than %d letters, digits, "-", "_" and ".", `+
 			"with a letter or digit first", r.Instances.ZonePrefix, maxLabelValue)
 	}
 }
@@ -252,7 +260,7 @@ func (c checker) loadBalancer(lb LoadBalancer) {
 	oneOf(c, "publish", lb.Publish, PublishAll, PublishHealthy, PublishFailover)
 	oneOf(c, "container-store", lb.ContainerStore, StoreBarbican, StoreExternal)
 	if lb.AdoptCluster != "" && !clusterID.MatchString(lb.AdoptCluster) {
-		c.fail("adopt-cluster", "%q is no cluster's ID; give the UID that the Service default/kubernetes had there, which sweep lists", lb.AdoptCluster)
+		c.fail("adopt-cluster", "%.80q is no cluster's ID; give the UID that the Service default/kubernetes had there, which sweep lists", lb.AdoptCluster)
 	}
 	c.networks(lb.Networks)
 	for _, class := range slices.Sorted(maps.Keys(lb.Classes)) {
@@ -262,7 +270,7 @@ func (c checker) loadBalancer(lb LoadBalancer) {
 
 func (c checker) networks(n Networks) {
 	if expr, ok := strings.CutPrefix(strings.TrimPrefix(n.FloatingSubnet, "!"), "~"); ok {
-		if _, err := regexp.Compile(expr); err != nil {
+		if _, err := regexpsyntax.Parse(expr, regexpsyntax.Perl); err != nil {
 			c.fail("floating-subnet", `%v; correct it, or drop the "~" to match a glob`, err)
 		}
 	}
@@ -277,6 +285,6 @@ func notNegative[T int | time.Duration](c checker, key string, value T) {
 // oneOf accepts the empty value too, which stands for the default.
 func oneOf[T ~string](c checker, key string, value T, allowed ...T) {
 	if value != "" && !slices.Contains(allowed, value) {
-		c.fail(key, "%q is unknown; use one of %q", value, allowed)
+		c.fail(key, "%.80q is unknown; use one of %q", value, allowed)
 	}
 }

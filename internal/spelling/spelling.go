@@ -6,11 +6,12 @@ import "strings"
 // Nearest returns the candidate that name is most likely a slip for, or "".
 func Nearest(name string, candidates []string) string {
 	best, limit := "", max(2, len(name)/3)
+	name = strings.ToLower(name)
 	for _, c := range candidates {
 		if len(name)-len(c) > limit || len(c)-len(name) > limit {
 			continue
 		}
-		if d := editDistance(strings.ToLower(name), strings.ToLower(c)); d <= limit {
+		if d := editDistance(name, strings.ToLower(c)); d <= limit {
 			best, limit = c, d-1
 		}
 	}
@@ -19,9 +20,9 @@ func Nearest(name string, candidates []string) string {
 
 // editDistance is Levenshtein's, in bytes.
 func editDistance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
+	row := make([]int, 0, 64) // A constant size keeps it off the heap, for all but very long names.
+	for j := range len(b) + 1 {
+		row = append(row, j)
 	}
 	for i := range len(a) {
 		diagonal := row[0]
