@@ -81,7 +81,7 @@ func (c *Cloud) Regions() *regions.Pool { return c.pool }
 
 // Metrics returns all the cloud's metrics, for the caller to register. They are listed in docs/operations.md.
 func (c *Cloud) Metrics() prometheus.Collector {
-	return metrics.Set{c.requests, c.reloads, c.instances.Metrics(), c.balancers.Metrics()}
+	return metrics.Set{metrics.BuildInfo(), c.requests, c.reloads, c.instances.Metrics(), c.balancers.Metrics()}
 }
 
 // Initialize takes a Kubernetes client, and runs the work queues of the load balancers until stop is closed.

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -23,6 +24,7 @@ import (
 	"github.com/regionstack/regionstack"
 	"github.com/regionstack/regionstack/config"
 	"github.com/regionstack/regionstack/internal/kubesim"
+	"github.com/regionstack/regionstack/internal/version"
 	"github.com/regionstack/regionstack/openstacktest"
 	"github.com/regionstack/regionstack/regions"
 )
@@ -69,6 +71,8 @@ func TestMetricsOfAWorkingCluster(t *testing.T) {
 
 		series := scrape(t, cloud)
 		assert.Subset(t, series, map[string]float64{
+			"regionstack_build_info " + runtime.Version() + " " + version.String(): 1,
+
 			"openstack_api_requests_total server_get":                            1,
 			"openstack_api_requests_total version_list":                          1,
 			"openstack_api_requests_total loadbalancer_create":                   1,

@@ -109,7 +109,7 @@ var (
 // text returns a scalar as it is written, so that 007 stays 007.
 func (l *loader) text(s setting) string {
 	n := s.node
-	if n == nil || !l.spend(textWork(n.Value)) {
+	if n == nil || !l.spend(4*textWork(n.Value)) { // foldedSecret is slow to match.
 		return ""
 	}
 	isSecret := isSecretKey(normalKey(s.name))

@@ -12,11 +12,12 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/regionstack/regionstack/config"
+	"github.com/regionstack/regionstack/internal/version"
 )
 
 // Options changes how a Pool talks to OpenStack. The zero value works.
 type Options struct {
-	// UserAgent goes before our own name in the User-Agent header.
+	// UserAgent goes before our own name and version in the User-Agent header.
 	UserAgent []string
 	// Transport carries the requests. Nil means one of our own, which honours
 	// the proxy variables. For a region with TLS settings it must be an
@@ -95,7 +96,7 @@ func New(cfg *config.Config, opts Options) (*Pool, error) {
 	if err := validate(cfg); err != nil {
 		return nil, err
 	}
-	opts.UserAgent = append(slices.Clone(opts.UserAgent), "regionstack")
+	opts.UserAgent = append(slices.Clone(opts.UserAgent), "regionstack/"+version.String())
 
 	pool := &Pool{reloading: make(chan struct{}, 1), startedWithoutBalancers: !hasBalancers(*cfg)}
 	pool.version.Store(newConfigVersion(*cfg))

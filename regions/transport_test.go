@@ -133,7 +133,7 @@ func TestObserveSeesEveryAttempt(t *testing.T) {
 			{Region: "east", Service: "compute", Method: "GET", Status: 200, Retry: true},
 		}, seen)
 		for _, r := range w.cloud.Requests() {
-			assert.Regexp(w, "^host/1 regionstack ", r.UserAgent)
+			assert.Regexp(w, `^host/1 regionstack/(devel|v\S+) gophercloud/`, r.UserAgent)
 		}
 	})
 }

@@ -14,6 +14,7 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/spf13/cobra"
 	cloudprovider "k8s.io/cloud-provider"
 	"k8s.io/cloud-provider/app"
 	appconfig "k8s.io/cloud-provider/app/config"
@@ -29,6 +30,7 @@ import (
 
 	"github.com/regionstack/regionstack"
 	"github.com/regionstack/regionstack/config"
+	"github.com/regionstack/regionstack/internal/version"
 	"github.com/regionstack/regionstack/regions"
 )
 
@@ -48,10 +50,25 @@ func main() {
 		return cloud
 	}
 
-	code := cli.Run(app.NewCloudControllerManagerCommand(
-		opts, initCloud, app.DefaultInitFuncConstructors, names.CCMControllerAliases(), flags, ctx.Done()))
+	command := app.NewCloudControllerManagerCommand(
+		opts, initCloud, app.DefaultInitFuncConstructors, names.CCMControllerAliases(), flags, ctx.Done())
+	useOurVersion(command)
+	code := cli.Run(command)
 	stop()
 	os.Exit(code)
+}
+
+// useOurVersion makes --version print our version. The framework would print that of Kubernetes, which is v0.0.0 in a plain build.
+func useOurVersion(command *cobra.Command) {
+	run := command.RunE
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if asked := command.Flag("version").Value.String(); asked == "true" || asked == "raw" {
+			fmt.Println("regionstack", version.String())
+			return nil
+		}
+		klog.InfoS("Starting regionstack", "version", version.String())
+		return run(command, args)
+	}
 }
 
 // newCloud does no network I/O, so it succeeds whichever regions are down.

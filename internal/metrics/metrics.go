@@ -3,9 +3,12 @@
 package metrics
 
 import (
+	"runtime"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/regionstack/regionstack/internal/version"
 )
 
 // Set is several collectors as one.
@@ -52,6 +55,14 @@ func (l legacy) observe(label string, took time.Duration, failed bool) {
 	l.total.WithLabelValues(label).Inc()
 	l.duration.WithLabelValues(label).Observe(took.Seconds())
 	l.errors.WithLabelValues(label).Add(oneIf(failed))
+}
+
+// BuildInfo is always 1. Its labels hold the versions of the library and of Go.
+func BuildInfo() Set {
+	var m Set
+	m.gauge("regionstack_build_info", "Always 1. The labels hold the versions of regionstack and of Go.", "version", "go_version").
+		WithLabelValues(version.String(), runtime.Version()).Set(1)
+	return m
 }
 
 // Lookups counts how Nodes' servers were found.

@@ -17,10 +17,14 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/regionstack/regionstack/config"
+	"github.com/regionstack/regionstack/internal/version"
 	"github.com/regionstack/regionstack/regions"
 )
 
 const kubeTimeout = time.Minute
+
+// errVersionAsked is how Open tells Main that the command is to print its version instead of running.
+var errVersionAsked = errors.New("--version is set")
 
 // Main runs a command, and exits with its code. progress discards what it gets unless the standard error is a terminal.
 func Main(name string, run func(ctx context.Context, progress io.Writer) (code int, err error)) {
@@ -31,7 +35,11 @@ func Main(name string, run func(ctx context.Context, progress io.Writer) (code i
 	}
 	code, err := run(ctx, progress)
 	stop()
-	if err != nil && !errors.Is(err, flag.ErrHelp) {
+	switch {
+	case errors.Is(err, errVersionAsked):
+		fmt.Println("regionstack", version.String())
+		code = 0
+	case err != nil && !errors.Is(err, flag.ErrHelp):
 		fmt.Fprintf(os.Stderr, "%s: %v\n", name, err)
 	}
 	os.Exit(code)
@@ -55,9 +63,12 @@ func Open(flags *flag.FlagSet, args []string, withoutKube string) (*Session, err
 	path := flags.String("cloud-config", "", "the controller's cloud.conf or clouds.yaml")
 	kubeconfig := flags.String("kubeconfig", "", "the cluster's kubeconfig; without it, "+withoutKube)
 	format := flags.String("o", "table", "table or json")
+	wantsVersion := flags.Bool("version", false, "print the version, and exit")
 	switch err := flags.Parse(args); {
 	case err != nil:
 		return nil, err
+	case *wantsVersion:
+		return nil, errVersionAsked
 	case *path == "" || flags.NArg() > 0:
 		return nil, errors.New("give the config's path with --cloud-config")
 	case *format != "table" && *format != "json":
