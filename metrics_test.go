@@ -95,7 +95,7 @@ func TestMetricsOfAWorkingCluster(t *testing.T) {
 			names = append(names, strings.Fields(name)[0])
 		}
 		assert.Equal(t, slices.Compact(slices.Sorted(slices.Values(names))), metricsIn(t, "docs/operations.md"))
-		assert.Subset(t, names, metricsIn(t, "examples/ccm/alerts.yaml"))
+		assert.Subset(t, names, metricsIn(t, "examples/ccm/chart/alerts.yaml"))
 	})
 }
 

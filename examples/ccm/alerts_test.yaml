@@ -1,5 +1,5 @@
 # promtool test rules alerts_test.yaml
-rule_files: [alerts.yaml]
+rule_files: [chart/alerts.yaml]
 tests:
   - interval: 1m
     input_series:

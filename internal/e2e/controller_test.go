@@ -85,10 +85,6 @@ func (c *cluster) start(t *testing.T, l launch) *controller {
 func (c *cluster) spawn(t *testing.T, l launch) *controller {
 	t.Helper()
 	dir := t.TempDir()
-	log, err := os.Create(filepath.Join(dir, "ccm.log"))
-	require.NoError(t, err)
-	defer log.Close()
-
 	if l.base == nil {
 		l.base = []string{
 			"--cloud-provider=openstack",
@@ -102,6 +98,15 @@ func (c *cluster) spawn(t *testing.T, l launch) *controller {
 	paths := []string{"--cloud-config=" + mount(t, dir, l.conf), "--kubeconfig=" + c.accountKubeconfig(t)}
 	cmd := exec.Command(cmp.Or(l.program, binary), slices.Concat(l.base, paths, l.flags)...)
 	cmd.Env = append([]string{}, l.env...) // nil would inherit ours
+	return watch(t, dir, cmd)
+}
+
+// watch starts a controller's command, with its log in dir.
+func watch(t *testing.T, dir string, cmd *exec.Cmd) *controller {
+	t.Helper()
+	log, err := os.Create(filepath.Join(dir, "ccm.log"))
+	require.NoError(t, err)
+	defer log.Close()
 	cmd.Stdout, cmd.Stderr = log, log
 	// A test that times out runs no clean-up, and a stray controller would spoil the next run.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}

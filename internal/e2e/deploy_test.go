@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,26 +24,46 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
 
-// pod returns the DaemonSet's, as the API server holds it.
-func (c *cluster) pod(t *testing.T) corev1.PodSpec {
+func (c *cluster) daemonSet(t *testing.T) *appsv1.DaemonSet {
 	t.Helper()
 	set, err := c.kube.AppsV1().DaemonSets(metav1.NamespaceSystem).Get(t.Context(), "openstack-cloud-controller-manager", metav1.GetOptions{})
 	require.NoError(t, err)
-	return set.Spec.Template.Spec
+	return set
+}
+
+// pod returns the DaemonSet's, as the API server holds it.
+func (c *cluster) pod(t *testing.T) corev1.PodSpec {
+	t.Helper()
+	return c.daemonSet(t).Spec.Template.Spec
 }
 
 // accountKubeconfig returns the path of a kubeconfig for the DaemonSet's
-// service account. The first call applies the manifests.
+// service account. If there is none yet, it applies the manifests.
 func (c *cluster) accountKubeconfig(t *testing.T) string {
 	t.Helper()
-	path := filepath.Join(filepath.Dir(binary), "kubeconfig")
-	if _, err := os.Stat(path); err == nil {
-		return path
+	if _, err := os.Stat(accountKubeconfigPath()); err == nil {
+		return accountKubeconfigPath()
 	}
 	out, err := exec.Command(c.Kubectl(t), "--kubeconfig="+c.Kubeconfig(), "--cache-dir="+t.TempDir(),
 		"apply", "--warnings-as-errors", "-k", "../../examples/ccm/deploy").CombinedOutput()
 	require.NoError(t, err, "%s", out)
+	return c.writeAccountKubeconfig(t)
+}
 
+func accountKubeconfigPath() string { return filepath.Join(filepath.Dir(binary), "kubeconfig") }
+
+// replaceKubernetes goes on with an empty API server.
+func (c *cluster) replaceKubernetes(t *testing.T) {
+	t.Helper()
+	c.ReplaceKubernetes(t)
+	require.NoError(t, os.RemoveAll(accountKubeconfigPath()))
+	c.connect(t)
+}
+
+// writeAccountKubeconfig has controllers run under the service account of the DaemonSet that is there now.
+func (c *cluster) writeAccountKubeconfig(t *testing.T) (path string) {
+	t.Helper()
+	path = accountKubeconfigPath()
 	token, err := c.kube.CoreV1().ServiceAccounts(metav1.NamespaceSystem).CreateToken(t.Context(), c.pod(t).ServiceAccountName,
 		&authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(24 * 60 * 60))}}, metav1.CreateOptions{})
 	require.NoError(t, err)

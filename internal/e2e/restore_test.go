@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"testing"
 
@@ -107,9 +106,7 @@ func (c *cluster) id(t *testing.T) string {
 // replaceKubernetes goes on with an empty API server.
 func (e *estate) replaceKubernetes(t *testing.T) {
 	t.Helper()
-	e.ReplaceKubernetes(t)
-	require.NoError(t, os.Remove(filepath.Join(filepath.Dir(binary), "kubeconfig")))
-	e.connect(t)
+	e.cluster.replaceKubernetes(t)
 	for _, s := range e.services() {
 		s.api = e.kube.CoreV1().Services(metav1.NamespaceDefault)
 	}

@@ -86,6 +86,9 @@ func (l *Lab) Kubectl(t testing.TB) string { return l.program(t, "KUBECTL") }
 // CoreDNS returns the path of the lab's coredns.
 func (l *Lab) CoreDNS(t testing.TB) string { return l.program(t, "COREDNS") }
 
+// Helm returns the path of the lab's helm.
+func (l *Lab) Helm(t testing.TB) string { return l.program(t, "HELM") }
+
 func (l *Lab) program(t testing.TB, variable string) string {
 	t.Helper()
 	_, rest, found := strings.Cut(l.run(t, "env"), "export "+variable+"=")

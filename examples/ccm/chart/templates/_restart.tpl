@@ -1,0 +1,41 @@
+{{/*
+A checksum of the settings that the controller takes only when it starts. It is an annotation of
+the Pods, so a change of one of those settings rolls them. Logins and all other settings
+are left out, because the controller takes them while it runs.
+*/}}
+{{- define "regionstack.restartChecksum" -}}
+{{- $sections := include "regionstack.readSections" . | fromJsonArray }}
+{{- $regions := include "regionstack.readRegions" $sections | fromJsonArray }}
+{{- $keysByHeader := dict }}
+{{- range $sections }}
+  {{- $_ := set $keysByHeader (print .name " " .label) .keys }}
+{{- end }}
+
+{{- $fixed := dict }}
+{{- $hasBalancers := false }}
+{{- range $i, $region := $regions }}
+  {{- /* What holds in this region: the plain section, and over that the region's own. */}}
+  {{- $settings := dict }}
+  {{- range $section := list "instances" "route" "loadbalancer" }}
+    {{- range $label := list "" $region.name }}
+      {{- range $key, $value := get $keysByHeader (print $section " " $label) | default dict }}
+        {{- $_ := set $settings $key $value }}
+      {{- end }}
+    {{- end }}
+  {{- end }}
+  {{- $own := dict "is-default" (eq $i 0) "region" $region.keystone }}
+  {{- range $key := list "provider-id-format" "zone-prefix" "partial-view" "router-id" }}
+    {{- $_ := set $own $key (get $settings $key) }}
+  {{- end }}
+  {{- if include "regionstack.usesClouds" $region.keys }}
+    {{- /* Another entry of clouds.yaml can have another region and other endpoints. */}}
+    {{- $_ := set $own "clouds" (pick $region.keys "cloud" "clouds-file") }}
+  {{- end }}
+  {{- $_ := set $fixed $region.name $own }}
+  {{- if not (has (get $settings "enabled" | lower) (list "false" "no" "off" "0")) }}
+    {{- $hasBalancers = true }}
+  {{- end }}
+{{- end }}
+{{- /* The service controller is started only if some region has load balancers on. */}}
+{{- list $fixed $hasBalancers | toJson | sha256sum }}
+{{- end }}

@@ -1,0 +1,116 @@
+{{- include "regionstack.check" . }}
+{{- $isScraped := (.Values.serviceMonitor | default dict).enabled }}
+{{- $selector := include "regionstack.selector" . }}
+
+{{- $extraArgs := list }}
+{{- if kindIs "slice" .Values.controllerExtraArgs }}
+  {{- range .Values.controllerExtraArgs }}
+    {{- $extraArgs = append $extraArgs (tpl . $) }}
+  {{- end }}
+{{- else if .Values.controllerExtraArgs }}
+  {{- $parsed := printf "args:\n%s" (tpl .Values.controllerExtraArgs .) | fromYaml }}
+  {{- if or $parsed.Error (and $parsed.args (not (kindIs "slice" $parsed.args))) }}
+    {{- fail `controllerExtraArgs is no list; start each line with "- ", as in "- --cluster-cidr=10.244.0.0/16"` }}
+  {{- end }}
+  {{- $extraArgs = $parsed.args | default list }}
+{{- end }}
+
+{{- /* The probes do not depend on OpenStack, since a restart ends no outage. */}}
+{{- $probe := dict }}
+{{- if not (regexMatch `--(secure-port|bind-address)` (join " " $extraArgs)) }}
+  {{- $health := dict "host" "127.0.0.1" "port" 10258 "scheme" "HTTPS" "path" "/healthz" }}
+  {{- $probe = dict "httpGet" $health "timeoutSeconds" 15 }}
+{{- end }}
+
+{{- /* As with OCCM's chart, extraEnv can replace these two. */}}
+{{- $env := dict "CLOUD_CONFIG" "/etc/config/cloud.conf" "CLUSTER_NAME" .Values.cluster.name }}
+{{- range .Values.extraEnv }}
+  {{- $_ := unset $env .name }}
+{{- end }}
+
+{{- $volumes := .Values.extraVolumes | default list }}
+{{- $mounts := .Values.extraVolumeMounts | default list }}
+{{- $annotations := .Values.podAnnotations | default dict | deepCopy }}
+{{- if .Values.secret.enabled }}
+  {{- /* The mount has no subPath, or the kubelet would not pass changes on. */}}
+  {{- $volumes = prepend $volumes (dict "name" "cloud-config-volume" "secret" (dict "secretName" .Values.secret.name)) }}
+  {{- $mounts = prepend $mounts (dict "name" "cloud-config-volume" "mountPath" "/etc/config" "readOnly" true) }}
+  {{- if .Values.secret.create }}
+    {{- $_ := set $annotations "checksum/config" (include "regionstack.restartChecksum" .) }}
+  {{- end }}
+{{- end }}
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {{- include "regionstack.metadata" (dict "root" . "name" (include "regionstack.name" .)) | nindent 2 }}
+spec:
+  selector:
+    matchLabels: {{- $selector | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- merge (fromYaml $selector) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
+      {{- with $annotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ quote .Values.serviceAccountName }}
+      # It runs before any Node is initialised, and so before the pod network.
+      hostNetwork: true
+      {{- range $field := list "dnsPolicy" "hostAliases" "imagePullSecrets" "nodeSelector" "priorityClassName" "tolerations" }}
+      {{- with get $.Values $field }}
+      {{- dict $field . | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+      {{- with .Values.podSecurityContext }}
+      securityContext: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- with $volumes }}
+      volumes: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- with .Values.extraInitContainers }}
+      initContainers: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      containers:
+        - name: openstack-cloud-controller-manager
+          image: {{ printf "%s:%s" .Values.image.repository .Values.image.tag | quote }}
+          {{- with .Values.image.pullPolicy }}
+          imagePullPolicy: {{ . }}
+          {{- end }}
+          args:
+            - /bin/openstack-cloud-controller-manager
+            - --cloud-provider=openstack
+            - --cloud-config=$(CLOUD_CONFIG)
+            - --cluster-name=$(CLUSTER_NAME)
+            - --use-service-account-credentials=false
+            - --bind-address={{ if $isScraped }}0.0.0.0{{ else }}127.0.0.1{{ end }}
+            - {{ printf "--controllers=%s" (join "," .Values.enabledControllers) | quote }}
+            - --v={{ .Values.logVerbosityLevel | default 0 }}
+            {{- with $extraArgs }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          env:
+            {{- range $name, $value := $env }}
+            - {name: {{ $name }}, value: {{ quote $value }}}
+            {{- end }}
+            {{- with .Values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          {{- if $isScraped }}
+          ports:
+            - {name: http, containerPort: 10258, hostPort: 10258, protocol: TCP}
+          {{- end }}
+          {{- with $probe }}
+          startupProbe: {{- merge (dict "periodSeconds" 5 "failureThreshold" 24) . | toYaml | nindent 12 }}
+          {{- end }}
+          {{- with .Values.livenessProbe | default $probe }}
+          livenessProbe: {{- toYaml . | nindent 12 }}
+          {{- end }}
+          {{- with .Values.readinessProbe | default $probe }}
+          readinessProbe: {{- toYaml . | nindent 12 }}
+          {{- end }}
+          resources: {{- .Values.resources | default (dict "requests" (dict "cpu" "100m" "memory" "128Mi")) | toYaml | nindent 12 }}
+          {{- with .Values.securityContext }}
+          securityContext: {{- toYaml . | nindent 12 }}
+          {{- end }}
+          {{- with $mounts }}
+          volumeMounts: {{- toYaml . | nindent 12 }}
+          {{- end }}

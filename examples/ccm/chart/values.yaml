@@ -1,0 +1,103 @@
+# These are the values of OCCM's chart, so the values file of an OCCM release works here.
+# Those marked "new" are our additions. docs/install.md is the guide.
+
+# Required. No image is published, so build one and push it.
+image:
+  repository: ""
+  tag: ""
+  pullPolicy: "" # New. Empty leaves the choice to Kubernetes.
+imagePullSecrets: []
+
+cluster:
+  # Part of every balancer's name. Keep the one that you have.
+  name: kubernetes
+
+# The config comes from exactly one of three sources: cloudConfig, cloudConfigContents, or a Secret of your own.
+#
+# Source 1. Each entry is a section of cloud.conf, and holds the keys of docs/config.md.
+# A list repeats its key. Put passwords, names and IDs in quotes, or YAML may read them as numbers.
+cloudConfig:
+  global: {} # The login of the default region.
+  networking: {}
+  loadBalancer: {}
+  route: {}
+  metadata: {}
+  blockStorage: {} # Only for Cinder CSI, if that shares the Secret.
+  instances: {} # New.
+  loadBalancerClasses: {} # New. The keys of each class, under "CLASS" or "CLASS@REGION".
+  # New. By a region's name: its own login, and the keys in which it differs from the sections above.
+  # A region that is listed in cloudConfig.global.regions shares that login, and has no "global" here.
+  regions: {}
+  #  west:
+  #    global: {auth-url: ..., region: RegionOne, application-credential-id: ..., application-credential-secret: ...}
+  #    loadBalancer: {floating-network-id: ...}
+  #    networking: {}
+  #    instances: {}
+  #    metadata: {}
+
+# Source 2. The whole text of a cloud.conf.
+cloudConfigContents: ""
+
+# Source 3. With create: false, the chart mounts a Secret of your own, which has the key cloud.conf.
+# With enabled: false it mounts none, and something else must put the file at /etc/config/cloud.conf.
+secret:
+  enabled: true
+  create: true
+  name: cloud-config
+
+enabledControllers: [cloud-node, cloud-node-lifecycle, route, service]
+logVerbosityLevel: 2
+# Further flags: a list, or a text with "- --flag" on each line. Either may hold template actions.
+controllerExtraArgs: ""
+extraEnv: []
+extraInitContainers: []
+
+# OCCM's chart mounts this folder too, so a ca-file may be in it. If yours is not, set both lists to [].
+extraVolumes:
+  - name: k8s-certs
+    hostPath: {path: /etc/kubernetes/pki}
+extraVolumeMounts:
+  - {name: k8s-certs, mountPath: /etc/kubernetes/pki, readOnly: true}
+
+# Empty means requests of 100m CPU and 128Mi memory.
+resources: {}
+# Empty means a check of /healthz. There is none if controllerExtraArgs sets --secure-port or --bind-address.
+livenessProbe: {}
+readinessProbe: {}
+
+# The controller starts before the cluster's DNS can, so it uses the Node's.
+dnsPolicy: Default
+hostAliases: []
+priorityClassName: system-node-critical
+nodeSelector:
+  node-role.kubernetes.io/control-plane: ""
+tolerations:
+  - {key: node.cloudprovider.kubernetes.io/uninitialized, operator: Exists}
+  - {key: node.kubernetes.io/not-ready, operator: Exists}
+  - {key: node-role.kubernetes.io/control-plane, operator: Exists}
+  - {key: CriticalAddonsOnly, operator: Exists}
+
+podSecurityContext:
+  runAsUser: 1001
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+
+podAnnotations: {}
+podLabels: {}
+commonAnnotations: {}
+
+# These two need the Prometheus Operator. serviceMonitor opens port 10258 on the Node's addresses.
+serviceMonitor:
+  enabled: false
+  additionalLabels: {}
+prometheusRule: # New. The rules of alerts.yaml.
+  enabled: false
+  additionalLabels: {}
+
+# Part of the DaemonSet's selector, so it cannot change later. Empty means openstack-cloud-controller-manager.
+nameOverride: ""
+clusterRoleName: system:cloud-controller-manager
+serviceAccountName: cloud-controller-manager

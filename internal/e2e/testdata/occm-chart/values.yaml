@@ -1,0 +1,1 @@
+image: {repository: registry.example/provider-os/openstack-cloud-controller-manager, tag: ""}
