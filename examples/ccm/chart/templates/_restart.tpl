@@ -23,7 +23,7 @@ are left out, because the controller takes them while it runs.
       {{- end }}
     {{- end }}
   {{- end }}
-  {{- $own := dict "is-default" (eq $i 0) "region" $region.keystone }}
+  {{- $own := dict "is-default" (eq $i 0) "region" $region.keystone "endpoints" (get $region.keys "os-endpoint-type") }}
   {{- range $key := list "provider-id-format" "zone-prefix" "partial-view" "router-id" }}
     {{- $_ := set $own $key (get $settings $key) }}
   {{- end }}
