@@ -23,6 +23,7 @@ func newClient() *fake.Clientset {
 	store := tracker{client.Tracker()}
 	client.PrependReactor("*", "*", clienttesting.ObjectReaction(store))
 	client.PrependReactor("patch", "*", store.checkUID)
+	client.PrependReactor("create", "events", store.createEvent)
 	early := &earlyWatches{store: store, byVersion: map[string]watch.Interface{}}
 	client.PrependReactor("list", "*", early.list)
 	client.PrependWatchReactor("*", early.watch)
@@ -60,6 +61,15 @@ func (t tracker) Patch(gvr schema.GroupVersionResource, obj runtime.Object, ns s
 		return t.ObjectTracker.Delete(gvr, ns, m.GetName())
 	}
 	return t.ObjectTracker.Patch(gvr, obj, ns, opts...)
+}
+
+// createEvent gives each event a name of its own. A recorder names events after the time, and a
+// fake clock stands still while code runs, so the second of two events would be refused.
+func (t tracker) createEvent(action clienttesting.Action) (handled bool, _ runtime.Object, _ error) {
+	event := action.(clienttesting.CreateAction).GetObject().DeepCopyObject()
+	m := must(meta.Accessor(event))
+	m.SetName(m.GetName() + "." + uuid.NewString())
+	return true, event, t.Create(action.GetResource(), event, m.GetNamespace())
 }
 
 func (t tracker) checkUID(action clienttesting.Action) (handled bool, _ runtime.Object, _ error) {
