@@ -83,6 +83,8 @@ func TestYAMLSamplesLoad(t *testing.T) {
 		case strings.Contains(text, "clouds:"):
 			_, err := config.Parse([]byte(text), config.Options{})
 			assert.NoError(t, err, name)
+		case strings.HasPrefix(text, "# values.yaml"): // internal/chart also renders these, which needs Helm.
+			assert.NoError(t, yaml.UnmarshalStrict([]byte(text), new(map[string]json.RawMessage)), name)
 		default: // Another tool's variables.
 			assert.NoError(t, yaml.UnmarshalStrict([]byte(text), new(map[string]string)), name)
 		}

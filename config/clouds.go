@@ -186,7 +186,7 @@ func (l *loader) listRegions(settings layer) (listed []listedRegion) {
 	return l.regionNames(settings["region_name"])
 }
 
-// regionNames reads a list of names, or names parted by commas.
+// regionNames reads a list of names, or names separated by commas.
 func (l *loader) regionNames(s setting) (listed []listedRegion) {
 	for _, item := range l.items(s) {
 		for name := range strings.SplitSeq(l.text(item), ",") {

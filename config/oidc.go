@@ -19,7 +19,7 @@ type OIDC struct {
 	// ClientID names the client at the provider. A public client has no ClientSecret.
 	ClientID     string
 	ClientSecret Secret
-	// Scope lists the scopes to ask for, parted by blanks. Empty means "openid profile".
+	// Scope lists the scopes to ask for, separated by blanks. Empty means "openid profile".
 	Scope string
 	// TokenType says which of the provider's tokens Keystone gets: "access_token",
 	// which empty means too, or "id_token".
@@ -44,7 +44,7 @@ func oidcKeys(o *OIDC) []key {
 		{"oidc-token-endpoint", text(&o.TokenEndpoint), 0, "", "The provider's URL for tokens. It wins over the discovery document."},
 		{"oidc-client-id", text(&o.ClientID), 0, "", "The client's ID at the provider."},
 		{"oidc-client-secret", text(&o.ClientSecret), secret, "", "The client's secret. A public client has none."},
-		{"oidc-scope", text(&o.Scope), 0, "openid profile", "The scopes to ask the provider for, parted by blanks."},
+		{"oidc-scope", text(&o.Scope), 0, "openid profile", "The scopes to ask the provider for, separated by blanks."},
 		{"oidc-token-type", text(&o.TokenType), 0, "access_token", "Which of the provider's tokens Keystone gets: access_token or id_token."},
 		{"oidc-access-token", text(&o.AccessToken), secret, "", "A token that the provider has issued already, for v3oidcaccesstoken."},
 	}
