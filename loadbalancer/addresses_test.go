@@ -15,6 +15,7 @@ func withAddress(address string) func(*corev1.Service) {
 }
 
 func TestFloatingIPs(t *testing.T) {
+	t.Parallel()
 	withNetworks(t, "only ours are released", in("east"), func(s *world) {
 		own := []openstacktest.FloatingIP{s.east.AddFloatingIP(openstacktest.FloatingIP{}), s.east.AddFloatingIP(openstacktest.FloatingIP{})}
 		s.run()
@@ -81,6 +82,7 @@ func TestFloatingIPs(t *testing.T) {
 }
 
 func TestEditsThatCannotBeAppliedSaySo(t *testing.T) {
+	t.Parallel()
 	withNetworks(t, "each", in("east"), func(s *world) {
 		s.run("floating-network-id=<outer>")
 		s.web()
@@ -98,6 +100,7 @@ func TestEditsThatCannotBeAppliedSaySo(t *testing.T) {
 }
 
 func TestSharedBalancers(t *testing.T) {
+	t.Parallel()
 	for _, c := range [][2]string{{"true", "false"}, {"false", "true"}} {
 		same, other := internalAnnotation+"="+c[0], internalAnnotation+"="+c[1]
 		withNetworks(t, "internal "+c[0], in("east"), func(s *world) {

@@ -91,6 +91,7 @@ func badInputCases() []badInputCase {
 }
 
 func TestBadInputLeavesALiveServiceAlone(t *testing.T) {
+	t.Parallel()
 	for _, c := range badInputCases() {
 		bad := strings.Fields(c.bad)
 		key, _, _ := strings.Cut(bad[len(bad)-1], "=")
@@ -120,6 +121,7 @@ func TestBadInputLeavesALiveServiceAlone(t *testing.T) {
 var badKeepFloatingIP = []string{"keep-floatingip=True", "keep-floating-ip=true", "keep-floatingip.eats=true"}
 
 func TestEachAnnotationThatCanBeMalformedHasACase(t *testing.T) {
+	t.Parallel()
 	// hasMalformedValue takes one annotation as "key=value".
 	hasMalformedValue := func(annotation string) bool {
 		svc := service("web", annotation)
@@ -145,6 +147,7 @@ func TestEachAnnotationThatCanBeMalformedHasACase(t *testing.T) {
 }
 
 func TestBadInput(t *testing.T) {
+	t.Parallel()
 	for _, bad := range badKeepFloatingIP {
 		withNetworks(t, bad+" keeps the address", in("east"), func(s *world) {
 			s.run()

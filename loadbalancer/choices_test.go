@@ -21,6 +21,7 @@ func external(name, cidr string, isReachable bool) openstacktest.Network {
 }
 
 func TestTheFloatingIPComesFromANetworkThatCanBeReached(t *testing.T) {
+	t.Parallel()
 	inWorld(t, in("east", "west"), func(w *world) {
 		west := w.cloud.Region("west")
 		for _, region := range []*openstacktest.Region{w.east, west} {
@@ -45,6 +46,7 @@ func TestTheFloatingIPComesFromANetworkThatCanBeReached(t *testing.T) {
 }
 
 func TestTheSubnetOfTheAddressThatIsAskedForIsChosen(t *testing.T) {
+	t.Parallel()
 	withNetworks(t, "among the Nodes' subnets", in("east"), func(w *world) {
 		w.join("east", "front-1", func(s *openstacktest.Server) { s.Ports = []openstacktest.Port{{Network: "front"}} })
 		w.start()
@@ -54,6 +56,7 @@ func TestTheSubnetOfTheAddressThatIsAskedForIsChosen(t *testing.T) {
 }
 
 func TestAPublicBalancerGoesInTheNodesSubnetThatHasARouter(t *testing.T) {
+	t.Parallel()
 	withNetworks(t, "the second of two", in("east"), func(w *world) {
 		w.join("east", "front-1", func(s *openstacktest.Server) { s.Ports = []openstacktest.Port{{Network: "front"}} })
 		w.east.AddRouter(openstacktest.Router{Networks: []string{"front"}, Gateway: "public"})
@@ -84,6 +87,7 @@ func (w *world) memberAt(name string) string {
 }
 
 func TestAMembersAddressAndSubnetBelongTogether(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		config     []string
 		annotation string
@@ -119,6 +123,7 @@ func TestAMembersAddressAndSubnetBelongTogether(t *testing.T) {
 }
 
 func TestNoWorkIsSkippedInSilence(t *testing.T) {
+	t.Parallel()
 	for says, prepare := range map[string]func(*world, *corev1.Service){
 		`1 Nodes get no security group, since no port of a known server has their address: ["east-1"]`: func(w *world, _ *corev1.Service) {
 			w.configure(manageGroups)
@@ -155,6 +160,7 @@ func TestNoWorkIsSkippedInSilence(t *testing.T) {
 }
 
 func TestAServiceThatNeverGotABalancerGoesWithoutOctavia(t *testing.T) {
+	t.Parallel()
 	opts := in("east")
 	opts.Regions[0].NoOctavia = true
 	inWorld(t, opts, func(w *world) {
@@ -166,6 +172,7 @@ func TestAServiceThatNeverGotABalancerGoesWithoutOctavia(t *testing.T) {
 }
 
 func TestAnInternalServiceNeedsNoFloatingIPsInNeutron(t *testing.T) {
+	t.Parallel()
 	inWorld(t, in("east"), func(w *world) {
 		w.east.DisableExtensions("router")
 		w.east.Fail(openstacktest.Fault{Path: "/floatingips", Status: http.StatusNotFound})
@@ -212,6 +219,7 @@ func (f frugalLBaaS) isInUse(id string) bool {
 }
 
 func TestNeutronLBaaSNeedsOnlyWhatEveryVendorHas(t *testing.T) {
+	t.Parallel()
 	onLBaaS(t, func(r *rig) {
 		r.wire.next = frugalLBaaS{r.wire.next, r.east}
 		svc := service("web", "keep-floatingip=true")

@@ -51,6 +51,7 @@ func sharing(name, balancerID string, port int32) *corev1.Service {
 }
 
 func TestNamesakesInTwoClustersShareABalancer(t *testing.T) {
+	t.Parallel()
 	for _, first := range []string{"a", "b"} {
 		t.Run(first+" leaves first", func(t *testing.T) {
 			onRig(t, in("east"), func(r *rig) {
@@ -80,6 +81,7 @@ func TestNamesakesInTwoClustersShareABalancer(t *testing.T) {
 }
 
 func TestOneOfTwoSharingClustersIsRenamed(t *testing.T) {
+	t.Parallel()
 	onRig(t, in("east"), func(r *rig) {
 		a, b := r.neighbour("a"), r.neighbour("b")
 		a.create(service("web"))
@@ -94,6 +96,7 @@ func TestOneOfTwoSharingClustersIsRenamed(t *testing.T) {
 }
 
 func TestTheFirstOfTwoSharingClustersComesFromOCCM(t *testing.T) {
+	t.Parallel()
 	onRig(t, in("east"), func(r *rig) {
 		const theirs, ours = "kube_service_a_default_web", "kube_service_kubernetes_default_web"
 		b := r.east.AddLoadBalancer(openstacktest.LoadBalancer{Name: theirs, Tags: []string{theirs, ours}, Listeners: []openstacktest.Listener{
@@ -111,6 +114,7 @@ func TestTheFirstOfTwoSharingClustersComesFromOCCM(t *testing.T) {
 }
 
 func TestARestoredClusterAdoptsAllItsBalancers(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, in("east", "west"), func(r *rig) {
 		old := r.AddAPIService()
 		r.reconfigure(manageGroups)
@@ -167,6 +171,7 @@ func (r *rig) restoreWith(clusterID string) {
 }
 
 func TestAdoptClusterTakesNothingOfAThirdCluster(t *testing.T) {
+	t.Parallel()
 	for name, third := range map[string]func(*rig) *rig{
 		"of the same name": func(r *rig) *rig { return r.neighbour("kubernetes") },
 		"without a tag":    func(r *rig) *rig { return r.untaggedNeighbour("b") },
@@ -189,6 +194,7 @@ func TestAdoptClusterTakesNothingOfAThirdCluster(t *testing.T) {
 }
 
 func TestAdoptClusterThatIsSetTooLateHarmsNothing(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, in("east"), func(r *rig) {
 		old := r.AddAPIService()
 		r.reconfigure(manageGroups)
@@ -208,6 +214,7 @@ func TestAdoptClusterThatIsSetTooLateHarmsNothing(t *testing.T) {
 }
 
 func TestAGuestThatLeavesDoesNotTakeItsHostForItsFormerSelf(t *testing.T) {
+	t.Parallel()
 	const theirs = "kube_service_a_default_web"
 	for name, listeners := range map[string][]openstacktest.Listener{"without a listener": nil, "with one": {{Port: 80, Tags: []string{theirs}}}} {
 		t.Run(name, func(t *testing.T) {
@@ -224,6 +231,7 @@ func TestAGuestThatLeavesDoesNotTakeItsHostForItsFormerSelf(t *testing.T) {
 }
 
 func TestAPortThatGoesWithARenameIsClosed(t *testing.T) {
+	t.Parallel()
 	opts := in("east")
 	opts.ChangeTime = 3 * time.Second
 	onRigWithoutRun(t, opts, func(r *rig) {
@@ -237,6 +245,7 @@ func TestAPortThatGoesWithARenameIsClosed(t *testing.T) {
 }
 
 func TestAdoptClusterWithTheClustersOwnID(t *testing.T) {
+	t.Parallel()
 	inWorld(t, in("east"), func(w *world) {
 		id := w.AddAPIService()
 		orphan := w.east.AddLoadBalancer(openstacktest.LoadBalancer{Name: webName, Tags: []string{webName, webMark("gone"), clusterTag(id)}})
@@ -251,6 +260,7 @@ func TestAdoptClusterWithTheClustersOwnID(t *testing.T) {
 }
 
 func TestAServiceDoesWithoutTagsThatNeutronRefuses(t *testing.T) {
+	t.Parallel()
 	inWorld(t, in("east"), func(w *world) {
 		w.AddAPIService()
 		w.start()
@@ -262,6 +272,7 @@ func TestAServiceDoesWithoutTagsThatNeutronRefuses(t *testing.T) {
 }
 
 func TestABalancerThatWasRenamedByHand(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, in("east"), func(r *rig) {
 		r.create(service("web"))
 		r.east.UpdateLoadBalancer(r.eastBalancer().ID, func(b *openstacktest.LoadBalancer) { b.Name = "shop" })

@@ -14,6 +14,7 @@ import (
 )
 
 func TestConditionsFollowAServicesLife(t *testing.T) {
+	t.Parallel()
 	inWorld(t, in("east"), func(w *world) {
 		w.start()
 		svc := service("web")
@@ -55,6 +56,7 @@ func TestConditionsFollowAServicesLife(t *testing.T) {
 }
 
 func TestConditionsOfWorkThatTakesLong(t *testing.T) {
+	t.Parallel()
 	opts := in("east", "west")
 	opts.ChangeTime = time.Hour
 	inWorldWithRun(t, opts, func(w *world) {
@@ -77,6 +79,7 @@ func TestConditionsOfWorkThatTakesLong(t *testing.T) {
 // The framework calls at once for each patch of a Service that is being deleted. If each call
 // patched it again, two leaders that disagree would keep each other busy without a pause.
 func TestADeletionDoesNotFightOverItsConditions(t *testing.T) {
+	t.Parallel()
 	inWorld(t, in("east"), func(w *world) {
 		w.start()
 		w.web()
@@ -97,6 +100,7 @@ func TestADeletionDoesNotFightOverItsConditions(t *testing.T) {
 }
 
 func TestABalancerThatAwaitsItsGroup(t *testing.T) {
+	t.Parallel()
 	inWorldWithRun(t, in("east", "west"), func(w *world) {
 		w.configure(func(c *config.LoadBalancer) { c.ManageSecurityGroups = true })
 		w.start()

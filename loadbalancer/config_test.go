@@ -16,6 +16,7 @@ import (
 )
 
 func TestARegionIsDrainedWhileRunning(t *testing.T) {
+	t.Parallel()
 	inTwoSites(t, "drain.west=false", func(w *world) {
 		before := w.Addresses("web")
 		w.cloud.Region("west").Fail(openstacktest.Fault{Frozen: true})
@@ -31,6 +32,7 @@ func TestARegionIsDrainedWhileRunning(t *testing.T) {
 }
 
 func TestNewSettingsReachTheServicesThatTheyAffect(t *testing.T) {
+	t.Parallel()
 	inTwoSites(t, "", func(w *world) {
 		w.create(service("other", "region=east"))
 		w.cloud.ResetRequests()
@@ -45,6 +47,7 @@ func TestNewSettingsReachTheServicesThatTheyAffect(t *testing.T) {
 }
 
 func TestANewClassMendsAServiceAtOnce(t *testing.T) {
+	t.Parallel()
 	inWorldWithRun(t, in("east"), func(w *world) {
 		w.start()
 		w.web("class=gold")
@@ -55,6 +58,7 @@ func TestANewClassMendsAServiceAtOnce(t *testing.T) {
 }
 
 func TestWorkersAndResyncPeriodChangeWhileRunning(t *testing.T) {
+	t.Parallel()
 	inWorldWithRun(t, in("east"), func(w *world) {
 		w.run("workers=1", "resync-period=0")
 		w.east.Fail(openstacktest.Fault{Service: openstacktest.LoadBalancing, Method: http.MethodPost, Delay: 50 * time.Second})
@@ -76,6 +80,7 @@ func TestWorkersAndResyncPeriodChangeWhileRunning(t *testing.T) {
 }
 
 func TestSettingsWaitForTheirRegionsNewLogin(t *testing.T) {
+	t.Parallel()
 	inTwoSites(t, "", func(w *world) {
 		cfg := *w.cfg
 		cfg.Regions = slices.Clone(cfg.Regions)

@@ -28,6 +28,7 @@ func (r *rig) apiRequests() []openstacktest.Request {
 }
 
 func TestEnsureWithNothingToDoIsCheap(t *testing.T) {
+	t.Parallel()
 	for _, ports := range []int{1, 5, 50} {
 		for _, monitors := range []bool{false, true} {
 			onRig(t, in("east"), func(r *rig) {
@@ -41,6 +42,7 @@ func TestEnsureWithNothingToDoIsCheap(t *testing.T) {
 }
 
 func TestANewNodeCostsOneWriteForEachPool(t *testing.T) {
+	t.Parallel()
 	onRigWithoutRun(t, in("east"), func(r *rig) {
 		r.create(serviceWithPorts(5))
 		r.join("east", "east-3")
@@ -59,6 +61,7 @@ func TestANewNodeCostsOneWriteForEachPool(t *testing.T) {
 }
 
 func TestNoCallWaitsForACreation(t *testing.T) {
+	t.Parallel()
 	opts := in("east")
 	opts.CreateTime = time.Hour
 	onRigWithoutRun(t, opts, func(r *rig) {
@@ -86,6 +89,7 @@ func TestNoCallWaitsForACreation(t *testing.T) {
 }
 
 func TestASlowChangeHoldsAWorkerForTwoSeconds(t *testing.T) {
+	t.Parallel()
 	opts := in("east")
 	opts.ChangeTime = time.Minute
 	onRigWithoutRun(t, opts, func(r *rig) {
@@ -99,6 +103,7 @@ func TestASlowChangeHoldsAWorkerForTwoSeconds(t *testing.T) {
 }
 
 func TestABusyBalancerIsTriedAgain(t *testing.T) {
+	t.Parallel()
 	onRig(t, in("east"), func(r *rig) {
 		r.create(service("web"))
 		east, id := r.cloud.Region("east"), r.balancer("east").ID

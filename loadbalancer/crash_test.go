@@ -15,8 +15,12 @@ import (
 	"github.com/regionstack/regionstack/openstacktest"
 )
 
-// A process that stops at a read leaves what one that stops at the next write does.
-var everyRequest = flag.Bool("every-request", false, "stop the process at each read too, and in every scenario with every setting")
+var (
+	// Each change is played some hundred times, so a plain "go test" plays only the simplest. CI plays all.
+	full = flag.Bool("full", false, "also interrupt changes in two regions, with serial calls and with security groups")
+	// A process that stops at a read leaves what one that stops at the next write does.
+	everyRequest = flag.Bool("every-request", false, "stop the process at each read too, and in every scenario with every setting")
+)
 
 // interruptedBackends has a row for each API that serves balancers.
 var interruptedBackends = []struct {
@@ -179,6 +183,7 @@ func (c interruption) play(t *testing.T, opts openstacktest.Options, usesRun boo
 }
 
 func TestInterruptedChangesConverge(t *testing.T) {
+	t.Parallel()
 	t.Run("with Run", func(t *testing.T) { interruptEachChange(t, true) })
 	t.Run("without Run", func(t *testing.T) { interruptEachChange(t, false) })
 }
@@ -191,8 +196,9 @@ func interruptEachChange(t *testing.T, usesRun bool) {
 					continue
 				}
 				t.Run(fmt.Sprintf("%s/%s/%s", backend.name, c.name, name), func(t *testing.T) {
-					if testing.Short() && (name != "plain" || c.west) {
-						t.Skip("each runs some hundred times, which is slow under the race detector")
+					isSimple := name == "plain" && !c.west
+					if !isSimple && !*full && !*everyRequest {
+						t.Skip("needs -full")
 					}
 					t.Parallel()
 					opts := backend.cloud("east")

@@ -35,6 +35,7 @@ func (w *world) inUse() string {
 }
 
 func TestDrainNodes(t *testing.T) {
+	t.Parallel()
 	reasons := map[string]func(*corev1.Node){
 		"cordoned":  cordoned,
 		"not Ready": func(n *corev1.Node) { n.Status.Conditions[0].Status = corev1.ConditionFalse },
@@ -77,6 +78,7 @@ func TestDrainNodes(t *testing.T) {
 }
 
 func TestTheLastUsableMemberStays(t *testing.T) {
+	t.Parallel()
 	inWorldWithRun(t, in("east"), func(w *world) {
 		w.start()
 		w.web("drain-nodes=true")
@@ -101,6 +103,7 @@ func TestTheLastUsableMemberStays(t *testing.T) {
 }
 
 func TestACordonedNodeStaysWhileItHasALocalPod(t *testing.T) {
+	t.Parallel()
 	inWorldWithRun(t, in("east"), func(w *world) {
 		w.start()
 		w.SetEndpoints("web", "east-1", "east-2")
@@ -117,6 +120,7 @@ func TestACordonedNodeStaysWhileItHasALocalPod(t *testing.T) {
 }
 
 func TestWithoutDrainNodesACordonCostsNothing(t *testing.T) {
+	t.Parallel()
 	inTwoSites(t, "", func(w *world) {
 		w.cloud.ResetRequests()
 		w.Client.ClearActions()
@@ -128,6 +132,7 @@ func TestWithoutDrainNodesACordonCostsNothing(t *testing.T) {
 }
 
 func TestANodeWhoseRemovalWasCalledOffLeavesWhenItIsDeleted(t *testing.T) {
+	t.Parallel()
 	inWorldWithRun(t, in("east"), func(w *world) {
 		w.start()
 		w.web("drain-nodes=true")
@@ -145,6 +150,7 @@ func TestANodeWhoseRemovalWasCalledOffLeavesWhenItIsDeleted(t *testing.T) {
 }
 
 func TestOnOVNADrainedNodeStaysOutWhileDrainsAreNotKnown(t *testing.T) {
+	t.Parallel()
 	inWorldWithRun(t, in("east"), func(w *world) {
 		var failsOnce atomic.Bool
 		w.Client.PrependReactor("list", "endpointslices", func(clienttesting.Action) (bool, runtime.Object, error) {
@@ -166,6 +172,7 @@ func TestOnOVNADrainedNodeStaysOutWhileDrainsAreNotKnown(t *testing.T) {
 }
 
 func TestAMemberWithoutANameConvergesAfterADrain(t *testing.T) {
+	t.Parallel()
 	inWorldWithRun(t, in("east"), func(w *world) {
 		w.start()
 		w.web("drain-nodes=true")

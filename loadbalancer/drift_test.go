@@ -23,6 +23,7 @@ func (w *world) loseAMember(region string) {
 }
 
 func TestDriftIsRepairedOnATimer(t *testing.T) {
+	t.Parallel()
 	inWorldWithRun(t, in("east", "west"), func(w *world) {
 		w.cfg.ResyncPeriod = new(5 * time.Minute)
 		w.start()
@@ -41,6 +42,7 @@ func TestDriftIsRepairedOnATimer(t *testing.T) {
 }
 
 func TestRunOnlyQueuesTheService(t *testing.T) {
+	t.Parallel()
 	for period, queued := range map[time.Duration]bool{time.Hour: true, 0: false} {
 		onEachBackend(t, in("east"), func(r *rig) {
 			r.cfg.ResyncPeriod = &period
@@ -59,6 +61,7 @@ func TestRunOnlyQueuesTheService(t *testing.T) {
 }
 
 func TestMembersFollowANodesAddress(t *testing.T) {
+	t.Parallel()
 	inWorldWithRun(t, in("east"), func(w *world) {
 		w.cfg.ResyncPeriod = new(time.Duration(0))
 		w.start()
@@ -87,6 +90,7 @@ func (r *rig) inform() {
 }
 
 func TestACallWithOutdatedAddressesIsMadeUpFor(t *testing.T) {
+	t.Parallel()
 	onRig(t, in("east"), func(r *rig) {
 		r.inform()
 		r.create(service("web"))
@@ -99,6 +103,7 @@ func TestACallWithOutdatedAddressesIsMadeUpFor(t *testing.T) {
 }
 
 func TestAServiceThatWentWithoutItsFinalizerIsNoLongerChecked(t *testing.T) {
+	t.Parallel()
 	onRig(t, in("east"), func(r *rig) {
 		r.inform()
 		r.AddService(service("web"))
@@ -111,6 +116,7 @@ func TestAServiceThatWentWithoutItsFinalizerIsNoLongerChecked(t *testing.T) {
 }
 
 func TestTheNodesOfACallAreNotKept(t *testing.T) {
+	t.Parallel()
 	onRig(t, in("east"), func(r *rig) {
 		r.inform()
 		r.create(service("web"))
@@ -124,6 +130,7 @@ func TestTheNodesOfACallAreNotKept(t *testing.T) {
 }
 
 func TestASlowDeletionIsNotLeftToTheBackOff(t *testing.T) {
+	t.Parallel()
 	opts := in("east")
 	opts.ChangeTime = 5 * time.Second
 	inWorldWithRun(t, opts, func(w *world) {
@@ -141,6 +148,7 @@ func TestASlowDeletionIsNotLeftToTheBackOff(t *testing.T) {
 }
 
 func TestRunLeavesConvergedServicesAlone(t *testing.T) {
+	t.Parallel()
 	for _, annotation := range []string{"member-regions=all", "region=west", "hostname=web.example", "proxy-protocol=true", "connection-limit=many"} {
 		onRigWithoutRun(t, in("east", "west"), func(r *rig) {
 			r.configure(func(c *config.LoadBalancer) { c.ManageSecurityGroups = true })
@@ -155,6 +163,7 @@ func TestRunLeavesConvergedServicesAlone(t *testing.T) {
 }
 
 func TestACheckForDriftThatMeetsAnUpdateIsNotTheLast(t *testing.T) {
+	t.Parallel()
 	opts := in("east")
 	opts.ChangeTime = 50 * time.Second
 	inWorldWithRun(t, opts, func(w *world) {
@@ -171,6 +180,7 @@ func TestACheckForDriftThatMeetsAnUpdateIsNotTheLast(t *testing.T) {
 }
 
 func TestAStatusThatWasWipedIsWrittenAgain(t *testing.T) {
+	t.Parallel()
 	inWorldWithRun(t, in("east"), func(w *world) {
 		w.start()
 		w.create(service("web"))

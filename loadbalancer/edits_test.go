@@ -89,6 +89,7 @@ func randomEdit(r *rig, random *rand.Rand) string {
 }
 
 func TestEditsEndWhereAFreshServiceStarts(t *testing.T) {
+	t.Parallel()
 	for _, backend := range interruptedBackends {
 		t.Run(backend.name, func(t *testing.T) { editAtRandom(t, backend.cloud("east", "west"), backend.configure) })
 	}

@@ -37,6 +37,7 @@ func (r *rig) admitted() (sources []string) {
 }
 
 func TestOvnRangesNarrowWhileSomethingIsUnknown(t *testing.T) {
+	t.Parallel()
 	for name, hide := range map[string]func(*rig){
 		"no Node is left in the region": func(r *rig) {
 			r.dropNode("east-1")
@@ -76,6 +77,7 @@ func TestOvnRangesNarrowWhileSomethingIsUnknown(t *testing.T) {
 }
 
 func TestOvnGoesPublicOnlyOnceItIsRestricted(t *testing.T) {
+	t.Parallel()
 	onOvn(t, "in one edit", func(r *rig) {
 		r.create(service("web", internalAnnotation+"=true"))
 		r.EditService("web", annotated(internalAnnotation, rangesAnnotation+"=192.0.2.0/24"))
@@ -87,6 +89,7 @@ func TestOvnGoesPublicOnlyOnceItIsRestricted(t *testing.T) {
 }
 
 func TestAnEmptyValueForOneRegionUndoesNoRestriction(t *testing.T) {
+	t.Parallel()
 	onRig(t, in("east"), func(r *rig) {
 		r.create(service("web", internalAnnotation+"=true", internalAnnotation+".east=", rangesAnnotation+"=192.0.2.0/24", rangesAnnotation+".east="))
 		assert.Empty(r.t, r.publicIn("east"))
@@ -99,6 +102,7 @@ func TestAnEmptyValueForOneRegionUndoesNoRestriction(t *testing.T) {
 }
 
 func TestADetachedAddressDoesNotComeBackOverAnInternalSharer(t *testing.T) {
+	t.Parallel()
 	onRig(t, in("east"), func(r *rig) {
 		east := r.cloud.Region("east")
 		r.create(service("web"))
@@ -115,6 +119,7 @@ func TestADetachedAddressDoesNotComeBackOverAnInternalSharer(t *testing.T) {
 }
 
 func TestANodeOfAnotherRegionAtTheSameAddressIsNoRemoteMember(t *testing.T) {
+	t.Parallel()
 	onRig(t, in("east", "west"), func(r *rig) {
 		r.join("west", "west-3", func(s *openstacktest.Server) { s.Ports[0].FixedIPs = r.servers["east-2"].Ports[0].FixedIPs })
 		r.create(service("web"))
@@ -125,6 +130,7 @@ func TestANodeOfAnotherRegionAtTheSameAddressIsNoRemoteMember(t *testing.T) {
 }
 
 func TestAKeptAddressIsNobodysToRelease(t *testing.T) {
+	t.Parallel()
 	for name, giveUp := range map[string]func(*rig){
 		"deleted":  func(r *rig) { r.remove("web") },
 		"internal": func(r *rig) { r.edit("web", annotated(internalAnnotation+"=true")) },

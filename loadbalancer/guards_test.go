@@ -20,6 +20,7 @@ import (
 )
 
 func TestRangesStayWhileThePublicAddressDoes(t *testing.T) {
+	t.Parallel()
 	for name, tc := range map[string]struct {
 		edit   []string
 		refuse bool
@@ -43,6 +44,7 @@ func TestRangesStayWhileThePublicAddressDoes(t *testing.T) {
 }
 
 func TestAnIDIsNeverTakenForALock(t *testing.T) {
+	t.Parallel()
 	onRig(t, in("east"), func(r *rig) {
 		r.submit(service("web"))
 		r.EditService("web", annotated("load-balancer-id=service/"+string(r.Service("web").UID)))
@@ -54,6 +56,7 @@ func TestAnIDIsNeverTakenForALock(t *testing.T) {
 }
 
 func TestBalancersAreFoundAgainWithoutOurAnnotations(t *testing.T) {
+	t.Parallel()
 	onRig(t, in("east", "west"), func(r *rig) {
 		r.create(service("web", "region=east,west"))
 		west := r.Addresses("web")[1:]
@@ -64,6 +67,7 @@ func TestBalancersAreFoundAgainWithoutOurAnnotations(t *testing.T) {
 }
 
 func TestANovaOutageCostsNoSecurityGroup(t *testing.T) {
+	t.Parallel()
 	onRig(t, in("east"), func(r *rig) {
 		r.configure(func(c *config.LoadBalancer) { c.ManageSecurityGroups = true })
 		for _, n := range r.nodes() {
@@ -83,6 +87,7 @@ func TestANovaOutageCostsNoSecurityGroup(t *testing.T) {
 }
 
 func TestWorkThatANovaOutageHeldUpFollowsItsEnd(t *testing.T) {
+	t.Parallel()
 	for name, tc := range map[string]struct {
 		regions []string
 		id      func(server string) string
@@ -119,6 +124,7 @@ func TestWorkThatANovaOutageHeldUpFollowsItsEnd(t *testing.T) {
 }
 
 func TestNodesThatAreNoServersAreNotSoughtForEachService(t *testing.T) {
+	t.Parallel()
 	onRig(t, in("east"), func(r *rig) {
 		for i := range 20 {
 			n := kubesim.Joined(fmt.Sprint("metal-", i), "")
@@ -134,6 +140,7 @@ func TestNodesThatAreNoServersAreNotSoughtForEachService(t *testing.T) {
 }
 
 func TestTheOldAddressReturnsIfTheNewIsRefused(t *testing.T) {
+	t.Parallel()
 	onRig(t, in("east"), func(r *rig) {
 		r.create(service("web"))
 		east := r.cloud.Region("east")
@@ -147,6 +154,7 @@ func TestTheOldAddressReturnsIfTheNewIsRefused(t *testing.T) {
 }
 
 func TestAdoptCanBeRemovedOnceItHasWorked(t *testing.T) {
+	t.Parallel()
 	onRig(t, in("east"), func(r *rig) {
 		r.configure(func(c *config.LoadBalancer) { c.ManageSecurityGroups = true })
 		r.boot()
@@ -163,6 +171,7 @@ func TestAdoptCanBeRemovedOnceItHasWorked(t *testing.T) {
 }
 
 func TestOvnMembersOutsideTheBalancersSubnetFollowTheNodes(t *testing.T) {
+	t.Parallel()
 	onRig(t, in("east"), func(r *rig) {
 		r.configure(func(c *config.LoadBalancer) { c.Provider = new("ovn") })
 		r.boot()
@@ -177,6 +186,7 @@ func TestOvnMembersOutsideTheBalancersSubnetFollowTheNodes(t *testing.T) {
 }
 
 func TestAFailedCreateIsReplacedAtOnceAndThenWithPauses(t *testing.T) {
+	t.Parallel()
 	inWorld(t, in("east"), func(w *world) {
 		east := w.cloud.Region("east")
 		w.start()
@@ -200,6 +210,7 @@ func TestAFailedCreateIsReplacedAtOnceAndThenWithPauses(t *testing.T) {
 }
 
 func TestOctavia11GetsNoRangesOnADualStackBalancer(t *testing.T) {
+	t.Parallel()
 	onRig(t, in("east"), func(r *rig) {
 		r.cloud.Region("east").AddSubnet("private", openstacktest.Subnet{Prefix: netip.MustParsePrefix("2001:db8::/64")})
 		dual := func(name string, policy corev1.IPFamilyPolicy, ranges ...string) *corev1.Service {

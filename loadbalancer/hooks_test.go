@@ -19,7 +19,6 @@ const vendor = "vendor.example/"
 // vendorHooks take their results from annotations of the vendor, so that a test chooses them by Service. The text "error" gives one.
 func vendorHooks() loadbalancer.Options {
 	read := func(svc *corev1.Service, key, unset string) (string, error) {
-		time.Sleep(time.Millisecond) // Events are named by their time, so two at one instant would be one.
 		text, ok := svc.Annotations[vendor+key]
 		svc.Annotations = nil // It is a copy.
 		switch {
@@ -44,6 +43,7 @@ func vendorHooks() loadbalancer.Options {
 }
 
 func TestBalancersWithCustomNamesAreKeptApartAndDeleted(t *testing.T) {
+	t.Parallel()
 	for _, backend := range interruptedBackends {
 		t.Run(backend.name, func(t *testing.T) {
 			inWorld(t, backend.cloud("east"), func(w *world) {
@@ -107,6 +107,7 @@ func listenerIDs(b openstacktest.LoadBalancer) (ids []string) {
 }
 
 func TestABalancerOfAForkIsTakenOver(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{"acme", "kube_service_web-default"} {
 		withNetworks(t, name, in("east"), func(w *world) {
 			w.start()
@@ -124,6 +125,7 @@ func TestABalancerOfAForkIsTakenOver(t *testing.T) {
 }
 
 func TestTheFounderOfAForksSharedBalancerSparesItsGuest(t *testing.T) {
+	t.Parallel()
 	inWorld(t, in("east"), func(w *world) {
 		w.start()
 		w.web(vendor + "name=acme-a")
@@ -146,6 +148,7 @@ func TestTheFounderOfAForksSharedBalancerSparesItsGuest(t *testing.T) {
 }
 
 func TestAnotherClustersBalancerWithTheCustomNameIsSpared(t *testing.T) {
+	t.Parallel()
 	inWorld(t, in("east"), func(w *world) {
 		w.start()
 		w.web()
@@ -159,6 +162,7 @@ func TestAnotherClustersBalancerWithTheCustomNameIsSpared(t *testing.T) {
 }
 
 func TestABalancerThatOnlyItsNameProvesKeepsIt(t *testing.T) {
+	t.Parallel()
 	inWorld(t, in("east"), func(w *world) {
 		w.start()
 		w.web()
@@ -172,6 +176,7 @@ func TestABalancerThatOnlyItsNameProvesKeepsIt(t *testing.T) {
 }
 
 func TestAGuestDoesNotRenameASharedBalancer(t *testing.T) {
+	t.Parallel()
 	inWorld(t, in("east"), func(w *world) {
 		w.hooks = vendorHooks()
 		w.start()
@@ -189,6 +194,7 @@ func TestAGuestDoesNotRenameASharedBalancer(t *testing.T) {
 }
 
 func TestAHookThatFailsChangesNothing(t *testing.T) {
+	t.Parallel()
 	for bad, want := range map[string]string{
 		"name=error":                        "no name for the load balancer: the vendor says no",
 		"name=":                             "the name is empty",
@@ -236,6 +242,7 @@ func TestAHookThatFailsChangesNothing(t *testing.T) {
 }
 
 func TestDefaultAnnotationsYieldToTheServicesOwn(t *testing.T) {
+	t.Parallel()
 	withNetworks(t, "defaults", in("east", "west"), func(w *world) {
 		limits := func() []int {
 			return []int{w.balancer("east").Listeners[0].ConnectionLimit, w.balancer("west").Listeners[0].ConnectionLimit}
@@ -262,6 +269,7 @@ func TestDefaultAnnotationsYieldToTheServicesOwn(t *testing.T) {
 }
 
 func TestTheCheckForDriftAsksTheHooksAgain(t *testing.T) {
+	t.Parallel()
 	inWorldWithRun(t, in("east"), func(w *world) {
 		changesAt := time.Now().Add(10 * time.Minute)
 		w.hooks.Tags = func(string, *corev1.Service) ([]string, error) {

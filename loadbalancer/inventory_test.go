@@ -46,6 +46,7 @@ func (w *world) force(name string) {
 }
 
 func TestAClusterThatWasTornDownIsSwept(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, in("east"), func(r *rig) {
 		id := r.AddAPIService()
 		r.reconfigure(manageGroups)
@@ -62,6 +63,7 @@ func TestAClusterThatWasTornDownIsSwept(t *testing.T) {
 }
 
 func TestASweepOfALiveClusterTakesOnlyItsOrphans(t *testing.T) {
+	t.Parallel()
 	onRigWithoutRun(t, in("east"), func(r *rig) {
 		id := r.AddAPIService()
 		r.reconfigure(manageGroups)
@@ -90,6 +92,7 @@ func TestASweepOfALiveClusterTakesOnlyItsOrphans(t *testing.T) {
 }
 
 func TestASweepSparesWhatMayBeAnothers(t *testing.T) {
+	t.Parallel()
 	for reason, share := range map[string]func(*rig){
 		"another cluster uses it too": func(r *rig) { r.neighbour("b").create(sharing("api", r.eastBalancer().ID, 81)) },
 		"it may have a user in another cluster": func(r *rig) {
@@ -121,6 +124,7 @@ func TestASweepSparesWhatMayBeAnothers(t *testing.T) {
 }
 
 func TestABalancerThatOneClustersServicesShareIsSwept(t *testing.T) {
+	t.Parallel()
 	onRigWithoutRun(t, in("east"), func(r *rig) {
 		id := r.AddAPIService()
 		r.create(service("web"))
@@ -131,6 +135,7 @@ func TestABalancerThatOneClustersServicesShareIsSwept(t *testing.T) {
 }
 
 func TestASweepLeavesWhatARestoredClusterAdopts(t *testing.T) {
+	t.Parallel()
 	onRigWithoutRun(t, in("east"), func(r *rig) {
 		old := r.AddAPIService()
 		r.create(service("web"))
@@ -150,6 +155,7 @@ func TestASweepLeavesWhatARestoredClusterAdopts(t *testing.T) {
 }
 
 func TestARegionThatCannotBeReadWholeIsNotSwept(t *testing.T) {
+	t.Parallel()
 	onRigWithoutRun(t, in("east"), func(r *rig) {
 		id := r.AddAPIService()
 		r.create(service("web"))
@@ -165,6 +171,7 @@ func TestARegionThatCannotBeReadWholeIsNotSwept(t *testing.T) {
 }
 
 func TestAGuestThatLeavesTakesItsClustersTagAlong(t *testing.T) {
+	t.Parallel()
 	onRigWithoutRun(t, in("east"), func(r *rig) {
 		id := r.AddAPIService()
 		r.untaggedNeighbour("kubernetes").create(service("web"))
@@ -176,6 +183,7 @@ func TestAGuestThatLeavesTakesItsClustersTagAlong(t *testing.T) {
 }
 
 func TestABalancerThatIsSparedKeepsItsAddressAndGroup(t *testing.T) {
+	t.Parallel()
 	onRigWithoutRun(t, in("east"), func(r *rig) {
 		id := r.AddAPIService()
 		r.reconfigure(manageGroups)
@@ -189,6 +197,7 @@ func TestABalancerThatIsSparedKeepsItsAddressAndGroup(t *testing.T) {
 }
 
 func TestAnOldAddressThatAUserHasChosenIsNotSwept(t *testing.T) {
+	t.Parallel()
 	onRigWithoutRun(t, in("east"), func(r *rig) {
 		old := r.AddAPIService()
 		r.create(service("web"))

@@ -33,6 +33,7 @@ func (r *rig) failPatches(err error, deadline time.Time) {
 }
 
 func TestOnlyAServiceThatHasGoneMayKeepOurAnnotations(t *testing.T) {
+	t.Parallel()
 	services := schema.GroupResource{Resource: "services"}
 	for name, c := range map[string]struct {
 		answer  error
@@ -57,6 +58,7 @@ func TestOnlyAServiceThatHasGoneMayKeepOurAnnotations(t *testing.T) {
 }
 
 func TestAWakeThatIsDeniedIsRepeated(t *testing.T) {
+	t.Parallel()
 	opts := in("east")
 	opts.ChangeTime = 10 * time.Second
 	onRigWithRun(t, opts, func(r *rig) {
@@ -72,6 +74,7 @@ func TestAWakeThatIsDeniedIsRepeated(t *testing.T) {
 }
 
 func TestAnAddressIsRecordedOnceKubernetesTakesPatchesAgain(t *testing.T) {
+	t.Parallel()
 	onRigWithRun(t, in("east"), func(r *rig) {
 		r.submit(service("web"))
 		require.True(r.t, isWaiting(r.sync("web")))

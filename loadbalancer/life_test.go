@@ -11,6 +11,7 @@ import (
 )
 
 func TestLifeOfAServiceInTwoRegions(t *testing.T) {
+	t.Parallel()
 	inWorld(t, in("east", "west"), func(w *world) {
 		t := w.t
 		w.configure(func(c *config.LoadBalancer) { c.ManageSecurityGroups = true })

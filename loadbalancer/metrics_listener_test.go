@@ -13,6 +13,7 @@ import (
 )
 
 func TestAServiceServesWithoutItsMetricsListener(t *testing.T) {
+	t.Parallel()
 	const ranges = " metrics-allow-cidrs=10.0.0.0/8"
 	for annotations, reason := range map[string]string{
 		"":                               "it is public, so say who may read them",
@@ -33,6 +34,7 @@ func TestAServiceServesWithoutItsMetricsListener(t *testing.T) {
 }
 
 func TestMetricsAreNeverPublicWithoutRanges(t *testing.T) {
+	t.Parallel()
 	for _, edit := range []string{"", "metrics-enable=maybe", "metrics-allow-cidrs=nonsense"} {
 		withNetworks(t, "made public with "+edit, in("east"), func(w *world) {
 			w.run()
@@ -51,6 +53,7 @@ func TestMetricsAreNeverPublicWithoutRanges(t *testing.T) {
 }
 
 func TestTheMetricsListenerIsNoPortOfTheService(t *testing.T) {
+	t.Parallel()
 	withNetworks(t, "ports", in("east"), func(w *world) {
 		w.run("internal-lb=true", "manage-security-groups=true")
 		w.web("metrics-enable=true", rangesAnnotation+"=10.0.0.0/8")

@@ -18,6 +18,7 @@ import (
 )
 
 func TestEachMemberIsInTheSubnetOfItsOwnPort(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, in("east"), func(r *rig) {
 		east := r.cloud.Region("east")
 		subnetOf := func(network string) string { return east.Network(network).Subnets[0].ID }
@@ -42,6 +43,7 @@ func TestEachMemberIsInTheSubnetOfItsOwnPort(t *testing.T) {
 }
 
 func TestANodeWithoutAnAddressIsSkippedAndNamed(t *testing.T) {
+	t.Parallel()
 	withNetworks(t, "the members stay", in("east"), func(s *world) {
 		s.run()
 		s.web()
@@ -57,6 +59,7 @@ func TestANodeWithoutAnAddressIsSkippedAndNamed(t *testing.T) {
 }
 
 func TestTagsOfOthersStay(t *testing.T) {
+	t.Parallel()
 	onRig(t, in("east"), func(r *rig) {
 		r.create(service("web"))
 		before := r.cloud.Region("east").UpdateLoadBalancer(r.balancer("east").ID, func(b *openstacktest.LoadBalancer) {
@@ -73,6 +76,7 @@ func TestTagsOfOthersStay(t *testing.T) {
 }
 
 func TestGuestsThatJoinAtOnceKeepTheirTags(t *testing.T) {
+	t.Parallel()
 	onRig(t, in("east"), func(r *rig) {
 		r.configure(func(c *config.LoadBalancer) { c.MaxShared = 3 })
 		r.boot()
@@ -92,6 +96,7 @@ func TestGuestsThatJoinAtOnceKeepTheirTags(t *testing.T) {
 }
 
 func TestANewRuleComesBeforeTheOldOneGoes(t *testing.T) {
+	t.Parallel()
 	withNetworks(t, "on ovn", in("east"), func(s *world) {
 		s.run("manage-security-groups=true", "lb-provider=ovn")
 		s.webWith(withRanges("192.0.2.0/24"))
@@ -119,6 +124,7 @@ func (u unfiltered) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 func TestAnIgnoredFilterTakesNoStrangersAddress(t *testing.T) {
+	t.Parallel()
 	onRig(t, in("east"), func(r *rig) {
 		east := r.cloud.Region("east")
 		east.AddFloatingIP(openstacktest.FloatingIP{PortID: r.servers["east-1"].Ports[0].ID})

@@ -102,6 +102,7 @@ func admittedBy(g openstacktest.SecurityGroup) (all []string) {
 }
 
 func TestLifeOnNeutronLBaaS(t *testing.T) {
+	t.Parallel()
 	inWorld(t, inLBaaS("east"), func(w *world) {
 		w.configure(useLBaaS)
 		w.start()
@@ -149,6 +150,7 @@ func TestLifeOnNeutronLBaaS(t *testing.T) {
 }
 
 func TestUseOctaviaChoosesTheBackend(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		cloud      openstacktest.Options
 		useOctavia *bool
@@ -190,6 +192,7 @@ func TestUseOctaviaChoosesTheBackend(t *testing.T) {
 }
 
 func TestABalancerStaysOnItsBackend(t *testing.T) {
+	t.Parallel()
 	for _, octavia := range []bool{true, false} {
 		for _, when := range []string{"serving", "being created", "without annotations"} {
 			t.Run(fmt.Sprintf("use-octavia was %t/%s", octavia, when), func(t *testing.T) {
@@ -225,6 +228,7 @@ func TestABalancerStaysOnItsBackend(t *testing.T) {
 }
 
 func TestOneClusterMixesBackends(t *testing.T) {
+	t.Parallel()
 	opts := in("east", "west", "old")
 	opts.Regions[2] = inLBaaS("old").Regions[0]
 	inWorld(t, opts, func(w *world) {
@@ -258,6 +262,7 @@ func TestOneClusterMixesBackends(t *testing.T) {
 }
 
 func TestWhatNeutronLBaaSLacksIsNamed(t *testing.T) {
+	t.Parallel()
 	port := func(protocol corev1.Protocol) func(*corev1.Service) {
 		return func(svc *corev1.Service) {
 			svc.Spec.Ports = append(svc.Spec.Ports, corev1.ServicePort{Port: 53, Protocol: protocol})
@@ -322,6 +327,7 @@ func TestWhatNeutronLBaaSLacksIsNamed(t *testing.T) {
 }
 
 func TestAddressesOnNeutronLBaaS(t *testing.T) {
+	t.Parallel()
 	onLBaaS(t, func(r *rig) {
 		east := r.cloud.Region("east")
 		own := east.AddFloatingIP(openstacktest.FloatingIP{})
@@ -342,6 +348,7 @@ func TestAddressesOnNeutronLBaaS(t *testing.T) {
 }
 
 func TestErrorOnNeutronLBaaS(t *testing.T) {
+	t.Parallel()
 	onLBaaS(t, func(r *rig) {
 		east := r.cloud.Region("east")
 		east.FailCreates(1)
@@ -371,6 +378,7 @@ func TestErrorOnNeutronLBaaS(t *testing.T) {
 }
 
 func TestSourceRangesOnNeutronLBaaS(t *testing.T) {
+	t.Parallel()
 	onLBaaS(t, func(r *rig) {
 		r.reconfigure(manageGroups)
 		east, stock := r.cloud.Region("east"), r.groupIn("default")

@@ -34,6 +34,7 @@ func (w *world) refusals() (n int) {
 }
 
 func TestRetriesOverAQuotaLeakOnePortAtMost(t *testing.T) {
+	t.Parallel()
 	for name, quota := range map[string]openstacktest.Quota{
 		"listeners": {Listeners: -1}, "pools": {Pools: -1}, "members": {Members: 1}, "monitors": {HealthMonitors: -1},
 	} {
@@ -57,6 +58,7 @@ func TestRetriesOverAQuotaLeakOnePortAtMost(t *testing.T) {
 }
 
 func TestNarrowedSourceRangesThatFailedAreSentAgain(t *testing.T) {
+	t.Parallel()
 	for _, failures := range []int{1, 3} {
 		withNetworks(t, fmt.Sprint(failures, " failures"), in("east"), func(w *world) {
 			w.run()
@@ -75,6 +77,7 @@ func TestNarrowedSourceRangesThatFailedAreSentAgain(t *testing.T) {
 }
 
 func TestAListenersErrorIsNotHiddenByTheNextWrite(t *testing.T) {
+	t.Parallel()
 	withNetworks(t, "ranges and monitor in one edit", in("east"), func(w *world) {
 		w.run()
 		w.web()
@@ -88,6 +91,7 @@ func TestAListenersErrorIsNotHiddenByTheNextWrite(t *testing.T) {
 }
 
 func TestChildrenThatAreNotActiveAreRepaired(t *testing.T) {
+	t.Parallel()
 	children := map[string]func(*openstacktest.Listener) *string{
 		"listener":       func(l *openstacktest.Listener) *string { return &l.Status },
 		"pool":           func(l *openstacktest.Listener) *string { return &l.Pool.Status },
@@ -112,6 +116,7 @@ func TestChildrenThatAreNotActiveAreRepaired(t *testing.T) {
 }
 
 func TestARepairThatKeepsFailingBacksOff(t *testing.T) {
+	t.Parallel()
 	withNetworks(t, "members", in("east"), func(w *world) {
 		w.skipWithoutRun() // An Update does not wait to see how its last write ends.
 		w.run()
@@ -133,6 +138,7 @@ func TestARepairThatKeepsFailingBacksOff(t *testing.T) {
 }
 
 func TestANewBalancerWithABrokenPortIsNotPublished(t *testing.T) {
+	t.Parallel()
 	withNetworks(t, "serial", in("east"), func(w *world) {
 		w.run("provider-requires-serial-api-calls=true")
 		w.east.FailChanges(1000)
@@ -159,6 +165,7 @@ func (w *world) memberNodes() (names []string) {
 }
 
 func TestSourceRangesOnEveryRelease(t *testing.T) {
+	t.Parallel()
 	restricted := []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")}
 	for _, version := range []string{"2.26", "2.27", "2.28", "2.30"} {
 		withNetworks(t, version, onOctavia(version), func(w *world) {
@@ -181,6 +188,7 @@ func TestSourceRangesOnEveryRelease(t *testing.T) {
 }
 
 func TestABalancerWithItsOwnGroupsTakesNoSourceRanges(t *testing.T) {
+	t.Parallel()
 	withNetworks(t, "vip_sg_ids", onOctavia("2.30"), func(w *world) {
 		w.run()
 		given := w.east.AddLoadBalancer(openstacktest.LoadBalancer{Name: "given", VIPGroupIDs: []string{"group"}})
@@ -193,6 +201,7 @@ func TestABalancerWithItsOwnGroupsTakesNoSourceRanges(t *testing.T) {
 }
 
 func TestAPoolInErrorGoesWithItsMonitor(t *testing.T) {
+	t.Parallel()
 	withNetworks(t, "a Node joins", in("east"), func(w *world) {
 		w.run("create-monitor=true")
 		w.web()
@@ -206,6 +215,7 @@ func TestAPoolInErrorGoesWithItsMonitor(t *testing.T) {
 }
 
 func TestValuesThatOctaviaWouldRefuseAreNotSent(t *testing.T) {
+	t.Parallel()
 	withNetworks(t, "the longest timeout", in("east"), func(w *world) {
 		w.run()
 		w.web("timeout-client-data=2073600000")
@@ -252,6 +262,7 @@ func (w *world) withBothFamilies() {
 }
 
 func TestSourceRangesOnADualStackBalancer(t *testing.T) {
+	t.Parallel()
 	for version, addresses := range map[string]int{"2.26": 1, "2.27": 2} {
 		withNetworks(t, version, onOctavia(version), func(w *world) {
 			w.withBothFamilies()
@@ -266,6 +277,7 @@ func TestSourceRangesOnADualStackBalancer(t *testing.T) {
 }
 
 func TestNodesWithStatelessGroupsGetAStatelessOne(t *testing.T) {
+	t.Parallel()
 	withNetworks(t, "default is stateless", in("east"), func(w *world) {
 		w.east.AddSecurityGroup(openstacktest.SecurityGroup{Name: "default", Stateless: true})
 		w.run("manage-security-groups=true")
@@ -278,6 +290,7 @@ func TestNodesWithStatelessGroupsGetAStatelessOne(t *testing.T) {
 }
 
 func TestSourceRangesAreNotEnforcedByTheAmphoraeOfNeutronLBaaS(t *testing.T) {
+	t.Parallel()
 	opts := in("east")
 	opts.Regions[0].NeutronLBaaS = true
 	withNetworks(t, "provider octavia", opts, func(w *world) {

@@ -24,6 +24,7 @@ var groupFaults = map[string]openstacktest.Fault{
 }
 
 func TestAMoveWaitsForTheSecurityGroup(t *testing.T) {
+	t.Parallel()
 	for name, fault := range groupFaults {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, in("east", "west"), func(w *world) {
@@ -57,6 +58,7 @@ func (w *world) hasServiceGroup(region, node string) bool {
 }
 
 func TestAnAddressIsPublishedOnlyOnceEveryMemberHasItsGroup(t *testing.T) {
+	t.Parallel()
 	for _, annotations := range [][]string{{"region=east"}, {"region=east", "member-regions=all"}, {"region=east,west", "member-regions=all"}} {
 		inWorld(t, in("east", "west"), func(w *world) {
 			w.configure(manageGroups)
@@ -76,6 +78,7 @@ func TestAnAddressIsPublishedOnlyOnceEveryMemberHasItsGroup(t *testing.T) {
 }
 
 func TestADeadRegionWithMembersDoesNotKeepABalancerFromServing(t *testing.T) {
+	t.Parallel()
 	inWorld(t, in("east", "west"), func(w *world) {
 		w.configure(manageGroups)
 		w.start()
@@ -89,6 +92,7 @@ func TestADeadRegionWithMembersDoesNotKeepABalancerFromServing(t *testing.T) {
 }
 
 func TestANodeHasTheGroupForAsLongAsItIsAMember(t *testing.T) {
+	t.Parallel()
 	onRig(t, in("east"), func(r *rig) {
 		r.reconfigure(manageGroups)
 		r.create(serviceWithPorts(2))
@@ -104,6 +108,7 @@ func TestANodeHasTheGroupForAsLongAsItIsAMember(t *testing.T) {
 }
 
 func TestTheGroupAdmitsNoMoreUntilThePublicAddressHasGone(t *testing.T) {
+	t.Parallel()
 	onOvn(t, "the release is refused", func(r *rig) {
 		r.create(service("web", rangesAnnotation+"=192.0.2.0/24"))
 		r.east.Fail(openstacktest.Fault{Method: http.MethodDelete, Path: "/floatingips", Status: http.StatusForbidden})
@@ -114,6 +119,7 @@ func TestTheGroupAdmitsNoMoreUntilThePublicAddressHasGone(t *testing.T) {
 }
 
 func TestARegionIsNotLeftOnOldEvidence(t *testing.T) {
+	t.Parallel()
 	onRigWithRun(t, in("east", "west"), func(r *rig) {
 		r.create(service("web", "region=east,west"))
 		end := r.outage("east")
@@ -127,6 +133,7 @@ func TestARegionIsNotLeftOnOldEvidence(t *testing.T) {
 }
 
 func TestARegionIsNotLeftOnOldEvidenceAfterALongWait(t *testing.T) {
+	t.Parallel()
 	inWorldWithRun(t, in("east", "west"), func(w *world) {
 		w.start()
 		w.create(service("web", "region=east,west"))
@@ -148,6 +155,7 @@ func TestARegionIsNotLeftOnOldEvidenceAfterALongWait(t *testing.T) {
 
 // The controller stops halfway through leaving east, and its successor cannot see that west serves.
 func TestARegionThatIsHalfLeftIsNotRebuilt(t *testing.T) {
+	t.Parallel()
 	onRig(t, in("east", "west"), func(r *rig) {
 		r.create(service("web", "region=east,west"))
 		r.east.DeleteFloatingIP(r.east.FloatingIPs()[0].ID)
@@ -161,6 +169,7 @@ func TestARegionThatIsHalfLeftIsNotRebuilt(t *testing.T) {
 }
 
 func TestARegionWithOnlyAGroupGetsBackIntoPlacedIn(t *testing.T) {
+	t.Parallel()
 	onRig(t, in("east", "west"), func(r *rig) {
 		r.configure(manageGroups)
 		r.boot()

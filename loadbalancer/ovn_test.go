@@ -25,6 +25,7 @@ func onOVN(t *testing.T, version string, test func(*world), config ...string) {
 }
 
 func TestWhatOVNLacksIsCaughtBeforeAnyRequest(t *testing.T) {
+	t.Parallel()
 	for annotation, want := range map[string]string{
 		"lb-method=ROUND_ROBIN":              "does not support lb-method ROUND_ROBIN: that takes Octavia with a provider such as amphora; instead, use SOURCE_IP_PORT",
 		"port-id=<port>":                     "port-id: that takes Octavia with a provider such as amphora; instead, choose the address with subnet-id",
@@ -47,6 +48,7 @@ func TestWhatOVNLacksIsCaughtBeforeAnyRequest(t *testing.T) {
 }
 
 func TestAServiceThatGainsWhatOVNLacksKeepsServing(t *testing.T) {
+	t.Parallel()
 	onOVN(t, "2.26", func(w *world) {
 		w.web()
 		w.cloud.ResetRequests()
@@ -57,6 +59,7 @@ func TestAServiceThatGainsWhatOVNLacksKeepsServing(t *testing.T) {
 }
 
 func TestDualStackOnOVN(t *testing.T) {
+	t.Parallel()
 	for version, addresses := range map[string]int{"2.26": 1, "2.27": 1, "2.28": 2} {
 		onOVN(t, version, func(w *world) {
 			w.withBothFamilies()
@@ -71,6 +74,7 @@ func TestDualStackOnOVN(t *testing.T) {
 }
 
 func TestAnAdditionalVIPWithoutAnAddressIsIgnored(t *testing.T) {
+	t.Parallel()
 	onOVN(t, "2.26", func(w *world) {
 		w.withBothFamilies()
 		subnets := w.east.Network("both").Subnets
@@ -90,6 +94,7 @@ func TestAnAdditionalVIPWithoutAnAddressIsIgnored(t *testing.T) {
 }
 
 func TestAPublicServiceThatPrefersIPv6GetsAFloatingIPOnOVN(t *testing.T) {
+	t.Parallel()
 	onOVN(t, "2.28", func(w *world) {
 		w.withBothFamilies()
 		svc := service("web")
@@ -108,6 +113,7 @@ func affinity(kind corev1.ServiceAffinity) func(*corev1.Service) {
 }
 
 func TestSessionAffinityOnOVN(t *testing.T) {
+	t.Parallel()
 	onOVN(t, "2.26", func(w *world) {
 		w.web()
 		w.edit("web", affinity(corev1.ServiceAffinityClientIP))
@@ -129,6 +135,7 @@ func TestSessionAffinityOnOVN(t *testing.T) {
 }
 
 func TestMonitorsWorkOnEveryOVN(t *testing.T) {
+	t.Parallel()
 	for _, version := range []string{"2.26", "2.27"} {
 		onOVN(t, version, func(w *world) {
 			w.web()
@@ -149,6 +156,7 @@ func TestMonitorsWorkOnEveryOVN(t *testing.T) {
 }
 
 func TestLocalTrafficGetsItsMonitorOnOVN(t *testing.T) {
+	t.Parallel()
 	onOVN(t, "2.26", func(w *world) {
 		svc := service("web")
 		svc.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal
@@ -158,6 +166,7 @@ func TestLocalTrafficGetsItsMonitorOnOVN(t *testing.T) {
 }
 
 func TestAMonitorThatOVNHasLeftPendingIsReplacedWithItsPool(t *testing.T) {
+	t.Parallel()
 	onOVN(t, "2.26", func(w *world) {
 		w.web()
 		w.east.UpdateLoadBalancer(w.eastBalancer().ID, func(b *openstacktest.LoadBalancer) { b.Listeners[0].Pool.Monitor.Status = "PENDING_CREATE" })
@@ -170,6 +179,7 @@ func TestAMonitorThatOVNHasLeftPendingIsReplacedWithItsPool(t *testing.T) {
 }
 
 func TestAMonitorThatCannotProbeIsReportedWithItsCause(t *testing.T) {
+	t.Parallel()
 	onOVN(t, "2.27", func(w *world) {
 		w.east.AddNetwork(openstacktest.Network{Name: "bare", NoMetadataPort: true})
 		w.join("east", "bare-1", func(s *openstacktest.Server) { s.Ports = []openstacktest.Port{{Network: "bare"}} })
@@ -186,6 +196,7 @@ func TestAMonitorThatCannotProbeIsReportedWithItsCause(t *testing.T) {
 }
 
 func TestOVNCannotProbeRemoteMembersOrSCTP(t *testing.T) {
+	t.Parallel()
 	opts := in("east", "west")
 	opts.Regions[0].OctaviaVersion = "2.28"
 	withNetworks(t, "remote members", opts, func(w *world) {
@@ -206,6 +217,7 @@ func TestOVNCannotProbeRemoteMembersOrSCTP(t *testing.T) {
 }
 
 func TestAnOVNBalancerInErrorHasNoFailover(t *testing.T) {
+	t.Parallel()
 	onOVN(t, "2.26", func(w *world) {
 		w.web()
 		w.east.UpdateLoadBalancer(w.eastBalancer().ID, func(b *openstacktest.LoadBalancer) { b.Status = "ERROR" })
@@ -215,6 +227,7 @@ func TestAnOVNBalancerInErrorHasNoFailover(t *testing.T) {
 }
 
 func TestAMembersSubnetHoldsItsAddressOnOVN(t *testing.T) {
+	t.Parallel()
 	onOVN(t, "2.26", func(w *world) {
 		w.web("member-subnet-id=<back4>")
 		assert.Equal(w.t, "nodes", w.memberSubnet())
@@ -223,6 +236,7 @@ func TestAMembersSubnetHoldsItsAddressOnOVN(t *testing.T) {
 }
 
 func TestNoPortIsAddedBesideAnotherServicesMonitorOnOldOVN(t *testing.T) {
+	t.Parallel()
 	for version, ports := range map[string]string{"2.26": "80:TCP/TCP/TCP", "2.27": "80:TCP/TCP/TCP 81:TCP/TCP/TCP"} {
 		onOVN(t, version, func(w *world) {
 			w.web()

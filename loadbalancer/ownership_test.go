@@ -30,6 +30,7 @@ func (r *rig) changeCluster() {
 }
 
 func TestAnotherClustersBalancerIsLeftAlone(t *testing.T) {
+	t.Parallel()
 	for _, version := range []string{"2.26", "2.4"} {
 		t.Run("Octavia "+version, func(t *testing.T) {
 			opts := in("east")
@@ -53,6 +54,7 @@ func TestAnotherClustersBalancerIsLeftAlone(t *testing.T) {
 }
 
 func TestACopiedManifestNeedsAdopt(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, in("east", "west"), func(r *rig) {
 		r.configure(func(c *config.LoadBalancer) { c.ManageSecurityGroups = true })
 		r.boot()
@@ -79,6 +81,7 @@ func TestACopiedManifestNeedsAdopt(t *testing.T) {
 }
 
 func TestACopyUnderAnotherNameTakesNothing(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, in("east", "west"), func(r *rig) {
 		r.create(service("web"))
 		want := r.picture("web")
@@ -96,6 +99,7 @@ func TestACopyUnderAnotherNameTakesNothing(t *testing.T) {
 }
 
 func TestAnUnmarkedBalancerNeedsProof(t *testing.T) {
+	t.Parallel()
 	type fixture struct {
 		*rig
 		svc *corev1.Service
@@ -144,6 +148,7 @@ func TestAnUnmarkedBalancerNeedsProof(t *testing.T) {
 }
 
 func TestABadIDCreatesNothingAndBlocksNoDeletion(t *testing.T) {
+	t.Parallel()
 	for _, id := range []string{"99999999-2222-3333-4444-555555555555", "junk", "../pools", "..", "a b?c"} {
 		onEachBackend(t, in("east"), func(r *rig) {
 			r.submit(service("web"))
@@ -159,6 +164,7 @@ func TestABadIDCreatesNothingAndBlocksNoDeletion(t *testing.T) {
 }
 
 func TestABalancerInError(t *testing.T) {
+	t.Parallel()
 	onRig(t, in("east"), func(r *rig) {
 		east := r.cloud.Region("east")
 		r.configure(func(c *config.LoadBalancer) { c.ManageSecurityGroups, c.CascadeDelete = true, new(false) })
@@ -177,6 +183,7 @@ func TestABalancerInError(t *testing.T) {
 }
 
 func TestAVanishedBalancerLeavesItsAddress(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, in("east"), func(r *rig) {
 		r.configure(func(c *config.LoadBalancer) { c.ManageSecurityGroups = true })
 		r.boot()
@@ -195,6 +202,7 @@ func TestAVanishedBalancerLeavesItsAddress(t *testing.T) {
 }
 
 func TestAnAddressOutlivesAFailedReplacement(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, in("east"), func(r *rig) {
 		r.create(service("web"))
 		address := r.Addresses("web")
@@ -207,6 +215,7 @@ func TestAnAddressOutlivesAFailedReplacement(t *testing.T) {
 }
 
 func TestAProxysNotFoundIsNotAVanishedBalancer(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, in("east"), func(r *rig) {
 		r.create(service("web"))
 		r.cloud.Region("east").Fail(openstacktest.Fault{Path: "/lbaas", Method: http.MethodGet, ProxyNotFound: true})
@@ -218,6 +227,7 @@ func TestAProxysNotFoundIsNotAVanishedBalancer(t *testing.T) {
 }
 
 func TestTypeChangesAndBack(t *testing.T) {
+	t.Parallel()
 	inWorld(t, in("east", "west"), func(w *world) {
 		w.start()
 		w.create(service("web", "region=east,west"))
@@ -231,6 +241,7 @@ func TestTypeChangesAndBack(t *testing.T) {
 }
 
 func TestStaleCopiesOfAService(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, in("east", "west"), func(r *rig) {
 		r.submit(service("web", "region=east,west"))
 		first := r.Service("web")
@@ -264,6 +275,7 @@ func TestStaleCopiesOfAService(t *testing.T) {
 }
 
 func TestAnUpdateOverlapsAnEnsure(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, in("east"), func(r *rig) {
 		r.create(service("web"))
 		old := r.Service("web")
@@ -288,6 +300,7 @@ func TestAnUpdateOverlapsAnEnsure(t *testing.T) {
 }
 
 func TestSharersLeaveAtOnce(t *testing.T) {
+	t.Parallel()
 	onRig(t, in("east"), func(r *rig) {
 		r.create(service("web"))
 		guest := service("guest", "load-balancer-id="+r.note("load-balancer-id"))
@@ -304,6 +317,7 @@ func TestSharersLeaveAtOnce(t *testing.T) {
 }
 
 func TestAStrangerThatGetsOurAddressStaysAStranger(t *testing.T) {
+	t.Parallel()
 	const name = "kube_service_kubernetes_default_web"
 	t.Run("the floating IP is moved to it", func(t *testing.T) {
 		onRig(t, in("east"), func(r *rig) {
@@ -334,6 +348,7 @@ func TestAStrangerThatGetsOurAddressStaysAStranger(t *testing.T) {
 }
 
 func TestASuccessorDoesNotWaitForADeadRegion(t *testing.T) {
+	t.Parallel()
 	inWorld(t, in("east", "west"), func(w *world) {
 		w.start()
 		w.create(service("web", "region=east,west"))

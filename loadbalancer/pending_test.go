@@ -32,6 +32,7 @@ func (w *world) stuckServices() map[string]float64 {
 }
 
 func TestAStuckBalancerIsReportedOnce(t *testing.T) {
+	t.Parallel()
 	for name, work := range map[string]func(*world){
 		"a new Node": func(w *world) { w.join("west", "west-3") },
 		"an edit":    func(w *world) { w.EditService("web", annotated("connection-limit=5")) },
@@ -63,6 +64,7 @@ func TestAStuckBalancerIsReportedOnce(t *testing.T) {
 }
 
 func TestABalancerIsNotStuckWhileItTakesChangeAfterChange(t *testing.T) {
+	t.Parallel()
 	opts := in("east")
 	opts.ChangeTime = 4 * time.Minute
 	inWorldWithRun(t, opts, func(w *world) {
@@ -98,6 +100,7 @@ func (w *world) assertEveryPoolHasMembers(count int) {
 }
 
 func TestPendingBalancersArePolledTogether(t *testing.T) {
+	t.Parallel()
 	for _, count := range []int{1, 3, 30} {
 		withStuckBalancers(t, count, func(w *world) {
 			assert.Equal(w.t, map[string]float64{"east": float64(count)}, w.stuckServices())
@@ -112,6 +115,7 @@ func TestPendingBalancersArePolledTogether(t *testing.T) {
 }
 
 func TestBalancersArePolledSinglyIfTheListFails(t *testing.T) {
+	t.Parallel()
 	withStuckBalancers(t, 5, func(w *world) {
 		w.east.Fail(openstacktest.Fault{Service: openstacktest.LoadBalancing, Method: http.MethodGet, Status: http.StatusBadRequest, Times: 1})
 		w.setStatus("east", "ACTIVE")
@@ -121,6 +125,7 @@ func TestBalancersArePolledSinglyIfTheListFails(t *testing.T) {
 }
 
 func TestAnOutageDoesNotRestartTheTimeOfAStuckBalancer(t *testing.T) {
+	t.Parallel()
 	withStuckBalancers(t, 1, func(w *world) {
 		undo := w.east.Fail(openstacktest.Fault{Down: true})
 		pass(10 * time.Minute)
@@ -133,6 +138,7 @@ func TestAnOutageDoesNotRestartTheTimeOfAStuckBalancer(t *testing.T) {
 }
 
 func TestAStuckBalancerDoesNotBlockANewServiceOfTheSameName(t *testing.T) {
+	t.Parallel()
 	inWorld(t, in("east"), func(w *world) {
 		w.start()
 		w.create(service("web"))

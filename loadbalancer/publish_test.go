@@ -20,6 +20,7 @@ import (
 )
 
 func TestADeadSiteLeavesTheStatusAndComesBack(t *testing.T) {
+	t.Parallel()
 	for mode, want := range map[string]struct{ healthy, outage, state string }{
 		"all":      {"east west", "east west", "failing"},
 		"healthy":  {"east west", "west", "withdrawn"},
@@ -62,6 +63,7 @@ func TestADeadSiteLeavesTheStatusAndComesBack(t *testing.T) {
 }
 
 func TestASiteThatDiesWhileNoControllerRuns(t *testing.T) {
+	t.Parallel()
 	inTwoSites(t, "publish=healthy", func(w *world) {
 		w.stop()
 		w.killSite("west")
@@ -71,6 +73,7 @@ func TestASiteThatDiesWhileNoControllerRuns(t *testing.T) {
 }
 
 func TestAnOutageOfTheAPIsIsNoEvidence(t *testing.T) {
+	t.Parallel()
 	inTwoSites(t, "publish=healthy enable-health-monitor=true", func(w *world) {
 		w.cloud.Region("west").Fail(openstacktest.Fault{Frozen: true})
 		w.join("west", "west-3")
@@ -83,6 +86,7 @@ func TestAnOutageOfTheAPIsIsNoEvidence(t *testing.T) {
 }
 
 func TestANodeThatCouldNotBecomeAMemberIsNoEvidence(t *testing.T) {
+	t.Parallel()
 	inTwoSites(t, "publish=healthy", func(w *world) {
 		w.killSite("west")
 		w.join("west", "west-3")
@@ -95,6 +99,7 @@ func TestANodeThatCouldNotBecomeAMemberIsNoEvidence(t *testing.T) {
 }
 
 func TestNodesThatAreExcludedOrDeleted(t *testing.T) {
+	t.Parallel()
 	for mode, want := range map[string]string{"all": "east west", "healthy": "east"} {
 		inTwoSites(t, "publish="+mode, func(w *world) {
 			w.dropNode("west-1")
@@ -111,6 +116,7 @@ func TestNodesThatAreExcludedOrDeleted(t *testing.T) {
 }
 
 func TestMembersInOtherRegionsKeepARegionPublished(t *testing.T) {
+	t.Parallel()
 	inTwoSites(t, "publish=healthy member-regions=all", func(w *world) {
 		w.setSiteReady("west", corev1.ConditionFalse)
 		w.settle()
@@ -119,6 +125,7 @@ func TestMembersInOtherRegionsKeepARegionPublished(t *testing.T) {
 }
 
 func TestLocalTrafficFollowsTheEndpoints(t *testing.T) {
+	t.Parallel()
 	inTwoSites(t, "publish=healthy", func(w *world) {
 		assert.False(t, slices.ContainsFunc(w.Client.Actions(), func(a clienttesting.Action) bool { return a.Matches("list", "endpointslices") }))
 		w.SetEndpoints("web", "east-1", "west-2")
@@ -139,6 +146,7 @@ func TestLocalTrafficFollowsTheEndpoints(t *testing.T) {
 }
 
 func TestWithoutThePermissionForEndpointSlices(t *testing.T) {
+	t.Parallel()
 	inWorldWithRun(t, in("east", "west"), func(w *world) {
 		var isGranted atomic.Bool
 		w.Client.PrependReactor("list", "endpointslices", func(action clienttesting.Action) (bool, runtime.Object, error) {
@@ -162,6 +170,7 @@ func TestWithoutThePermissionForEndpointSlices(t *testing.T) {
 }
 
 func TestMonitorsAreEvidence(t *testing.T) {
+	t.Parallel()
 	inTwoSites(t, "publish=healthy enable-health-monitor=true", func(w *world) {
 		setDown := func(count int) {
 			w.cloud.Region("west").UpdateLoadBalancer(w.balancer("west").ID, func(b *openstacktest.LoadBalancer) {
@@ -197,6 +206,7 @@ func TestMonitorsAreEvidence(t *testing.T) {
 }
 
 func TestAFlappingSiteChangesTheStatusOnce(t *testing.T) {
+	t.Parallel()
 	inTwoSites(t, "publish=healthy", func(w *world) {
 		w.Client.ClearActions()
 		for range 15 {
@@ -211,6 +221,7 @@ func TestAFlappingSiteChangesTheStatusOnce(t *testing.T) {
 }
 
 func TestTheStatusIsNeverEmptied(t *testing.T) {
+	t.Parallel()
 	inTwoSites(t, "publish=healthy", func(w *world) {
 		w.killSite("east")
 		pass(atOnce)
@@ -235,6 +246,7 @@ func TestTheStatusIsNeverEmptied(t *testing.T) {
 }
 
 func TestDrainChangesOnlyTheStatus(t *testing.T) {
+	t.Parallel()
 	inWorld(t, in("east", "west"), func(w *world) {
 		w.start()
 		w.web("region=east,west")
@@ -257,6 +269,7 @@ func TestDrainChangesOnlyTheStatus(t *testing.T) {
 }
 
 func TestMalformedValuesLeaveTheStatusAsItIs(t *testing.T) {
+	t.Parallel()
 	for _, bad := range []string{"publish=Healthy", "drain.west=yes", "drain.wets=true"} {
 		inTwoSites(t, "publish=healthy drain.west=true", func(w *world) {
 			w.annotate("drain.west", bad)
@@ -270,6 +283,7 @@ func TestMalformedValuesLeaveTheStatusAsItIs(t *testing.T) {
 }
 
 func TestAKeyThatResemblesANewOneChangesNothing(t *testing.T) {
+	t.Parallel()
 	inTwoSites(t, "publish=healthy drained=true", func(w *world) {
 		assert.Contains(t, w.events("web"), "did you mean "+prefix+"drain")
 		w.killSite("west")
@@ -279,6 +293,7 @@ func TestAKeyThatResemblesANewOneChangesNothing(t *testing.T) {
 }
 
 func TestAnEmptyPoolIsNotPublishedBesideAGoodOne(t *testing.T) {
+	t.Parallel()
 	inWorld(t, in("east", "west"), func(w *world) {
 		w.dropNode("west-1")
 		w.dropNode("west-2")
@@ -299,6 +314,7 @@ func TestAnEmptyPoolIsNotPublishedBesideAGoodOne(t *testing.T) {
 }
 
 func TestADeadHomeThatIsOmittedLeavesTheStatus(t *testing.T) {
+	t.Parallel()
 	inWorld(t, in("east", "west"), func(w *world) {
 		w.start()
 		w.web("region=east,west", "subnet-id="+w.east.Network("private").Subnets[0].ID, "subnet-id.west=")
@@ -320,6 +336,7 @@ func TestADeadHomeThatIsOmittedLeavesTheStatus(t *testing.T) {
 }
 
 func TestARegionIsNotLeftForOneThatCannotServe(t *testing.T) {
+	t.Parallel()
 	inTwoSites(t, "publish=healthy", func(w *world) {
 		w.setSiteReady("west", corev1.ConditionFalse)
 		w.annotate("region=west")
@@ -335,6 +352,7 @@ func TestARegionIsNotLeftForOneThatCannotServe(t *testing.T) {
 }
 
 func TestARegionIsNotLeftWhileItsAddressCannotBeWithdrawn(t *testing.T) {
+	t.Parallel()
 	inTwoSites(t, "", func(w *world) {
 		var isRefused atomic.Bool
 		isRefused.Store(true)
@@ -351,6 +369,7 @@ func TestARegionIsNotLeftWhileItsAddressCannotBeWithdrawn(t *testing.T) {
 }
 
 func TestAStatusThatSomeoneOverwritesIsRepaired(t *testing.T) {
+	t.Parallel()
 	inTwoSites(t, "publish=healthy", func(w *world) {
 		stale := w.Service("web").Status
 		w.killSite("west")
@@ -363,6 +382,7 @@ func TestAStatusThatSomeoneOverwritesIsRepaired(t *testing.T) {
 }
 
 func TestWithoutRunHealthIsNotFollowedInSilence(t *testing.T) {
+	t.Parallel()
 	runWorld(t, in("east", "west"), false, func(w *world) {
 		w.start()
 		w.web("region=east,west", "publish=healthy", "drain-nodes=true")
@@ -372,6 +392,7 @@ func TestWithoutRunHealthIsNotFollowedInSilence(t *testing.T) {
 }
 
 func TestAFrozenRegionWithServicesDoesNotStayReachable(t *testing.T) {
+	t.Parallel()
 	inTwoSites(t, "", func(w *world) {
 		reachable := func() float64 { return w.gauge("regionstack_service_reachable", "west", "load-balancer") }
 		require.Equal(t, 1.0, reachable())
@@ -385,6 +406,7 @@ func TestAFrozenRegionWithServicesDoesNotStayReachable(t *testing.T) {
 }
 
 func TestARestartWithdrawsNoRegionWhoseNodesMustBeLookedUp(t *testing.T) {
+	t.Parallel()
 	inTwoSites(t, "publish=healthy", func(w *world) {
 		for _, name := range []string{"west-1", "west-2"} {
 			w.EditNode(name, func(n *corev1.Node) {
@@ -401,6 +423,7 @@ func TestARestartWithdrawsNoRegionWhoseNodesMustBeLookedUp(t *testing.T) {
 }
 
 func TestARestartPublishesNoRegionBeforeItsEndpointsAreKnown(t *testing.T) {
+	t.Parallel()
 	inTwoSites(t, "publish=failover", func(w *world) {
 		w.SetEndpoints("web", "west-1")
 		w.edit("web", func(svc *corev1.Service) { svc.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal })
@@ -415,6 +438,7 @@ func TestARestartPublishesNoRegionBeforeItsEndpointsAreKnown(t *testing.T) {
 }
 
 func TestAShortOutageDoesNotEndTheWaitOfARegionThatIsLeft(t *testing.T) {
+	t.Parallel()
 	inTwoSites(t, "", func(w *world) {
 		w.SetEndpoints("web", "east-1")
 		w.edit("web", withLocalTraffic)
@@ -433,6 +457,7 @@ func TestAShortOutageDoesNotEndTheWaitOfARegionThatIsLeft(t *testing.T) {
 }
 
 func TestADrainedRegionIsNotLeftForOneThatCannotServe(t *testing.T) {
+	t.Parallel()
 	inTwoSites(t, "drain.east=true", func(w *world) {
 		w.setSiteReady("west", corev1.ConditionFalse)
 		pass(atOnce)
@@ -446,6 +471,7 @@ func TestADrainedRegionIsNotLeftForOneThatCannotServe(t *testing.T) {
 }
 
 func TestARefusedPortDoesNotHideNewMembers(t *testing.T) {
+	t.Parallel()
 	inTwoSites(t, "publish=healthy", func(w *world) {
 		w.cloud.Region("west").SetQuota(openstacktest.Quota{Listeners: 1})
 		w.edit("web", func(svc *corev1.Service) { svc.Spec.Ports = append(svc.Spec.Ports, corev1.ServicePort{Port: 81}) })
@@ -459,6 +485,7 @@ func TestARefusedPortDoesNotHideNewMembers(t *testing.T) {
 }
 
 func TestAnAddressThatHasGoneIsWithdrawn(t *testing.T) {
+	t.Parallel()
 	for name, lose := range map[string]func(*world, *openstacktest.Region){
 		"the floating IP": func(_ *world, west *openstacktest.Region) {
 			west.DeleteFloatingIP(west.FloatingIPs()[0].ID)
@@ -481,6 +508,7 @@ func TestAnAddressThatHasGoneIsWithdrawn(t *testing.T) {
 }
 
 func TestANodeThatJoinedDuringAnOutageIsNoEvidenceAfterARestart(t *testing.T) {
+	t.Parallel()
 	inTwoSites(t, "publish=healthy", func(w *world) {
 		w.killSite("west")
 		pass(time.Minute)

@@ -27,6 +27,7 @@ func (w *world) balancerRequests(region string) []openstacktest.Request {
 }
 
 func TestACallDoesNotWaitForANewBalancerAndIsWokenOnce(t *testing.T) {
+	t.Parallel()
 	opts := in("east")
 	opts.CreateTime = 10 * time.Minute
 	onRigWithRun(t, opts, func(r *rig) {
@@ -51,6 +52,7 @@ func TestACallDoesNotWaitForANewBalancerAndIsWokenOnce(t *testing.T) {
 }
 
 func TestNilMeansThatTheWorkIsDoneInASlowRegion(t *testing.T) {
+	t.Parallel()
 	onRigWithRun(t, in("east"), func(r *rig) {
 		r.create(service("web"))
 		defer r.east.Fail(slowAnswers)()
@@ -70,6 +72,7 @@ func TestNilMeansThatTheWorkIsDoneInASlowRegion(t *testing.T) {
 }
 
 func TestCallsStopWaitingForASlowRegionAndStartAgain(t *testing.T) {
+	t.Parallel()
 	onRigWithRun(t, in("east", "west"), func(r *rig) {
 		undo := r.cloud.Region("west").Fail(slowAnswers)
 		start := time.Now()
@@ -88,6 +91,7 @@ func TestCallsStopWaitingForASlowRegionAndStartAgain(t *testing.T) {
 }
 
 func TestAnUpdateEndsWithItsLastWrite(t *testing.T) {
+	t.Parallel()
 	onRigWithRun(t, in("east"), func(r *rig) {
 		r.create(serviceWithPorts(3))
 		r.join("east", "east-3")
@@ -103,6 +107,7 @@ func TestAnUpdateEndsWithItsLastWrite(t *testing.T) {
 }
 
 func TestAChangeThatBreaksTheBalancerAfterTheCallIsReported(t *testing.T) {
+	t.Parallel()
 	opts := in("east")
 	opts.ChangeTime = 20 * time.Second
 	inWorldWithRun(t, opts, func(w *world) {
@@ -117,6 +122,7 @@ func TestAChangeThatBreaksTheBalancerAfterTheCallIsReported(t *testing.T) {
 }
 
 func TestAChangeOfNodesCostsNoRequestWhereItHasNoEffect(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		annotations []string
 		change      func(*world)
@@ -145,6 +151,7 @@ func TestAChangeOfNodesCostsNoRequestWhereItHasNoEffect(t *testing.T) {
 }
 
 func TestANodeThatIsInitialisedJoinsInOnePass(t *testing.T) {
+	t.Parallel()
 	inWorldWithRun(t, in("east"), func(w *world) {
 		w.start()
 		w.create(service("web"))
@@ -158,6 +165,7 @@ func TestANodeThatIsInitialisedJoinsInOnePass(t *testing.T) {
 }
 
 func TestAFailingRegionBacksOffBesideOneThatWaits(t *testing.T) {
+	t.Parallel()
 	inWorldWithRun(t, in("east", "west"), func(w *world) {
 		w.start()
 		w.create(service("web"))
@@ -175,6 +183,7 @@ func TestAFailingRegionBacksOffBesideOneThatWaits(t *testing.T) {
 }
 
 func TestARegionIsRetriedWithoutTheFramework(t *testing.T) {
+	t.Parallel()
 	onRigWithRun(t, in("east"), func(r *rig) {
 		undo := r.east.Fail(openstacktest.Fault{Service: openstacktest.LoadBalancing, Method: http.MethodPost, Status: http.StatusInternalServerError})
 		r.submit(service("web"))
@@ -188,6 +197,7 @@ func TestARegionIsRetriedWithoutTheFramework(t *testing.T) {
 }
 
 func TestDriftIsRepairedBesideAStuckRegion(t *testing.T) {
+	t.Parallel()
 	inWorldWithRun(t, in("east", "west"), func(w *world) {
 		w.cfg.ResyncPeriod = new(5 * time.Minute)
 		w.start()
@@ -201,6 +211,7 @@ func TestDriftIsRepairedBesideAStuckRegion(t *testing.T) {
 }
 
 func TestAServiceThatIsDeletedDuringASlowPassLeavesNothing(t *testing.T) {
+	t.Parallel()
 	// The deletion comes at each point of the first passes: before the placement is stored, during the create, and after it.
 	for delay := time.Second; delay < 150*time.Second; delay += 9 * time.Second {
 		inWorldWithRun(t, in("east", "west"), func(w *world) {
@@ -217,6 +228,7 @@ func TestAServiceThatIsDeletedDuringASlowPassLeavesNothing(t *testing.T) {
 }
 
 func TestAPlanIsNotFollowedOnceAnotherServiceHasJoined(t *testing.T) {
+	t.Parallel()
 	opts := in("east")
 	opts.ChangeTime = 20 * time.Second
 	inWorldWithRun(t, opts, func(w *world) {
@@ -234,6 +246,7 @@ func TestAPlanIsNotFollowedOnceAnotherServiceHasJoined(t *testing.T) {
 }
 
 func TestTheMostOutdatedPoolGoesFirst(t *testing.T) {
+	t.Parallel()
 	onRig(t, in("east"), func(r *rig) {
 		r.create(serviceWithPorts(3))
 		b := r.east.UpdateLoadBalancer(r.balancer("east").ID, func(b *openstacktest.LoadBalancer) {
@@ -249,6 +262,7 @@ func TestTheMostOutdatedPoolGoesFirst(t *testing.T) {
 }
 
 func TestCallsDoTheirOwnWorkAgainOnceRunHasEnded(t *testing.T) {
+	t.Parallel()
 	onRigWithoutRun(t, in("east"), func(r *rig) {
 		ctx, cancel := context.WithTimeout(r.t.Context(), 5*time.Second)
 		defer cancel()
@@ -264,6 +278,7 @@ func TestCallsDoTheirOwnWorkAgainOnceRunHasEnded(t *testing.T) {
 }
 
 func TestASecondRunWakesAServiceWithUnfinishedWork(t *testing.T) {
+	t.Parallel()
 	opts := in("east")
 	opts.CreateTime = time.Minute
 	onRigWithRun(t, opts, func(r *rig) {
@@ -279,6 +294,7 @@ func TestASecondRunWakesAServiceWithUnfinishedWork(t *testing.T) {
 }
 
 func TestGetDoesNotWaitForASlowRegionBeforeADeletion(t *testing.T) {
+	t.Parallel()
 	onRigWithRun(t, in("east"), func(r *rig) {
 		r.create(service("web"))
 		r.DeleteService("web")

@@ -54,6 +54,7 @@ func (r *rig) refuse(edit func(*corev1.Service), message string) {
 }
 
 func TestNothingIsCreatedBeforeThePlacementIsStored(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, in("east", "west"), func(r *rig) {
 		r.kube.PrependReactor("patch", "*", func(clienttesting.Action) (bool, runtime.Object, error) { return true, nil, errTripped })
 		r.submit(service("web", "region=east,west"))
@@ -63,6 +64,7 @@ func TestNothingIsCreatedBeforeThePlacementIsStored(t *testing.T) {
 }
 
 func TestOnlyTheServicesRegionsAreAsked(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, in("east", "west", "north"), func(r *rig) {
 		r.create(service("web", "region=west"))
 		r.edit("web", annotated("region"))
@@ -73,6 +75,7 @@ func TestOnlyTheServicesRegionsAreAsked(t *testing.T) {
 }
 
 func TestAServiceWithoutPlacementIsSoughtEverywhere(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, in("east", "west"), func(r *rig) {
 		r.create(service("web", "region=west"))
 		r.EditService("web", func(svc *corev1.Service) { svc.Status.Conditions = nil })
@@ -87,6 +90,7 @@ func TestAServiceWithoutPlacementIsSoughtEverywhere(t *testing.T) {
 }
 
 func TestMovingTakesTwoEdits(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, in("east", "west"), func(r *rig) {
 		r.create(service("web"))
 		r.refuse(annotated("region=west"), `to "east,west", point clients at the new address, then set it to "west"`)
@@ -112,6 +116,7 @@ func TestMovingTakesTwoEdits(t *testing.T) {
 }
 
 func TestARegionIsLeftOnlyOnceAnotherServes(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, in("east", "west"), func(r *rig) {
 		r.create(service("web", "region=east,west"))
 		end := r.outage("west")
@@ -123,6 +128,7 @@ func TestARegionIsLeftOnlyOnceAnotherServes(t *testing.T) {
 }
 
 func TestAServiceThatNeverCameUpMovesInOneEdit(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, in("east", "west"), func(r *rig) {
 		r.submit(service("web"))
 		require.Error(r.t, r.sync("web"))
@@ -133,6 +139,7 @@ func TestAServiceThatNeverCameUpMovesInOneEdit(t *testing.T) {
 }
 
 func TestRegionBoundValuesHoldAtHome(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, in("east", "west"), func(r *rig) {
 		west := r.cloud.Region("west").AddFloatingIP(openstacktest.FloatingIP{}).Address.String()
 		east := r.cloud.Region("east").AddFloatingIP(openstacktest.FloatingIP{}).Address.String()
@@ -157,6 +164,7 @@ func TestRegionBoundValuesHoldAtHome(t *testing.T) {
 }
 
 func TestStatusOnPartialSuccess(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, in("east", "west", "north"), func(r *rig) {
 		end := r.outage("west")
 		r.submit(service("web", "region=west,north,east"))
@@ -177,6 +185,7 @@ func TestStatusOnPartialSuccess(t *testing.T) {
 }
 
 func TestARegionIsDroppedWhileItIsDown(t *testing.T) {
+	t.Parallel()
 	for dead, alive := range map[string]string{"east": "west", "west": "east"} {
 		for _, returns := range []bool{true, false} {
 			onRig(t, in("east", "west"), func(r *rig) {
@@ -205,6 +214,7 @@ func TestARegionIsDroppedWhileItIsDown(t *testing.T) {
 }
 
 func TestDeletionWaitsForADeadRegionUntilItIsGivenUp(t *testing.T) {
+	t.Parallel()
 	for name, lose := range map[string]func(*rig){
 		"unreachable":    func(r *rig) { r.outage("west") },
 		"not configured": func(r *rig) { r.cfg.Regions = r.cfg.Regions[:1] },
@@ -225,6 +235,7 @@ func TestDeletionWaitsForADeadRegionUntilItIsGivenUp(t *testing.T) {
 }
 
 func TestTheOnlyRegionIsGivenUp(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, in("east", "west"), func(r *rig) {
 		r.create(service("web"))
 		r.outage("east")
@@ -237,6 +248,7 @@ func TestTheOnlyRegionIsGivenUp(t *testing.T) {
 }
 
 func TestANamelessRegionGainsAName(t *testing.T) {
+	t.Parallel()
 	onRig(t, in("east", "west"), func(r *rig) {
 		for _, n := range r.nodes() {
 			r.dropNode(n.Name)
@@ -262,6 +274,7 @@ func TestANamelessRegionGainsAName(t *testing.T) {
 }
 
 func TestMembersFollowTheirRegions(t *testing.T) {
+	t.Parallel()
 	onRig(t, in("east", "west"), func(r *rig) {
 		members := func() []string { return memberNames(r.balancer("east").Listeners[0]) }
 		r.configure(func(c *config.LoadBalancer) { c.ManageSecurityGroups = true })
@@ -301,6 +314,7 @@ func TestMembersFollowTheirRegions(t *testing.T) {
 }
 
 func TestNodesOfNoKnownRegion(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, in("east", "west"), func(r *rig) {
 		members := func() []string { return memberNames(r.balancer("east").Listeners[0]) }
 		// Only Nova knows where these are.
@@ -333,6 +347,7 @@ func TestNodesOfNoKnownRegion(t *testing.T) {
 }
 
 func TestOneEditCostsNoAddressEvenWithoutABalancer(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, in("east", "west"), func(r *rig) {
 		r.create(service("web"))
 		address := r.Addresses("web")
@@ -344,6 +359,7 @@ func TestOneEditCostsNoAddressEvenWithoutABalancer(t *testing.T) {
 }
 
 func TestAFrozenRegionHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, in("east", "west"), func(r *rig) {
 		r.create(service("web", "region=east,west"))
 		defer r.cloud.Region("east").Fail(openstacktest.Fault{Frozen: true})()
@@ -360,6 +376,7 @@ func TestAFrozenRegionHoldsUpNoOther(t *testing.T) {
 }
 
 func TestAnOutageMeetsAStatusThatLagsBehind(t *testing.T) {
+	t.Parallel()
 	for _, down := range []string{"east", "west"} {
 		onEachBackend(t, in("east", "west"), func(r *rig) {
 			r.create(service("web", "region=east,west"))
@@ -375,6 +392,7 @@ func TestAnOutageMeetsAStatusThatLagsBehind(t *testing.T) {
 }
 
 func TestAnOutageMeetsACopyFromBeforeTheStatus(t *testing.T) {
+	t.Parallel()
 	onRig(t, in("east", "west"), func(r *rig) {
 		r.create(service("web", "region=east,west"))
 		addresses, lagging := r.Addresses("web"), r.Service("web")

@@ -31,6 +31,7 @@ func (w *world) replace(annotations ...string) {
 }
 
 func TestAReplaceThatDropsARegionCleansItUp(t *testing.T) {
+	t.Parallel()
 	for name, conditions := range map[string]bool{"with conditions": true, "from a release without them": false} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, in("east", "west"), func(w *world) {
@@ -53,6 +54,7 @@ func TestAReplaceThatDropsARegionCleansItUp(t *testing.T) {
 }
 
 func TestAReplaceDoesNotForgetACleanUpThatWaits(t *testing.T) {
+	t.Parallel()
 	for name, fault := range map[string]openstacktest.Fault{
 		"a balancer that has served": {},
 		"one that never has":         {Service: openstacktest.Networking, Method: http.MethodPost, Path: "/floatingips", Status: http.StatusConflict},
@@ -79,6 +81,7 @@ func TestAReplaceDoesNotForgetACleanUpThatWaits(t *testing.T) {
 }
 
 func TestAReplaceDuringAnOutageKeepsTheAddressAndTheHome(t *testing.T) {
+	t.Parallel()
 	opts := in("east", "west")
 	opts.Regions[1].NeutronLBaaS = true
 	inWorld(t, opts, func(w *world) {
@@ -101,6 +104,7 @@ func TestAReplaceDuringAnOutageKeepsTheAddressAndTheHome(t *testing.T) {
 }
 
 func TestAReplaceDoesNotForgetAGroupInAnotherRegion(t *testing.T) {
+	t.Parallel()
 	inWorld(t, in("east", "west"), func(w *world) {
 		w.configure(manageGroups)
 		w.start()
@@ -112,6 +116,7 @@ func TestAReplaceDoesNotForgetAGroupInAnotherRegion(t *testing.T) {
 }
 
 func TestAWipedServiceIsDeletedWhileRegionsAreStillSearched(t *testing.T) {
+	t.Parallel()
 	inWorld(t, in("east", "west", "edge"), func(w *world) {
 		w.start()
 		w.web("region=east")

@@ -141,6 +141,7 @@ func (c settingCase) give(s *world, place string, on bool) []string {
 }
 
 func TestEachSettingHasItsEffect(t *testing.T) {
+	t.Parallel()
 	for _, c := range settingCases() {
 		require.NotEqual(t, c.unset, c.set, "the case of %s must show what the setting changes", c.key)
 		placing := strings.Contains(c.key, "region")
@@ -353,6 +354,7 @@ func (s *world) share(name string, port int32, annotations ...string) {
 }
 
 func TestEachOtherSettingHasItsEffect(t *testing.T) {
+	t.Parallel()
 	for name, story := range settingStories() {
 		opts := in("east")
 		if strings.HasSuffix(name, " publish") || strings.HasSuffix(name, " drain") {
@@ -381,6 +383,7 @@ func documentedAnnotations(t *testing.T) []string {
 }
 
 func TestEachDocumentedSettingHasACase(t *testing.T) {
+	t.Parallel()
 	var tested, documented []string
 	for name := range settingStories() {
 		tested = append(tested, name)

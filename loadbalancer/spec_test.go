@@ -57,6 +57,7 @@ func withFamilies(policy corev1.IPFamilyPolicy, families ...corev1.IPFamily) fun
 }
 
 func TestPortsOnEachBackend(t *testing.T) {
+	t.Parallel()
 	type edits = []func(*corev1.Service)
 	udp, sctp, monitored := withPort(80, corev1.ProtocolUDP), withPort(90, corev1.ProtocolSCTP), annotated("enable-health-monitor=true")
 	dual := func(policy corev1.IPFamilyPolicy) edits { return edits{withFamilies(policy, "IPv4", "IPv6")} }
@@ -114,6 +115,7 @@ func TestPortsOnEachBackend(t *testing.T) {
 }
 
 func TestPrecedenceOfNetworks(t *testing.T) {
+	t.Parallel()
 	const class, outer = `[LoadBalancerClass "c"] `, "floating-network-id=<outer> "
 	for _, c := range []struct{ name, conf, annotations, want string }{
 		{"class over config", "subnet-id=<front4> " + class + "subnet-id=<back4>", "class=c", "back4 front4 public"},
@@ -145,6 +147,7 @@ func TestPrecedenceOfNetworks(t *testing.T) {
 }
 
 func TestNamesAndTags(t *testing.T) {
+	t.Parallel()
 	const description = "Kubernetes external service default/web from cluster kubernetes"
 	opts := in("east")
 	opts.PageSize = 2
@@ -194,6 +197,7 @@ func TestNamesAndTags(t *testing.T) {
 }
 
 func TestLocalTraffic(t *testing.T) {
+	t.Parallel()
 	for _, serial := range []string{"false", "true"} {
 		withNetworks(t, "no probe ever takes a member down, serial "+serial, in("east"), func(s *world) {
 			s.run("create-monitor=true", "provider-requires-serial-api-calls="+serial)
@@ -225,6 +229,7 @@ func TestLocalTraffic(t *testing.T) {
 }
 
 func TestSpecFields(t *testing.T) {
+	t.Parallel()
 	withNetworks(t, "affinity", in("east"), func(s *world) {
 		s.run()
 		s.webWith(func(svc *corev1.Service) { svc.Spec.SessionAffinity = "ClientIP" })
@@ -284,6 +289,7 @@ func TestSpecFields(t *testing.T) {
 }
 
 func TestAddressFamilies(t *testing.T) {
+	t.Parallel()
 	for _, families := range [][]corev1.IPFamily{{"IPv6"}, {"IPv4", "IPv6"}, {"IPv6", "IPv4"}} {
 		opts := in("east")
 		opts.Regions[0].OctaviaVersion = "2.27"
@@ -313,6 +319,7 @@ func TestAddressFamilies(t *testing.T) {
 }
 
 func TestManagedSecurityGroups(t *testing.T) {
+	t.Parallel()
 	groupsOf := func(s *world, node string) []string {
 		for _, p := range s.east.Ports() {
 			if p.ID == s.servers[node].Ports[0].ID {

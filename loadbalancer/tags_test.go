@@ -20,6 +20,7 @@ func userTags(tags []string) string {
 }
 
 func TestOnlyTagsThatWeAddedAreRemoved(t *testing.T) {
+	t.Parallel()
 	withNetworks(t, "tags", in("east"), func(w *world) {
 		all := func() []string {
 			return []string{userTags(w.eastBalancer().Tags), userTags(w.port(80).Tags), userTags(w.port(80).Pool.Tags)}
@@ -55,6 +56,7 @@ func TestOnlyTagsThatWeAddedAreRemoved(t *testing.T) {
 }
 
 func TestATagStaysWhileAnyServiceOfTheBalancerWantsIt(t *testing.T) {
+	t.Parallel()
 	withNetworks(t, "shared", in("east"), func(w *world) {
 		w.run()
 		w.web("load-balancer-tags=both,web")
@@ -72,6 +74,7 @@ func TestATagStaysWhileAnyServiceOfTheBalancerWantsIt(t *testing.T) {
 }
 
 func TestABackendWithoutTagsStillServes(t *testing.T) {
+	t.Parallel()
 	inWorld(t, inLBaaS("east"), func(w *world) {
 		w.configure(useLBaaS)
 		w.start()
@@ -82,6 +85,7 @@ func TestABackendWithoutTagsStillServes(t *testing.T) {
 }
 
 func TestAHeaderThatSomeoneElseAddedStays(t *testing.T) {
+	t.Parallel()
 	withNetworks(t, "header", in("east"), func(w *world) {
 		w.run()
 		w.web("x-forwarded-for=true")
@@ -99,6 +103,7 @@ func TestAHeaderThatSomeoneElseAddedStays(t *testing.T) {
 }
 
 func TestOVNServesWithoutTheHeadersThatItLacks(t *testing.T) {
+	t.Parallel()
 	withNetworks(t, "ovn", in("east"), func(w *world) {
 		w.run("lb-provider=ovn")
 		w.web("x-forwarded-proto=true")

@@ -38,6 +38,7 @@ type recording struct {
 
 // TestTakeoverCases also runs the folders under $REGIONSTACK_TAKEOVER_CASES.
 func TestTakeoverCases(t *testing.T) {
+	t.Parallel()
 	for _, root := range []string{filepath.Join("testdata", "takeover"), os.Getenv("REGIONSTACK_TAKEOVER_CASES")} {
 		if root == "" {
 			continue

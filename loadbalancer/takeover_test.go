@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -81,6 +80,7 @@ func (r *rig) assertOnlyUsersAddressLeft(g generation, address string) {
 }
 
 func TestEveryGenerationIsTakenOver(t *testing.T) {
+	t.Parallel()
 	for name, groups := range map[string]bool{"plain": false, "groups": true} {
 		t.Run(name, func(t *testing.T) {
 			inEachGeneration(t, func(r *rig, g generation) {
@@ -118,6 +118,7 @@ func TestEveryGenerationIsTakenOver(t *testing.T) {
 }
 
 func TestAnInheritedServiceIsDeletedFirstThing(t *testing.T) {
+	t.Parallel()
 	inEachGeneration(t, func(r *rig, g generation) {
 		r.configure(manageGroups)
 		r.inherit(g, "web")
@@ -128,6 +129,7 @@ func TestAnInheritedServiceIsDeletedFirstThing(t *testing.T) {
 }
 
 func TestAnInheritedServiceTurnsInternal(t *testing.T) {
+	t.Parallel()
 	inEachGeneration(t, func(r *rig, g generation) {
 		b := r.inherit(g, "web")
 		address := r.Addresses("web")[0]
@@ -140,6 +142,7 @@ func TestAnInheritedServiceTurnsInternal(t *testing.T) {
 }
 
 func TestARenamedClusterKeepsItsBalancers(t *testing.T) {
+	t.Parallel()
 	inEachGeneration(t, func(r *rig, g generation) {
 		r.inherit(g, "web")
 		address := r.Addresses("web")[0]
@@ -158,6 +161,7 @@ func TestARenamedClusterKeepsItsBalancers(t *testing.T) {
 }
 
 func TestAnInheritedSharedBalancer(t *testing.T) {
+	t.Parallel()
 	for _, order := range [][]string{{"web", "guest"}, {"guest", "web"}} {
 		for _, cluster := range []string{"kubernetes", "renamed"} {
 			t.Run(order[0]+" first/"+cluster, func(t *testing.T) {
@@ -188,6 +192,7 @@ func TestAnInheritedSharedBalancer(t *testing.T) {
 }
 
 func TestADoubtfulTakeoverChangesNothing(t *testing.T) {
+	t.Parallel()
 	const nowhere = "00000000-0000-4000-8000-000000000000"
 	for name, c := range map[string]struct {
 		spoil func(*rig, openstacktest.LoadBalancer)
@@ -236,14 +241,13 @@ func TestADoubtfulTakeoverChangesNothing(t *testing.T) {
 			assert.Empty(r.t, slices.DeleteFunc(r.writes(), func(w string) bool { return strings.HasPrefix(w, "PUT /lbaas/") }))
 			assert.Equal(r.t, addresses, r.Addresses("web"))
 		}
-		opts := in("east")
-		opts.Latency = time.Millisecond // Two events of one instant would have one name.
-		t.Run(name, func(t *testing.T) { onEachBackend(t, opts, test) })
+		t.Run(name, func(t *testing.T) { onEachBackend(t, in("east"), test) })
 	}
 }
 
 // TestOCCMWouldFindAllThatWeMake looks each thing up by the keys that OCCM uses.
 func TestOCCMWouldFindAllThatWeMake(t *testing.T) {
+	t.Parallel()
 	test := func(r *rig) {
 		r.reconfigure(manageGroups)
 		r.create(service("web", "enable-health-monitor=true"))

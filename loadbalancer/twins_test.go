@@ -21,6 +21,7 @@ func (w *world) addTwin(of openstacktest.LoadBalancer) openstacktest.LoadBalance
 }
 
 func TestATwinThatHasNeverServedIsDeleted(t *testing.T) {
+	t.Parallel()
 	for name, edit := range map[string]func(*corev1.Service){"placed": annotated(), "wiped": wiped} {
 		t.Run(name, func(t *testing.T) {
 			onEachBackend(t, in("east"), func(r *rig) {
@@ -41,6 +42,7 @@ func TestATwinThatHasNeverServedIsDeleted(t *testing.T) {
 }
 
 func TestOfTwoNewTwinsTheOlderStays(t *testing.T) {
+	t.Parallel()
 	inWorld(t, in("east"), func(w *world) {
 		svc := w.AddService(service("web"))
 		older := w.addTwin(openstacktest.LoadBalancer{Name: webName, Tags: []string{webName, webMark(string(svc.UID))}})
@@ -53,6 +55,7 @@ func TestOfTwoNewTwinsTheOlderStays(t *testing.T) {
 }
 
 func TestATwinThatMayHaveClientsGoesOnlyWithTheService(t *testing.T) {
+	t.Parallel()
 	onRig(t, in("east"), func(r *rig) {
 		r.create(service("web"))
 		twin := r.addTwin(r.eastBalancer())
@@ -66,6 +69,7 @@ func TestATwinThatMayHaveClientsGoesOnlyWithTheService(t *testing.T) {
 }
 
 func TestATwinThatIsStillBeingBuiltHoldsNothingUp(t *testing.T) {
+	t.Parallel()
 	inWorldWithRun(t, in("east"), func(w *world) {
 		w.start()
 		w.web()

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -19,11 +18,11 @@ const (
 	rangesAnnotation   = "service.beta.kubernetes.io/load-balancer-source-ranges"
 )
 
-// withNetworks is inWorld, as a subtest, for a region east that has a choice of networks, and certificates.
+// withNetworks is inWorld, as a parallel subtest, for a region east that has a choice of networks, and certificates.
 func withNetworks(t *testing.T, name string, opts openstacktest.Options, test func(*world)) {
 	t.Helper()
-	opts.Latency = time.Millisecond // Events are named by their time, so two at one instant would be one.
 	t.Run(name, func(t *testing.T) {
+		t.Parallel()
 		inWorld(t, opts, func(w *world) {
 			east := w.east
 			w.ids = map[string]string{"secret": east.AddSecret(), "container": east.AddContainer()}

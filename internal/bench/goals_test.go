@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"runtime/debug"
 	"strings"
 	"testing"
 	"time"
@@ -27,6 +28,10 @@ func row(work, goal string, measured any) {
 }
 
 func TestMain(m *testing.M) {
+	flag.Parse()
+	if !*full { // Only the full run measures CPU time, so the other can save some on collecting garbage.
+		debug.SetGCPercent(400)
+	}
 	code := m.Run()
 	if testing.Verbose() {
 		fmt.Print("\n| Work | Goal | Measured |\n| --- | --- | --- |\n", table.String())
