@@ -24,14 +24,18 @@ var currentNames = func() map[string]string {
 	return names
 }()
 
-// preferCurrent looks a key up under its current name and its older one. The older one counts
-// only if the current one is empty, wherever the two are written.
+// preferCurrent looks a key up under its current name and its older one. The older one counts only if
+// the current one is empty. An empty one that overrides the older one's place clears it, as it would its own name.
 func (l *loader) preferCurrent(name string, lookUp func(name string) setting) setting {
-	older, ok := olderNames[name]
+	olderName, ok := olderNames[name]
 	if !ok {
 		return lookUp(name)
 	}
-	return l.prefer(lookUp(name), lookUp(older))
+	current, older := lookUp(name), lookUp(olderName)
+	if current.node != nil && current.empty() && current.rank > older.rank {
+		return current
+	}
+	return l.prefer(current, older)
 }
 
 // prefer chooses between two keys that mean the same, and warns if they disagree.

@@ -73,11 +73,24 @@ func TestAnOlderNameLosesWhereverItIs(t *testing.T) {
 	check(cfg, "clouds.a.cloud: is ignored, since clouds.a.profile")
 }
 
+func TestAnEmptyKeyClearsTheOlderNameThatItOverrides(t *testing.T) {
+	cfg := parse(t, entry+"      tenant_id: stale\n      domain_id: d\n"+
+		"    regions: [east, {name: west, values: {auth: {project_id: '', project_name: shop}}}]")
+	assert.Equal(t, []string{"stale", ""}, []string{cfg.Regions[0].Auth.ProjectID, cfg.Regions[1].Auth.ProjectID})
+
+	dir := t.TempDir()
+	write(t, dir, "secure.yaml", "clouds: {a: {auth: {token: null}}}")
+	cfg, err := config.Load(write(t, dir, "clouds.yaml", entry+"      auth_token: stale\n"), quiet)
+	require.NoError(t, err)
+	assert.Empty(t, cfg.Regions[0].Auth.Token)
+}
+
 func TestEndpointTypeWinsAsInOtherClients(t *testing.T) {
 	cfg := parse(t, entry+"    endpoint_type: internalURL\n    interface: public")
 	assert.Equal(t, config.InterfaceInternal, cfg.Regions[0].Interface)
 	assertLines(t, []string{"interface: is ignored, since clouds.a.endpoint_type"}, cfg.Warnings)
 	assert.Empty(t, parse(t, entry+"    endpoint_type: internalURL\n    interface: internal").Warnings)
+	assert.Equal(t, config.InterfaceAdmin, parse(t, entry+"    endpoint_type: admin\n    interface: [ignored]").Regions[0].Interface)
 }
 
 func TestAProjectNameWithoutADomainTakesTheUsers(t *testing.T) {

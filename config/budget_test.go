@@ -75,7 +75,14 @@ func TestLoadingIsCheapOrRefused(t *testing.T) {
 		"prefixes":         func(n int) string { return one + "[Networking]\naddress-sort-order = " + times("x,", n) },
 		"search order":     func(n int) string { return conf + "[Metadata]\nsearch-order = " + times("x,", n) },
 		"a pattern":        func(n int) string { return one + "[LoadBalancer]\nfloating-subnet = \"~(?i)" + times(`\\PL`, n) + "\"" },
-		"repetitions":      func(n int) string { return one + "[LoadBalancer]\nfloating-subnet = ~" + times("a{1000}", n) },
+		"shared patterns": func(n int) string {
+			return conf + "[LoadBalancer]\nfloating-subnet = \"~(?i)" + times(`\\PL`, n) + "\""
+		},
+		"shared faults": func(n int) string { return conf + "[LoadBalancer]\nfloating-subnet = ~(" + times("a", n) },
+		"wide ranges": func(n int) string {
+			return one + "[LoadBalancer]\nfloating-subnet = ~(?i)[" + times("B-\U0001e900", n) + "]"
+		},
+		"repetitions": func(n int) string { return one + "[LoadBalancer]\nfloating-subnet = ~" + times("a{1000}", n) },
 
 		"YAML comments":    func(n int) string { return entry + times("#\n\n", n) },
 		"YAML documents":   func(n int) string { return entry + times("---\n", n) },
@@ -114,12 +121,20 @@ func TestALargeRealConfigLoads(t *testing.T) {
 	installation := "[Global \"site%d\"]\n" + login + "region = RegionOne\nca-file = /etc/config/ca.pem\n" +
 		"[LoadBalancer \"site%[1]d\"]\nsubnet-id = s\nfloating-network-id = f\n[LoadBalancerClass \"c0@site%[1]d\"]\nsubnet-id = s\n"
 	shared := "[LoadBalancer]\ncreate-monitor = true\npublish = healthy\nmanage-security-groups = true\n" +
-		repeat(10, "[LoadBalancerClass \"c%d\"]\nfloating-subnet-tags = a\n")
+		repeat(10, "[LoadBalancerClass \"c%d\"]\nfloating-subnet = ~(?i)^public-[a-z]+-floating-%[1]d$\n")
 	require.NoError(t, parseCheaply(t, "cloud.conf", repeat(256, installation)+shared, quiet))
 
 	cloud := "  c%d:\n    auth:\n      auth_url: https://k.example\n      user_id: u\n      password: p\n    region_name: r\n"
 	opts := config.Options{Clouds: strings.Fields(repeat(256, "c%d "))}
 	require.NoError(t, parseCheaply(t, "clouds.yaml", "clouds:\n"+repeat(1000, cloud), opts))
+}
+
+// Such ranges cost time and little memory, so TestLoadingIsCheapOrRefused would not notice them.
+func TestManyWideRangesAreRefused(t *testing.T) {
+	for _, wide := range []string{"B-\U0001e900", `B-\\x{1e900}`} {
+		_, err := config.Parse([]byte(one+"[LoadBalancer]\nfloating-subnet = \"~(?i)["+strings.Repeat(wide, 30)+"]\""), quiet)
+		assert.ErrorContains(t, err, tooMany)
+	}
 }
 
 func TestALargeCAIsReadOnceForAllRegions(t *testing.T) {
@@ -142,7 +157,7 @@ func TestLimits(t *testing.T) {
 	parse(t, entry+"x: "+nested(31))
 	for name, c := range map[string][2]string{
 		"size":           {entry + strings.Repeat("#", 1<<20), "larger than 1 MiB"},
-		"depth 33":       {entry + "x: " + nested(32), "deeper than 32"},
+		"depth 33":       {entry + "x: " + nested(32), "clouds.yaml:7: the file is nested deeper than 32"},
 		"depth 9,000":    {entry + "x: " + nested(9_000), "deeper than 32"},
 		"wide then deep": {entry + "x: {" + strings.Repeat("abcdefghi,", 20_000) + "z: " + nested(32) + "}", "deeper than 32"},
 		"brackets":       {entry + "x: " + nested(500_000), "clouds.yaml: there are " + tooMany},
@@ -150,7 +165,7 @@ func TestLimits(t *testing.T) {
 		"cycle":          {entry + "x: &x {<<: *x}", "deeper than 32"},
 		"aliases":        {bomb("[]", "[%[2]s]"), "expands through aliases"},
 		"merges":         {bomb("{k: v}", "{<<: [%[2]s]}"), "expands through aliases"},
-		"long text":      {entry + "x: &x " + strings.Repeat("a", 600_000) + "\ny: *x", "expands through aliases"},
+		"long text":      {entry + "x: &x " + strings.Repeat("a", 600_000) + "\ny: *x", "clouds.yaml:8: the file expands through aliases"},
 	} {
 		assert.ErrorContains(t, parseCheaply(t, name, c[0], quiet), c[1], name)
 	}

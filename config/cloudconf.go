@@ -46,7 +46,7 @@ func (l *loader) readFile(statements []statement) *file {
 	for i, s := range statements {
 		sec, _ := known.section(s.section)
 		k, isKnown := sec.key(strings.ReplaceAll(s.key, "_", "-"))
-		if !l.spend(textWork(s.section) + textWork(s.label) + valueWork(k, s)) {
+		if !l.spend(textWork(s.section) + textWork(s.label) + valueWork(k, s) + regexpWork(k, s)) {
 			f.shapeless = true
 			break
 		}
@@ -69,10 +69,13 @@ func (l *loader) readFile(statements []statement) *file {
 		case f.opts.KeepExtraKeys:
 			f.keepExtra(s, known)
 		}
-		if k.is(secret) {
+		switch {
+		case k.is(secret):
 			secretBefore = &statements[i]
-		} else if isKnown || s.header {
+		case isKnown || s.header:
 			secretBefore = nil
+		case s.key == "" && secretBefore == nil: // The line cannot be read, so it may hold a secret.
+			secretBefore = &statement{place: place{key: "the line before"}}
 		}
 	}
 	return f

@@ -125,6 +125,16 @@ func isSecretKey(name string) bool {
 // of its own. Those under auth start with "auth.", so that layers merge key by key.
 type layer map[string]setting
 
+// rank orders the places that the settings of an entry come from. A higher one overrides a lower one.
+type rank int
+
+const (
+	rankProfile rank = iota
+	rankClouds
+	rankSecure
+	rankRegion
+)
+
 func (weaker layer) under(stronger layer) layer {
 	out := layer{}
 	maps.Copy(out, weaker)
@@ -133,17 +143,17 @@ func (weaker layer) under(stronger layer) layer {
 }
 
 // flatten returns the settings of an entry, and warns about those that it does not know.
-func (l *loader) flatten(entry setting) layer {
+func (l *loader) flatten(entry setting, from rank) layer {
 	out := layer{}
 	var auth setting
 	l.eachKey(l.fields(entry), false, func(name string, s setting) {
 		if name == "auth" {
 			auth = s
 		} else {
-			out[name] = s
+			out[name] = s.ranked(from)
 		}
 	})
-	l.eachKey(l.fields(auth), true, func(name string, s setting) { out["auth."+name] = s })
+	l.eachKey(l.fields(auth), true, func(name string, s setting) { out["auth."+name] = s.ranked(from) })
 	return out
 }
 

@@ -136,7 +136,7 @@ func (c *clouds) entry(name string) *entry {
 }
 
 func (c *clouds) merge(name string) *entry {
-	own := c.flatten(c.plain[name]).under(c.flatten(c.secure[name]))
+	own := c.flatten(c.plain[name], rankClouds).under(c.flatten(c.secure[name], rankSecure))
 	e := &entry{loader: c.loader, at: cmp.Or(c.plain[name].place, c.secure[name].place), name: name, settings: own}
 	e.listed = e.listRegions(own)
 	profile := c.preferCurrent("profile", func(key string) setting { return own[key] })
@@ -149,7 +149,7 @@ func (c *clouds) merge(name string) *entry {
 			c.warnings.add(profile.place, nil, "is not in a clouds-public.yaml, and is ignored; "+
 				"no profile is built in or fetched, so copy its settings here")
 		}
-		inherited := c.flatten(public)
+		inherited := c.flatten(public, rankProfile)
 		e.settings = inherited.under(own)
 		if len(e.listed) == 0 {
 			e.listed = e.listRegions(inherited)
@@ -178,7 +178,7 @@ func (l *loader) listRegions(settings layer) (listed []listedRegion) {
 		if l.text(name) == "" {
 			l.faults.add(item.place, nil, "has no name; add name, with the region in Keystone's catalog")
 		}
-		listed = append(listed, listedRegion{l.text(name), item.place, l.flatten(values)})
+		listed = append(listed, listedRegion{l.text(name), item.place, l.flatten(values, rankRegion)})
 	}
 	if len(listed) > 0 {
 		return listed

@@ -109,9 +109,12 @@ func (v *view) region() Region {
 // endpointType lets the older name win, since openstacksdk and gophercloud both do.
 func (v *view) endpointType() setting {
 	older, current := v.find("endpoint_type"), v.find("interface")
-	a, _ := endpointType.parse(v.text(older))
-	b, _ := endpointType.parse(v.text(current))
-	if a == b { // As publicURL and public are.
+	if older.node == nil || current.node == nil {
+		return v.prefer(older, current)
+	}
+	a, _ := endpointType.parse(older.node.Value)
+	b, _ := endpointType.parse(current.node.Value)
+	if a != "" && a == b { // As publicURL and public are.
 		return older
 	}
 	return v.prefer(older, current)

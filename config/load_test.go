@@ -270,3 +270,9 @@ func TestLoadNamesTheFile(t *testing.T) {
 	_, err = config.Load(path, quiet)
 	require.ErrorContains(t, err, path+":6: ")
 }
+
+func TestTheLineAfterAnUnreadableOneIsNotShown(t *testing.T) {
+	_, err := config.Parse([]byte(one+"password\u00a0= a\n"+hush), quiet)
+	require.ErrorContains(t, err, "if it is part of the line before")
+	assert.NotContains(t, err.Error(), hush)
+}

@@ -34,17 +34,19 @@ func (c *Config) faults() findings {
 		fs.add(place{section: secGlobal}, nil, "there is no region; give one, with auth-url and a login")
 		return fs
 	}
+	cluster := checker{faults: &fs, regexpFaults: map[string]error{}}
 	if c.UnregisteredGrace != nil {
-		notNegative(checker{&fs, nil, secInstances, ""}, "unregistered-grace", *c.UnregisteredGrace)
+		notNegative(cluster.in(secInstances, ""), "unregistered-grace", *c.UnregisteredGrace)
 	}
 	if c.ResyncPeriod != nil {
-		notNegative(checker{&fs, nil, secLoadBalancer, ""}, "resync-period", *c.ResyncPeriod)
+		notNegative(cluster.in(secLoadBalancer, ""), "resync-period", *c.ResyncPeriod)
 	}
 	several := len(c.Regions) > 1
 	taken := map[string]bool{}
 	for i := range c.Regions {
 		r := &c.Regions[i]
-		global := checker{&fs, r, secGlobal, ""}
+		global := cluster.in(secGlobal, "")
+		global.region = r
 		global.name(r, several, taken[r.Name()])
 		taken[r.Name()] = true
 		global.auth(r.Auth)
@@ -71,6 +73,8 @@ type checker struct {
 	faults         *findings
 	region         *Region
 	section, label string
+	// regexpFaults has the result for each expression that was parsed. Regions often share one, and it can be slow to parse.
+	regexpFaults map[string]error
 }
 
 func (c checker) in(section, label string) checker {
@@ -269,11 +273,23 @@ func (c checker) loadBalancer(lb LoadBalancer) {
 }
 
 func (c checker) networks(n Networks) {
-	if expr, ok := strings.CutPrefix(strings.TrimPrefix(n.FloatingSubnet, "!"), "~"); ok {
-		if _, err := regexpsyntax.Parse(expr, regexpsyntax.Perl); err != nil {
-			c.fail("floating-subnet", `%v; correct it, or drop the "~" to match a glob`, err)
-		}
+	expr, isRegexp := subnetRegexp(n.FloatingSubnet)
+	if !isRegexp {
+		return
 	}
+	err, parsed := c.regexpFaults[expr]
+	if !parsed {
+		_, err = regexpsyntax.Parse(expr, regexpsyntax.Perl)
+		c.regexpFaults[expr] = err
+	}
+	if err != nil {
+		c.fail("floating-subnet", `%v; correct it, or drop the "~" to match a glob`, err)
+	}
+}
+
+// subnetRegexp returns the regular expression in a value of floating-subnet, unless that is a glob.
+func subnetRegexp(value string) (expr string, ok bool) {
+	return strings.CutPrefix(strings.TrimPrefix(value, "!"), "~")
 }
 
 func notNegative[T int | time.Duration](c checker, key string, value T) {

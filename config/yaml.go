@@ -22,6 +22,12 @@ type setting struct {
 	node   *yaml.Node
 	// commented says that a comment follows the value.
 	commented bool
+	rank      rank
+}
+
+func (s setting) ranked(r rank) setting {
+	s.rank = r
+	return s
 }
 
 func (s setting) null() bool {

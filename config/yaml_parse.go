@@ -40,8 +40,8 @@ func (l *loader) readYAML(name string, data []byte) (setting, bool) {
 		return fail(documents[1].Line, `a second document starts here; remove the "---", and put all entries under one clouds key`)
 	}
 	if len(documents) == 1 {
-		if fault := measure(documents[0], 0, new(maxFileSize)); fault != "" {
-			return fail(0, fault)
+		if line, fault := measure(documents[0], 0, new(maxFileSize)); fault != "" {
+			return fail(line, fault)
 		}
 		root.node = documents[0]
 	}
@@ -79,25 +79,26 @@ func (l *loader) firstBadLine(data []byte, fault error) int {
 	})
 }
 
-// measure says which limit n breaks, if any, once its aliases are expanded. It
+// measure says which limit n breaks, if any, once its aliases are expanded, and on which line. It
 // builds nothing, and a cycle counts as too deep.
-func measure(n *yaml.Node, depth int, bytesLeft *int) (fault string) {
+func measure(n *yaml.Node, depth int, bytesLeft *int) (line int, fault string) {
 	if n.Kind == yaml.AliasNode {
-		n = n.Alias
+		_, fault = measure(n.Alias, depth, bytesLeft)
+		return n.Line, fault
 	}
 	*bytesLeft -= max(len(n.Value), 1)
 	if *bytesLeft < 0 {
-		return "the file expands through aliases to more than 1 MiB; use fewer of them"
+		return n.Line, "the file expands through aliases to more than 1 MiB; use fewer of them"
 	}
 	if n.Kind != yaml.ScalarNode && depth >= maxDepth {
-		return "the file is nested deeper than 32 levels; check that it is the right one"
+		return n.Line, "the file is nested deeper than 32 levels; check that it is the right one"
 	}
 	for _, child := range n.Content {
-		if fault = measure(child, depth+1, bytesLeft); fault != "" {
+		if line, fault = measure(child, depth+1, bytesLeft); fault != "" {
 			break
 		}
 	}
-	return fault
+	return line, fault
 }
 
 var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)

@@ -75,3 +75,15 @@ func TestChangesOfRegions(t *testing.T) {
 	westOn := render(t, values, "cloudConfig: {loadBalancer: {enabled: false}, regions: {west: {loadBalancer: {enabled: true}}}}")
 	assert.True(t, assertRollsOnlyForARestart(t, "the first load balancers", allOff, westOn))
 }
+
+func TestARegionThatACloudsYAMLNames(t *testing.T) {
+	daemonSet := func(change string) string {
+		out, err := template(t, image+"cloudConfig: {global: {cloud: old}}", "cloudConfig: {"+change+"}")
+		require.NoError(t, err)
+		return split(t, out)["DaemonSet openstack-cloud-controller-manager"]
+	}
+	before := daemonSet("")
+	assert.NotEqual(t, before, daemonSet("regions: {east: {instances: {zone-prefix: e-}}}"))
+	assert.Equal(t, before, daemonSet("regions: {east: {loadBalancer: {drain: true}}}"))
+	assert.Equal(t, before, daemonSet("global: {cloud: rotated}"), "a restart would not notice a login to another project")
+}

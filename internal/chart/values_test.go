@@ -65,7 +65,7 @@ func TestEveryValueOfOCCMsChartHasItsEffect(t *testing.T) {
 	pod := r.daemonSet.Spec.Template
 	assert.Equal(t, map[string]string{"app": "occm", "component": "controllermanager", "release": "ccm", "team": "b"}, pod.Labels)
 	assert.Subset(t, pod.Labels, decode[corev1.Service](t, r.manifests["Service occm"]).Spec.Selector)
-	assert.Equal(t, "a", pod.Annotations["example.com/pod"])
+	assert.Subset(t, pod.Annotations, map[string]string{"example.com/pod": "a", "example.com/all": "c"})
 	assert.Equal(t, decode[corev1.PodSpec](t, read(t, "testdata/occm-pod.yaml")), pod.Spec)
 
 	assert.Equal(t, &config.Config{
@@ -136,6 +136,26 @@ func TestNoProbeGoesToAPortThatWasMoved(t *testing.T) {
 	assert.Equal(t, []*corev1.Probe{nil, nil, nil}, []*corev1.Probe{c.StartupProbe, c.LivenessProbe, c.ReadinessProbe})
 }
 
+func TestOnThePodNetworkTheKubeletReachesTheProbes(t *testing.T) {
+	r := render(t, login+"hostNetwork: false")
+	assert.False(t, r.daemonSet.Spec.Template.Spec.HostNetwork)
+	assert.Contains(t, r.container().Args, "--bind-address=0.0.0.0")
+	assert.Empty(t, r.container().LivenessProbe.HTTPGet.Host)
+
+	assert.Zero(t, render(t, login+"hostNetwork: false\nserviceMonitor: {enabled: true}").container().Ports[0].HostPort)
+	assert.True(t, render(t, login+"hostNetwork: null").daemonSet.Spec.Template.Spec.HostNetwork)
+}
+
+func TestNullUnsetsAKey(t *testing.T) {
+	r := render(t, login+"  loadBalancer: {drain: true, publish: healthy}", "cloudConfig: {loadBalancer: {drain: null, publish: null, lb-provider: null}}")
+	assert.Zero(t, r.config.Regions[0].LoadBalancer)
+}
+
+func TestContentsMayStartWithAByteOrderMark(t *testing.T) {
+	r := render(t, contents(t, "\ufeff[Global]\r\nauth-url = https://k.example\r\nregion = east\r\ntoken = t\r\n"))
+	assert.Equal(t, "east", r.config.Regions[0].Name())
+}
+
 func TestValuesThatCannotWorkAreNamed(t *testing.T) {
 	const hush = "zq7hush"
 	const conf = "[Global]\nauth-url = https://k.example\nregion = east\ntoken = " + hush + "\n"
@@ -164,6 +184,12 @@ func TestValuesThatCannotWorkAreNamed(t *testing.T) {
 		{contents(t, "clouds: {}"), "cloudConfigContents has no [Global]"},
 		{contents(t, conf+"[Global \"west\"]\nauth-url = u\ntoken = ; none"), `cloudConfigContents: [Global "west"] has no login`},
 		{contents(t, conf+"[LoadBalancer \"west\"]"), `cloudConfigContents has a section for the region "west"`},
+		{login + "  loadBalancer: {node-selector: [a=b, c=d]}", "cloudConfig.loadBalancer.node-selector cannot be a list"},
+		{login + "  loadBalancer: {internal-lb: []}", "cloudConfig.loadBalancer.internal-lb cannot be a list"},
+		{login + "  loadBalancer: {monitor-delay: 60}", "cloudConfig.loadBalancer.monitor-delay has no unit; write it as in 60s"},
+		{west(westLogin) + "\n  loadBalancerClasses: {office@est: {subnet-id: s}}", `cloudConfig.loadBalancerClasses has the class "office@est"`},
+		{login + "securityContext: {privileged: true}", "securityContext.privileged contradicts"},
+		{login + "extraVolumeMounts: [{name: flexvolume-dir, mountPath: /f}]", `extraVolumeMounts has "flexvolume-dir"`},
 		{login + "controllerExtraArgs: --v=4", "controllerExtraArgs is no list"},
 
 		// The schema finds these.
@@ -186,6 +212,6 @@ func TestTheGuidesValuesRender(t *testing.T) {
 	samples := regexp.MustCompile("(?ms)^```yaml\n(# values.yaml.*?)^```$").FindAllStringSubmatch(read(t, "../../docs/install.md"), -1)
 	require.NotEmpty(t, samples)
 	for _, sample := range samples {
-		assert.Empty(t, render(t, image, sample[1]).config.Warnings)
+		assert.Empty(t, render(t, sample[1]).config.Warnings)
 	}
 }

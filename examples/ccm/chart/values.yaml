@@ -15,7 +15,8 @@ cluster:
 # The config comes from exactly one of three sources: cloudConfig, cloudConfigContents, or a Secret of your own.
 #
 # Source 1. Each entry is a section of cloud.conf, and holds the keys of docs/config.md.
-# A list repeats its key. Put passwords, names and IDs in quotes, or YAML may read them as numbers.
+# Only "regions" and the keys that name networks take a list. A key that is null is left out.
+# Put passwords, names and IDs in quotes, or YAML may read them as numbers.
 cloudConfig:
   global: {} # The login of the default region.
   networking: {}
@@ -65,7 +66,8 @@ resources: {}
 livenessProbe: {}
 readinessProbe: {}
 
-# The controller starts before the cluster's DNS can, so it uses the Node's.
+# The controller initialises Nodes, so it starts before the pod network and the cluster's DNS can. It uses the Node's.
+hostNetwork: true
 dnsPolicy: Default
 hostAliases: []
 priorityClassName: system-node-critical

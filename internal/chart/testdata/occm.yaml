@@ -39,6 +39,7 @@ extraInitContainers: [{name: wait, image: registry.example/wait}]
 resources: {limits: {memory: 100Mi}}
 livenessProbe: {tcpSocket: {port: 10258}}
 readinessProbe: {}
+hostNetwork: true
 dnsPolicy: ClusterFirstWithHostNet
 hostAliases: [{ip: 192.0.2.1, hostnames: [keystone.example]}]
 nodeSelector: {node-role.kubernetes.io/control-plane: "true"}

@@ -8,6 +8,8 @@
   {{- fail "image.tag is missing; give the tag under which you have pushed the image" }}
 {{- end }}
 
+{{- include "regionstack.checkPod" .Values }}
+
 {{- $sources := list }}
 {{- if .Values.cloudConfig | default dict | values | compact }}
   {{- $sources = append $sources "cloudConfig" }}
@@ -26,6 +28,26 @@
   {{- fail (printf "%s each say where the config comes from; keep only one" (join " and " $sources)) }}
 {{- else if hasPrefix "cloudConfig" (first $sources) }}
   {{- include "regionstack.checkRegions" . }}
+{{- end }}
+{{- end }}
+
+{{/* Takes the values. These two come from values of OCCM's chart that meet our defaults. */}}
+{{- define "regionstack.checkPod" -}}
+{{- $security := .securityContext | default dict }}
+{{- if and $security.privileged (hasKey $security "allowPrivilegeEscalation") (not $security.allowPrivilegeEscalation) }}
+  {{- fail "securityContext.privileged contradicts allowPrivilegeEscalation: false; remove it, since the controller needs no privileges" }}
+{{- end }}
+{{- $volumes := list }}
+{{- if .secret.enabled }}
+  {{- $volumes = list "cloud-config-volume" }}
+{{- end }}
+{{- range .extraVolumes }}
+  {{- $volumes = append $volumes .name }}
+{{- end }}
+{{- range .extraVolumeMounts }}
+  {{- if not (has .name $volumes) }}
+    {{- fail (printf "extraVolumeMounts has %q, which extraVolumes lacks; add the volume, or set extraVolumeMounts without it" .name) }}
+  {{- end }}
 {{- end }}
 {{- end }}
 
@@ -75,6 +97,11 @@
   {{- $isOverride := and .label (has .name (list "instances" "networking" "loadbalancer" "route" "metadata")) }}
   {{- if and $isOverride $namesAreKnown (not (has .label $names)) }}
     {{- fail (printf "cloudConfigContents has a section for the region %q, which has no login; add [Global %[1]q], or list it in regions" .label) }}
+  {{- end }}
+  {{- $isClassOfARegion := and $several (eq .name "loadbalancerclass") (contains "@" .label) }}
+  {{- if and $isClassOfARegion $namesAreKnown (not (has (splitList "@" .label | last) $names)) }}
+    {{- $value := $isText | ternary "cloudConfigContents" "cloudConfig.loadBalancerClasses" }}
+    {{- fail (printf "%s has the class %q, but no region has the name after its @; use one of %s" $value .label (join ", " $names)) }}
   {{- end }}
   {{- if and $several (eq .name "route") (get .keys "router-id") }}
     {{- $value := $isText | ternary "cloudConfigContents: [Route] router-id" "cloudConfig.route.router-id" }}

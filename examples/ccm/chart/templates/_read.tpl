@@ -9,7 +9,7 @@ Names and keys are in lower case. Escapes stay as they are, since no check depen
 {{- $sections := list }}
 {{- $byHeader := dict }}
 {{- $keys := dict }}
-{{- range $line := splitList "\n" (include "regionstack.cloudConf" .) }}
+{{- range $line := splitList "\n" (include "regionstack.cloudConf" . | trimPrefix "\ufeff") }}
   {{- $line = trim $line }}
   {{- $word := regexFind `[A-Za-z][\w-]*` $line | lower }}
   {{- if hasPrefix "[" $line }}

@@ -31,26 +31,36 @@
 {{- end }}
 {{- end }}
 
-{{/* The lines of one section. A list repeats its key, an empty list empties it, and null is an empty value. */}}
+{{/* The lines of one section. A list repeats its key, and an empty list empties it. A key that is null is left out. */}}
 {{- define "regionstack.keys" -}}
 {{- range $key, $value := .keys }}
-  {{- $items := kindIs "slice" $value | ternary $value (list $value) }}
-  {{- range $item := $items }}
-    {{- $text := "" }}
-    {{- if kindIs "string" $item }}
-      {{- $text = $item }}
-    {{- else if not (kindIs "invalid" $item) }}
-      {{- $text = toJson $item }}{{/* toString would write 1000000 as 1e+06. */}}
+  {{- $path := print $.path "." $key }}
+  {{- if kindIs "slice" $value }}
+    {{- if not (regexMatch `(?i)^(regions|(public|internal|exclude)-network-name)$` $key) }}
+      {{- fail (printf "%s cannot be a list; write one text, with commas if the key takes several items" $path) }}
     {{- end }}
-    {{- if regexMatch `[\r\x00]` $text }}
-      {{- fail (printf "%s.%s holds a CR or a NUL, which cloud.conf cannot; remove it" $.path $key) }}
+    {{- range $value }}
+      {{- include "regionstack.line" (dict "path" $path "key" $key "value" .) }}
+    {{- else }}
+      {{- printf "%s\n" $key }}
     {{- end }}
-    {{- printf "%s = %s\n" $key (include "regionstack.quote" $text) }}
-  {{- else }}
-    {{- printf "%s\n" $key }}
+  {{- else if not (kindIs "invalid" $value) }}
+    {{- include "regionstack.line" (dict "path" $path "key" $key "value" $value) }}
   {{- end }}
 {{- end }}
 {{- "\n" }}
+{{- end }}
+
+{{- define "regionstack.line" -}}
+{{- /* toString would write 1000000 as 1e+06. */}}
+{{- $text := kindIs "string" .value | ternary .value (toJson .value) }}
+{{- $isDuration := regexMatch `(?i)-(timeout|delay|grace|period)$` .key }}
+{{- if regexMatch `[\r\x00]` $text }}
+  {{- fail (printf "%s holds a CR or a NUL, which cloud.conf cannot; remove it" .path) }}
+{{- else if and $isDuration (regexMatch `^[1-9][0-9.]*$` $text) }}
+  {{- fail (printf "%s has no unit; write it as in %ss" .path $text) }}
+{{- end }}
+{{- printf "%s = %s\n" .key (include "regionstack.quote" $text) }}
 {{- end }}
 
 {{/* A text in the quotes of cloud.conf. Helm's own "quote" writes escapes that cloud.conf lacks. */}}

@@ -1,6 +1,8 @@
 {{- include "regionstack.check" . }}
 {{- $isScraped := (.Values.serviceMonitor | default dict).enabled }}
 {{- $selector := include "regionstack.selector" . }}
+{{- /* It is unset after --reuse-values from an older chart of OCCM. */}}
+{{- $onHost := or .Values.hostNetwork (kindIs "invalid" .Values.hostNetwork) }}
 
 {{- $extraArgs := list }}
 {{- if kindIs "slice" .Values.controllerExtraArgs }}
@@ -18,7 +20,10 @@
 {{- /* The probes do not depend on OpenStack, since a restart ends no outage. */}}
 {{- $probe := dict }}
 {{- if not (regexMatch `--(secure-port|bind-address)` (join " " $extraArgs)) }}
-  {{- $health := dict "host" "127.0.0.1" "port" 10258 "scheme" "HTTPS" "path" "/healthz" }}
+  {{- $health := dict "port" 10258 "scheme" "HTTPS" "path" "/healthz" }}
+  {{- if $onHost }}
+    {{- $_ := set $health "host" "127.0.0.1" }}
+  {{- end }}
   {{- $probe = dict "httpGet" $health "timeoutSeconds" 15 }}
 {{- end }}
 
@@ -30,7 +35,7 @@
 
 {{- $volumes := .Values.extraVolumes | default list }}
 {{- $mounts := .Values.extraVolumeMounts | default list }}
-{{- $annotations := .Values.podAnnotations | default dict | deepCopy }}
+{{- $annotations := mergeOverwrite dict (.Values.commonAnnotations | default dict) (.Values.podAnnotations | default dict) }}
 {{- if .Values.secret.enabled }}
   {{- /* The mount has no subPath, or the kubelet would not pass changes on. */}}
   {{- $volumes = prepend $volumes (dict "name" "cloud-config-volume" "secret" (dict "secretName" .Values.secret.name)) }}
@@ -53,8 +58,7 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: {{ quote .Values.serviceAccountName }}
-      # It runs before any Node is initialised, and so before the pod network.
-      hostNetwork: true
+      hostNetwork: {{ $onHost }}
       {{- range $field := list "dnsPolicy" "hostAliases" "imagePullSecrets" "nodeSelector" "priorityClassName" "tolerations" }}
       {{- with get $.Values $field }}
       {{- dict $field . | toYaml | nindent 6 }}
@@ -81,7 +85,7 @@ spec:
             - --cloud-config=$(CLOUD_CONFIG)
             - --cluster-name=$(CLUSTER_NAME)
             - --use-service-account-credentials=false
-            - --bind-address={{ if $isScraped }}0.0.0.0{{ else }}127.0.0.1{{ end }}
+            - --bind-address={{ if or $isScraped (not $onHost) }}0.0.0.0{{ else }}127.0.0.1{{ end }}
             - {{ printf "--controllers=%s" (join "," .Values.enabledControllers) | quote }}
             - --v={{ .Values.logVerbosityLevel | default 0 }}
             {{- with $extraArgs }}
@@ -96,7 +100,7 @@ spec:
             {{- end }}
           {{- if $isScraped }}
           ports:
-            - {name: http, containerPort: 10258, hostPort: 10258, protocol: TCP}
+            - {name: http, containerPort: 10258, {{ if $onHost }}hostPort: 10258, {{ end }}protocol: TCP}
           {{- end }}
           {{- with $probe }}
           startupProbe: {{- merge (dict "periodSeconds" 5 "failureThreshold" 24) . | toYaml | nindent 12 }}
