@@ -107,7 +107,7 @@ func TestChart(t *testing.T) {
 		c.helm(t, "upgrade", "ccm", ourChart, values, "--set=cloudConfig.regions.west.loadBalancer.drain=true")
 		assert.Equal(t, ours.Generation, c.daemonSet(t).Generation, "a drain must roll no Pod")
 		mount(t, ccm.dir, c.storedConf(t))
-		web.awaitCondition(t, "LoadBalancerReady.west", "Drained")
+		web.awaitCondition(t, "LoadBalancerReady", "OnlyDrainedRegions")
 		web.delete(t)
 		assert.Empty(t, web.leftovers(t, west))
 	})
