@@ -217,7 +217,7 @@ func TestOneNodeJoinsManyServices(t *testing.T) {
 func TestIdleHour(t *testing.T) {
 	c := measured(t, threeRegions[:1], openstacktest.Options{}, func(r *rig) cost {
 		r.withServices(5, 2)
-		time.Sleep(30 * time.Minute) // The hour then holds a check for drift and a new login.
+		r.becomeIdle()
 		return r.during(func() { time.Sleep(time.Hour) })
 	})
 	row("An idle hour, 5 Nodes and 2 Services", "at most 120 requests", c)

@@ -212,6 +212,10 @@ func (r *rig) converge() {
 	time.Sleep(time.Minute)
 }
 
+// becomeIdle waits until creating the Services has no more effect: if a call had to wait for a new balancer,
+// the framework repeats it an hour later. The hour after becomeIdle holds exactly one check for drift.
+func (r *rig) becomeIdle() { time.Sleep(90 * time.Minute) }
+
 // join boots a server, and registers its Node as a kubelet does.
 func (r *rig) join(region, name string) openstacktest.Server {
 	server := r.openstack.Region(region).AddServer(name)

@@ -107,7 +107,7 @@ func TestAnIdleHourCostsNoMoreWithPublishHealthy(t *testing.T) {
 	idleHour := func(publish string) cost {
 		return measured(t, threeRegions[:2], openstacktest.Options{}, func(r *rig) cost {
 			r.inBothRegions(4, 1, publish)
-			time.Sleep(30 * time.Minute)
+			r.becomeIdle()
 			r.Client.ClearActions()
 			defer func() { patches += r.patches() }()
 			return r.during(func() { time.Sleep(time.Hour) })
