@@ -22,7 +22,7 @@ import (
 
 	"github.com/regionstack/regionstack"
 	"github.com/regionstack/regionstack/config"
-	"github.com/regionstack/regionstack/internal/kubesim"
+	"github.com/regionstack/regionstack/internal/rigs/kubesim"
 	"github.com/regionstack/regionstack/loadbalancer"
 	"github.com/regionstack/regionstack/openstacktest"
 )
@@ -33,7 +33,7 @@ func pages(t *testing.T) map[string]string {
 	names, err := filepath.Glob("docs/*.md")
 	require.NoError(t, err)
 	all := map[string]string{}
-	for _, name := range append(names, "README.md", "CONTRIBUTING.md", "internal/lab/README.md") {
+	for _, name := range append(names, "README.md", "CONTRIBUTING.md", "internal/rigs/lab/README.md") {
 		text, err := os.ReadFile(name)
 		require.NoError(t, err)
 		all[name] = string(text)
@@ -83,7 +83,7 @@ func TestYAMLSamplesLoad(t *testing.T) {
 		case strings.Contains(text, "clouds:"):
 			_, err := config.Parse([]byte(text), config.Options{})
 			assert.NoError(t, err, name)
-		case strings.HasPrefix(text, "# values.yaml"): // internal/chart also renders these, which needs Helm.
+		case strings.HasPrefix(text, "# values.yaml"): // internal/rigs/chart also renders these, which needs Helm.
 			assert.NoError(t, yaml.UnmarshalStrict([]byte(text), new(map[string]json.RawMessage)), name)
 		default: // Another tool's variables.
 			assert.NoError(t, yaml.UnmarshalStrict([]byte(text), new(map[string]string)), name)

@@ -25,7 +25,7 @@ func TestErrorsPageQuotesRealMessages(t *testing.T) {
 	require.NotEmpty(t, firstCells)
 
 	var literals []string
-	for _, dir := range []string{"loadbalancer", "regions", "internal/lbaasclient", "internal/neutronclient", "internal/transport"} {
+	for _, dir := range []string{"loadbalancer", "regions", "internal/openstack/lbaasclient", "internal/openstack/neutronclient", "internal/transport"} {
 		literals = append(literals, stringLiteralsUnder(t, dir)...)
 	}
 	for _, quoted := range regexp.MustCompile("`[^`]+`").FindAllString(strings.Join(firstCells, "\n"), -1) {

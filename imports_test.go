@@ -43,8 +43,8 @@ func TestTheFakeImportsOnlyConfig(t *testing.T) {
 // config may import net/http or gophercloud, whose types it needs.
 func TestThePurePackagesImportNoClient(t *testing.T) {
 	clients := []string{
-		module + "/regions", module + "/instances", module + "/internal/rest", module + "/internal/transport",
-		module + "/internal/lbaasclient", module + "/internal/neutronclient", module + "/loadbalancer/internal/regional", "k8s.io/client-go",
+		module + "/regions", module + "/instances", module + "/internal/openstack/rest", module + "/internal/transport",
+		module + "/internal/openstack/lbaasclient", module + "/internal/openstack/neutronclient", module + "/loadbalancer/internal/regional", "k8s.io/client-go",
 	}
 	httpClients := []string{"net/http", "github.com/gophercloud"}
 	const ownImports = `{{if and .Module .Module.Main}}{{range .Imports}}{{$.ImportPath}} {{.}}{{"\n"}}{{end}}{{end}}`

@@ -23,7 +23,7 @@ import (
 
 	"github.com/regionstack/regionstack"
 	"github.com/regionstack/regionstack/config"
-	"github.com/regionstack/regionstack/internal/kubesim"
+	"github.com/regionstack/regionstack/internal/rigs/kubesim"
 	"github.com/regionstack/regionstack/internal/version"
 	"github.com/regionstack/regionstack/openstacktest"
 	"github.com/regionstack/regionstack/regions"

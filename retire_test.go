@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/regionstack/regionstack/internal/kubesim"
+	"github.com/regionstack/regionstack/internal/rigs/kubesim"
 	"github.com/regionstack/regionstack/openstacktest"
 )
 

@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/regionstack/regionstack/config"
-	"github.com/regionstack/regionstack/internal/kubesim"
+	"github.com/regionstack/regionstack/internal/rigs/kubesim"
 	"github.com/regionstack/regionstack/openstacktest"
 )
 

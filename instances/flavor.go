@@ -5,7 +5,7 @@ import (
 	"errors"
 	"net/http"
 
-	"github.com/regionstack/regionstack/internal/rest"
+	"github.com/regionstack/regionstack/internal/openstack/rest"
 )
 
 // instanceType returns the flavor's name, or its ID if the name is no label

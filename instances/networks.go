@@ -5,7 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/regionstack/regionstack/internal/rest"
+	"github.com/regionstack/regionstack/internal/openstack/rest"
 	"github.com/regionstack/regionstack/regions"
 )
 

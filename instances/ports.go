@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/regionstack/regionstack/internal/rest"
+	"github.com/regionstack/regionstack/internal/openstack/rest"
 )
 
-// port has fewer fields than the port of internal/neutron, since a list holds thousands.
+// port has fewer fields than the port of internal/openstack/neutron, since a list holds thousands.
 type port struct {
 	ID        string `json:"id"`
 	DeviceID  string `json:"device_id"`

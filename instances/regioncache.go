@@ -12,7 +12,7 @@ import (
 
 	"github.com/regionstack/regionstack/internal/cache"
 	"github.com/regionstack/regionstack/internal/metrics"
-	"github.com/regionstack/regionstack/internal/rest"
+	"github.com/regionstack/regionstack/internal/openstack/rest"
 	"github.com/regionstack/regionstack/regions"
 )
 

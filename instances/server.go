@@ -6,7 +6,7 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2"
 
-	"github.com/regionstack/regionstack/internal/rest"
+	"github.com/regionstack/regionstack/internal/openstack/rest"
 )
 
 const (

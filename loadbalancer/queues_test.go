@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/cloud-provider/api"
 
-	"github.com/regionstack/regionstack/internal/kubesim"
+	"github.com/regionstack/regionstack/internal/rigs/kubesim"
 	"github.com/regionstack/regionstack/openstacktest"
 )
 

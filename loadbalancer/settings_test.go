@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/regionstack/regionstack/internal/kubesim"
+	"github.com/regionstack/regionstack/internal/rigs/kubesim"
 	"github.com/regionstack/regionstack/openstacktest"
 )
 

@@ -15,7 +15,7 @@ import (
 	"github.com/regionstack/regionstack/openstacktest"
 )
 
-// What the services answer is tested in internal/conformance, against real ones too.
+// What the services answer is tested in internal/rigs/conformance, against real ones too.
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // client is logged in to one region.

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/regionstack/regionstack/internal/rest"
+	"github.com/regionstack/regionstack/internal/openstack/rest"
 	"github.com/regionstack/regionstack/internal/transport"
 )
 

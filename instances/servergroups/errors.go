@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/regionstack/regionstack/internal/rest"
+	"github.com/regionstack/regionstack/internal/openstack/rest"
 )
 
 // The errors that asking again does not cure, unless something else changes.

@@ -15,7 +15,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/gophercloud/gophercloud/v2"
 
-	"github.com/regionstack/regionstack/internal/rest"
+	"github.com/regionstack/regionstack/internal/openstack/rest"
 	"github.com/regionstack/regionstack/internal/transport"
 )
 

@@ -8,7 +8,7 @@ import (
 	"k8s.io/client-go/informers"
 	cloudprovider "k8s.io/cloud-provider"
 
-	"github.com/regionstack/regionstack/internal/kubesim"
+	"github.com/regionstack/regionstack/internal/rigs/kubesim"
 	"github.com/regionstack/regionstack/internal/routes"
 	"github.com/regionstack/regionstack/openstacktest"
 	"github.com/regionstack/regionstack/regions"

@@ -25,9 +25,9 @@ import (
 
 	"github.com/regionstack/regionstack/internal/cache"
 	"github.com/regionstack/regionstack/internal/keylock"
-	"github.com/regionstack/regionstack/internal/neutron"
-	"github.com/regionstack/regionstack/internal/neutronclient"
-	"github.com/regionstack/regionstack/internal/rest"
+	"github.com/regionstack/regionstack/internal/openstack/neutron"
+	"github.com/regionstack/regionstack/internal/openstack/neutronclient"
+	"github.com/regionstack/regionstack/internal/openstack/rest"
 	"github.com/regionstack/regionstack/regions"
 )
 

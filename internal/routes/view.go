@@ -11,7 +11,7 @@ import (
 
 	"github.com/regionstack/regionstack/instances"
 	"github.com/regionstack/regionstack/internal/kubenode"
-	"github.com/regionstack/regionstack/internal/neutron"
+	"github.com/regionstack/regionstack/internal/openstack/neutron"
 	"github.com/regionstack/regionstack/providerid"
 	"github.com/regionstack/regionstack/regions"
 )

@@ -10,8 +10,8 @@ import (
 	cloudprovider "k8s.io/cloud-provider"
 
 	"github.com/regionstack/regionstack/instances"
-	"github.com/regionstack/regionstack/internal/neutron"
-	"github.com/regionstack/regionstack/internal/rest"
+	"github.com/regionstack/regionstack/internal/openstack/neutron"
+	"github.com/regionstack/regionstack/internal/openstack/rest"
 )
 
 // CreateRoute makes what is missing of a route and its pair. For an unmanaged

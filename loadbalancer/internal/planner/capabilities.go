@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/regionstack/regionstack/config"
-	"github.com/regionstack/regionstack/internal/lbaas"
+	"github.com/regionstack/regionstack/internal/openstack/lbaas"
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
 )
 

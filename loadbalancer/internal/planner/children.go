@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/regionstack/regionstack/internal/lbaas"
+	"github.com/regionstack/regionstack/internal/openstack/lbaas"
 )
 
 // A write can fail after Octavia has accepted it. Octavia then shows the new

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/regionstack/regionstack/internal/lbaas"
+	"github.com/regionstack/regionstack/internal/openstack/lbaas"
 )
 
 // Custom is what a program that embeds us has chosen for a Service's balancer.

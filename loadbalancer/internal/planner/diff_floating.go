@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/regionstack/regionstack/internal/neutron"
+	"github.com/regionstack/regionstack/internal/openstack/neutron"
 	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/regionstack/regionstack/internal/neutron"
+	"github.com/regionstack/regionstack/internal/openstack/neutron"
 )
 
 // GroupSteps returns the steps for the Service's security group in one region:

@@ -3,8 +3,8 @@ package planner
 import (
 	"net/netip"
 
-	"github.com/regionstack/regionstack/internal/lbaas"
-	"github.com/regionstack/regionstack/internal/neutron"
+	"github.com/regionstack/regionstack/internal/openstack/lbaas"
+	"github.com/regionstack/regionstack/internal/openstack/neutron"
 )
 
 // Op is the request that a Step makes, as plain data. It is one of the types in

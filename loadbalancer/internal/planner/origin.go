@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/regionstack/regionstack/internal/lbaas"
-	"github.com/regionstack/regionstack/internal/neutron"
+	"github.com/regionstack/regionstack/internal/openstack/lbaas"
+	"github.com/regionstack/regionstack/internal/openstack/neutron"
 )
 
 // This file reads the labels of a resource without a Service at hand, for an inventory.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/regionstack/regionstack/internal/lbaas"
+	"github.com/regionstack/regionstack/internal/openstack/lbaas"
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
 )
 

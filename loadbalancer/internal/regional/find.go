@@ -11,9 +11,9 @@ import (
 
 	"k8s.io/utils/ptr"
 
-	"github.com/regionstack/regionstack/internal/lbaas"
-	"github.com/regionstack/regionstack/internal/neutronclient"
-	"github.com/regionstack/regionstack/internal/rest"
+	"github.com/regionstack/regionstack/internal/openstack/lbaas"
+	"github.com/regionstack/regionstack/internal/openstack/neutronclient"
+	"github.com/regionstack/regionstack/internal/openstack/rest"
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
 	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"

@@ -16,8 +16,8 @@ import (
 
 	"github.com/regionstack/regionstack/internal/cache"
 	"github.com/regionstack/regionstack/internal/keylock"
-	"github.com/regionstack/regionstack/internal/lbaasclient"
-	"github.com/regionstack/regionstack/internal/neutron"
+	"github.com/regionstack/regionstack/internal/openstack/lbaasclient"
+	"github.com/regionstack/regionstack/internal/openstack/neutron"
 	"github.com/regionstack/regionstack/regions"
 )
 

@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/regionstack/regionstack/internal/lbaas"
-	"github.com/regionstack/regionstack/internal/neutron"
+	"github.com/regionstack/regionstack/internal/openstack/lbaas"
+	"github.com/regionstack/regionstack/internal/openstack/neutron"
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
 	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"

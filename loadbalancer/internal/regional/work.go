@@ -8,8 +8,8 @@ import (
 
 	"go.uber.org/multierr"
 
-	"github.com/regionstack/regionstack/internal/lbaas"
-	"github.com/regionstack/regionstack/internal/rest"
+	"github.com/regionstack/regionstack/internal/openstack/lbaas"
+	"github.com/regionstack/regionstack/internal/openstack/rest"
 	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
 )

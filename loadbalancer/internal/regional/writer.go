@@ -11,10 +11,10 @@ import (
 
 	"go.uber.org/multierr"
 
-	"github.com/regionstack/regionstack/internal/lbaasclient"
-	"github.com/regionstack/regionstack/internal/neutron"
-	"github.com/regionstack/regionstack/internal/neutronclient"
-	"github.com/regionstack/regionstack/internal/rest"
+	"github.com/regionstack/regionstack/internal/openstack/lbaasclient"
+	"github.com/regionstack/regionstack/internal/openstack/neutron"
+	"github.com/regionstack/regionstack/internal/openstack/neutronclient"
+	"github.com/regionstack/regionstack/internal/openstack/rest"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
 	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
 )

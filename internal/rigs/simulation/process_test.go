@@ -1,0 +1,202 @@
+package simulation_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/kubernetes/fake"
+	clienttesting "k8s.io/client-go/testing"
+	cloudprovider "k8s.io/cloud-provider"
+
+	"github.com/regionstack/regionstack"
+	"github.com/regionstack/regionstack/internal/rigs/kubesim"
+	"github.com/regionstack/regionstack/regions"
+)
+
+var errDead = errors.New("the process is dead")
+
+// process is one life of the controller manager. Once it is dead, none of its
+// requests reaches OpenStack or Kubernetes.
+type process struct {
+	*regionstack.Cloud
+	w    *world
+	life context.Context
+	die  context.CancelFunc
+	stop func()
+	// commitDelay is a time.Duration. If it is set, the next create of a balancer commits so much later than it fails.
+	commitDelay atomic.Int64
+
+	mu     sync.Mutex
+	writes []string
+	// fatal is the number of the write that it does not live to make, or zero.
+	fatal int
+	// unanswered counts down to the write to OpenStack whose reply is lost.
+	unanswered int
+	calls      map[types.UID]call
+}
+
+// call is the framework's last Ensure or delete of a Service.
+type call struct {
+	edition int
+	err     error
+}
+
+func startProcess(w *world) *process {
+	p := &process{w: w, calls: map[types.UID]call{}}
+	p.life, p.die = context.WithCancel(context.Background())
+	var err error
+	p.Cloud, err = regionstack.New(w.config(), regionstack.Options{Regions: regions.Options{Transport: p}})
+	require.NoError(w.t, err)
+
+	client := &fake.Clientset{}
+	client.AddReactor("*", "*", p.react)
+	client.AddWatchReactor("*", func(action clienttesting.Action) (bool, watch.Interface, error) {
+		watcher, err := w.kube.Client.InvokesWatch(action)
+		return true, watcher, err
+	})
+	p.stop = (&kubesim.Cluster{Client: client}).Start(p, kubesim.Options{MonitorPeriod: 40 * time.Second})
+	return p
+}
+
+func (p *process) dead() bool { return p.life.Err() != nil }
+
+func (p *process) kill() {
+	p.die()
+	p.stop()
+}
+
+// doom lets it make so many more writes.
+func (p *process) doom(writes int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.fatal = len(p.writes) + writes + 1
+}
+
+// deafen loses the reply to the nth write to OpenStack from now.
+func (p *process) deafen(nth int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.unanswered = nth
+}
+
+func (p *process) losesReply() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.unanswered--
+	return p.unanswered == 0
+}
+
+func (p *process) spare() {
+	p.doom(-1)
+	p.deafen(0)
+	p.commitDelay.Store(0)
+}
+
+func (p *process) written() []string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.writes
+}
+
+func (p *process) note(write string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.writes = append(p.writes, write)
+	if len(p.writes) == p.fatal {
+		p.die()
+	}
+	p.trace(write)
+}
+
+func (p *process) trace(text string) {
+	if *logRequests && !p.dead() {
+		p.w.logf("    %s", text)
+	}
+}
+
+func (p *process) RoundTrip(req *http.Request) (*http.Response, error) {
+	writes := req.Method != http.MethodGet && !strings.Contains(req.URL.Path, "/auth/")
+	if writes {
+		p.note(req.Method + " " + req.URL.String())
+	}
+	if p.dead() {
+		return nil, errDead
+	}
+	if req.Method == http.MethodPost && strings.HasSuffix(req.URL.Path, "/loadbalancers") {
+		if delay := time.Duration(p.commitDelay.Swap(0)); delay > 0 {
+			return p.w.commitLate(req, delay)
+		}
+	}
+	ctx, hangUp := context.WithCancel(req.Context())
+	forget := context.AfterFunc(p.life, hangUp)
+	context.AfterFunc(ctx, func() { forget() })
+	resp, err := p.w.cloud.Transport().RoundTrip(req.WithContext(ctx))
+	if writes && err == nil && p.losesReply() {
+		return nil, errors.Join(io.ErrUnexpectedEOF, resp.Body.Close())
+	}
+	return resp, err
+}
+
+func (p *process) react(action clienttesting.Action) (bool, runtime.Object, error) {
+	if action.GetResource().Resource == "events" {
+		return true, &corev1.Event{}, nil // Nobody reads them, and they are costly.
+	}
+	if patch, ok := action.(clienttesting.PatchAction); ok && action.GetResource().Resource == "services" {
+		p.note("patch " + patch.GetName() + " " + strings.ReplaceAll(string(patch.GetPatch()), prefix, ""))
+	}
+	if p.dead() {
+		return true, nil, errDead
+	}
+	obj, err := p.w.kube.Client.Invokes(action, nil)
+	return true, obj, err
+}
+
+func (p *process) lastCall(uid types.UID) call {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.calls[uid]
+}
+
+func (p *process) called(svc *corev1.Service, err error) {
+	if err != nil {
+		p.trace(svc.Name + ": " + err.Error())
+	}
+	edition, _ := strconv.Atoi(svc.Labels[editionLabel])
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.calls[svc.UID] = call{edition, err}
+}
+
+func (p *process) LoadBalancer() (cloudprovider.LoadBalancer, bool) {
+	inner, ok := p.Cloud.LoadBalancer()
+	return watched{inner, p}, ok
+}
+
+type watched struct {
+	cloudprovider.LoadBalancer
+	p *process
+}
+
+func (b watched) EnsureLoadBalancer(ctx context.Context, cluster string, svc *corev1.Service, nodes []*corev1.Node) (*corev1.LoadBalancerStatus, error) {
+	status, err := b.LoadBalancer.EnsureLoadBalancer(ctx, cluster, svc, nodes)
+	b.p.called(svc, err)
+	return status, err
+}
+
+func (b watched) EnsureLoadBalancerDeleted(ctx context.Context, cluster string, svc *corev1.Service) error {
+	err := b.LoadBalancer.EnsureLoadBalancerDeleted(ctx, cluster, svc)
+	b.p.called(svc, err)
+	return err
+}
