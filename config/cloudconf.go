@@ -27,6 +27,8 @@ type block struct {
 	// keys holds the statements of each known key, in order. Those with a
 	// fault are there too, so that their keys are not also reported as missing.
 	keys map[string][]statement
+	// settings and size are what each further region that shares the block counts towards the limits.
+	settings, size int
 }
 
 // block returns an empty block if the file has no such header.
@@ -46,7 +48,7 @@ func (l *loader) readFile(statements []statement) *file {
 	for i, s := range statements {
 		sec, _ := known.section(s.section)
 		k, isKnown := sec.key(strings.ReplaceAll(s.key, "_", "-"))
-		if !l.spend(textWork(s.section) + textWork(s.label) + valueWork(k, s) + regexpWork(k, s)) {
+		if !f.countStatement(s, k, current) {
 			f.shapeless = true
 			break
 		}
@@ -67,6 +69,7 @@ func (l *loader) readFile(statements []statement) *file {
 		case s.fault != "" || sec.name != "":
 			f.unknownKey(s, known, secretBefore)
 		case f.opts.KeepExtraKeys:
+			f.count(&unknownKeys, 1, s.place)
 			f.keepExtra(s, known)
 		}
 		switch {
@@ -79,6 +82,27 @@ func (l *loader) readFile(statements []statement) *file {
 		}
 	}
 	return f
+}
+
+// countStatement counts a statement towards the limits, and adds it to the totals of the block that it is in, if any.
+func (f *file) countStatement(s statement, k key, in *block) bool {
+	if !s.header && s.key == "" && s.fault == "" {
+		return true // only a comment
+	}
+	n, size := 1, len(s.section)+len(s.label)+len(s.key)+len(s.value)
+	if k.name == "regions" || k.name == "address-sort-order" {
+		for range strings.FieldsFuncSeq(s.value, separatesItems) {
+			n++
+		}
+	}
+	if expr, ok := subnetRegexp(s.value); ok && k.name == "floating-subnet" && f.count(&regexpBytes, len(expr), s.place) {
+		f.count(&wideRanges, len(wideRange.FindAllString(expr, -1)), s.place)
+	}
+	if in != nil && !s.header && k.name != "regions" { // The list of regions is read only once.
+		in.settings += n
+		in.size += size
+	}
+	return f.countSettings(n, size, s.place)
 }
 
 const joinsSecret = "ends in a backslash, which joins a secret's line to it; remove the backslash"
@@ -110,7 +134,7 @@ func (f *file) open(header statement, known schema) *block {
 		f.shapeless = true
 		return nil
 	case !ok:
-		f.spend(spellingWork)
+		f.count(&unknownKeys, 1, header.place)
 		advice, near := known.adviseSection(header.section)
 		if f.opts.KeepExtraKeys {
 			f.keepExtra(header, known)
@@ -175,7 +199,7 @@ func swallowsSecret(raw string) bool {
 // unknownKey reports a line that sets no known key. After a secret, such a line
 // may be the rest of that secret, and then its text is not shown.
 func (f *file) unknownKey(s statement, known schema, secretBefore *statement) {
-	f.spend(spellingWork)
+	f.count(&unknownKeys, 1, s.place)
 	advice, near := known.adviseKey(s.section, s.key)
 	if secretBefore != nil {
 		onlyPadding := strings.Trim(s.value, "=") == "" // as at the end of base64

@@ -160,9 +160,6 @@ func (l *loader) flatten(entry setting, from rank) layer {
 func (l *loader) eachKey(settings []setting, inAuth bool, use func(name string, s setting)) {
 	afterSecret := false
 	for _, s := range settings {
-		if !l.spend(textWork(s.name)) {
-			return
-		}
 		name := normalKey(s.name)
 		_, known := slices.BinarySearch(cloudKeyNames, name)
 		switch {
@@ -182,7 +179,9 @@ func (l *loader) eachKey(settings []setting, inAuth bool, use func(name string, 
 
 // unknownCloudKey does not show a key that may be part of a secret, as in {password: a,b}.
 func (l *loader) unknownCloudKey(s setting, afterSecret bool) {
-	l.spend(spellingWork)
+	if !l.count(&unknownKeys, 1, s.place) {
+		return
+	}
 	near := spelling.Nearest(normalKey(s.name), cloudKeyNames)
 	mayBeSecret := afterSecret && (near == "" || s.null())
 	_, canBeKept := extraName(s)

@@ -114,7 +114,7 @@ func (c *clouds) entry(name string) *entry {
 	if c.plain[name].node != nil || c.secure[name].node != nil {
 		return c.merge(name)
 	}
-	if !c.spend(len(c.plain) + len(c.secure)) {
+	if !c.count(&settingCount, len(c.plain)+len(c.secure), place{file: c.name}) {
 		return nil
 	}
 	names := slices.Sorted(maps.Keys(layer(c.plain).under(c.secure)))
@@ -190,7 +190,7 @@ func (l *loader) listRegions(settings layer) (listed []listedRegion) {
 func (l *loader) regionNames(s setting) (listed []listedRegion) {
 	for _, item := range l.items(s) {
 		for name := range strings.SplitSeq(l.text(item), ",") {
-			if name = strings.TrimSpace(name); name != "" && len(listed) <= maxRegions && l.spend(1) {
+			if name = strings.TrimSpace(name); name != "" && len(listed) <= maxRegions && l.count(&settingCount, 1, item.place) {
 				listed = append(listed, listedRegion{name: name, at: item.place})
 			}
 		}
@@ -204,6 +204,15 @@ func (e *entry) region(name string) (r listedRegion, ok bool) {
 		return e.listed[i], true
 	}
 	return listedRegion{name: name, at: e.at}, false
+}
+
+// countAgain counts the settings of the entry for one more region.
+func (e *entry) countAgain() bool {
+	size := len(e.name)
+	for name, s := range e.settings {
+		size += len(name) + len(s.node.Value)
+	}
+	return e.countSettings(len(e.settings), size, e.at)
 }
 
 // chosen returns the regions to load.
@@ -253,7 +262,7 @@ func (l *loader) fromEntries(entries ...*entry) *Config {
 	var views []*view
 	for _, e := range entries {
 		for i, listed := range e.chosen() {
-			if l.tooMany(e.at, len(views)+1) || !l.spend(textWork(e.name)) {
+			if l.tooMany(e.at, len(views)+1) || (i > 0 && !e.countAgain()) {
 				return nil
 			}
 			v := e.view(listed)
@@ -278,7 +287,7 @@ func (l *loader) fromEntries(entries ...*entry) *Config {
 			cfg.Extra = append(cfg.Extra, v.extraKeys(r.Name())...)
 		}
 	}
-	if len(views) == 0 || l.workLeft() < 0 {
+	if len(views) == 0 || l.refusal != nil {
 		return nil
 	}
 	byRegion := map[*Region]*view{}

@@ -66,7 +66,7 @@ func (v *view) fill(s setting) string {
 		} else if !isSecretKey(key) && room > 0 {
 			value = v.text(v.preferCurrent(key, v.written))
 		}
-		if !v.spend(1 + textWork(value)) {
+		if !v.countSettings(1, len(value), s.place) {
 			return ""
 		}
 		if room -= len(value); value == "" || room < 0 {

@@ -177,6 +177,6 @@ func TestAnExtraKeyCannotChangeASetting(t *testing.T) {
 		_, err := cfg.MarshalCloudConf()
 		assert.ErrorContains(t, err, want)
 	}
-	_, err := config.Parse([]byte(tokenConf+"[Vendor]\n"+strings.Repeat("a = b\n", 1001)), config.Options{KeepExtraKeys: true})
-	assert.ErrorContains(t, err, "more than 1000 unknown keys")
+	_, err := config.Parse([]byte(tokenConf+"[Vendor]\n"+strings.Repeat("a = b\n", 3001)), config.Options{KeepExtraKeys: true})
+	assert.ErrorContains(t, err, "more than 3,000 unknown keys")
 }

@@ -9,9 +9,6 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// maxExtraKeys bounds the memory of a load: a key of [Global] is kept once for each of the section's regions.
-const maxExtraKeys = 1000
-
 // ExtraKey is a key that this package does not know, such as a vendor's own.
 type ExtraKey struct {
 	// Section and Label are those of the header [Section "Label"]. In the section
@@ -51,15 +48,7 @@ func (f *file) keepExtra(s statement, known schema) {
 	if last := len(f.extra) - 1; last >= 0 && f.extra[last] == (ExtraKey{Section: k.Section, Label: k.Label}) {
 		f.extra = f.extra[:last] // The section has a key after all.
 	}
-	if len(f.extra) >= maxExtraKeys {
-		f.tooManyExtraKeys()
-		return
-	}
 	f.extra = append(f.extra, k)
-}
-
-func (l *loader) tooManyExtraKeys() {
-	l.faults.add(place{}, nil, "there are more than %d unknown keys; check that this is the right file", maxExtraKeys)
 }
 
 // extraKeys returns the file's extra keys, with those of [Global] given to their regions.
@@ -79,16 +68,13 @@ func (f *file) extraKeys(resolvers []*resolver) (keys ExtraKeys) {
 		if len(keys) == before {
 			keys = append(keys, k)
 		}
-		if !f.spend(len(keys) - before) {
-			return nil
-		}
 	}
 	return keys
 }
 
 // extraKeys returns the unknown keys of an entry of clouds.yaml as keys of [Global].
 func (v *view) extraKeys(region string) (keys ExtraKeys) {
-	if !v.opts.KeepExtraKeys || !v.spend(len(v.settings)) {
+	if !v.opts.KeepExtraKeys {
 		return nil
 	}
 	merged := v.settings.under(v.where.values)
@@ -96,10 +82,6 @@ func (v *view) extraKeys(region string) (keys ExtraKeys) {
 		if name, ok := extraName(merged[path]); ok {
 			keys = append(keys, ExtraKey{secGlobal, region, name, Secret(merged[path].node.Value)})
 		}
-	}
-	if len(keys) > maxExtraKeys {
-		v.tooManyExtraKeys()
-		return nil
 	}
 	return keys
 }

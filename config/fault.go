@@ -73,8 +73,8 @@ func (fs findings) places() map[place]bool {
 // messages words the findings in the order of their lines. One that holds for
 // several regions is given once. Those beyond maxListed are only counted.
 func (fs findings) messages(file string) []string {
-	var distinct findings
-	regions := map[finding][]string{}
+	distinct := make(findings, 0, len(fs))
+	regions := make(map[finding][]string, len(fs))
 	for _, f := range fs {
 		region := f.region
 		f.region = nil

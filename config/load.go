@@ -71,7 +71,7 @@ func Load(path string, opts Options) (*Config, error) {
 // mark, UTF-16. Parse opens the clouds.yaml that a cloud.conf asks for, if any.
 // The result has passed [Config.Validate]; log its Warnings.
 //
-// A file that would take more than about 64 MiB to load is refused.
+// A file beyond the limits in docs/config.md is refused. They keep a load to about 64 MiB.
 //
 // The error lists the first 200 faults, one a line, with position, key and remedy,
 // and never quotes a secret. Warnings follow the faults, since a misspelled key
@@ -87,8 +87,9 @@ type loader struct {
 	anyRegion bool
 
 	faults, warnings findings
-	// work is what the load has cost so far, in the units of maxWork.
-	work int
+	// counts has what the load has counted towards each limit, and refusal the first limit that it broke.
+	counts  map[*limit]int
+	refusal findings
 }
 
 var (
@@ -120,7 +121,7 @@ func (l *loader) parse(path string, data []byte) (*Config, error) {
 	if len(l.opts.Clouds) > 0 || l.opts.Region != "" {
 		l.faults.add(place{}, nil, "a cloud.conf names its own clouds and regions; leave Options.Clouds and Options.Region empty")
 	}
-	if !l.spend(bytes.Count(data, []byte("\n"))) {
+	if !l.count(&fileItems, bytes.Count(data, []byte("\n")), place{}) {
 		return l.finish(name, nil)
 	}
 	var cfg *Config
@@ -133,11 +134,7 @@ func (l *loader) parse(path string, data []byte) (*Config, error) {
 // decode returns the text of a file in UTF-8.
 func (l *loader) decode(name string, data []byte) ([]byte, bool) {
 	at := place{file: name}
-	if len(data) > maxFileSize {
-		l.faults.add(at, nil, "the file is larger than 1 MiB; check that it is the right one")
-		return nil, false
-	}
-	if !l.spend(len(data) / 256) {
+	if !l.count(&fileBytes, len(data), at) {
 		return nil, false
 	}
 	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
@@ -171,9 +168,9 @@ func (l *loader) tooMany(at place, regions int) bool {
 
 // finish words the findings. Those that name no file are about the source called name.
 func (l *loader) finish(name string, cfg *Config) (*Config, error) {
-	if l.workLeft() < 0 {
+	if l.refusal != nil {
 		// The load has stopped half-way, so other findings may be wrong.
-		return nil, fmt.Errorf("%s: %s", name, tooMuchWork)
+		return nil, joinMessages(l.refusal.messages(name))
 	}
 	if len(l.faults) > 0 {
 		errs := l.faults.messages(name)

@@ -38,7 +38,7 @@ func (f *file) config() *Config {
 			r.home = resolvers[0]
 		}
 		r.resolve(classes)
-		if f.workLeft() < 0 {
+		if f.refusal != nil {
 			return nil
 		}
 		f.applyOptions(&r.Region, len(resolvers))
@@ -92,7 +92,7 @@ func (f *file) regions() []*resolver {
 				continue
 			}
 			seen[region] = true
-			if !f.spend(first.copyWork()) {
+			if !f.countSettings(b.settings, b.size+len(b.label), b.place) {
 				return nil
 			}
 			next := *first
@@ -113,15 +113,6 @@ func (f *file) regions() []*resolver {
 		r.settleLogin()
 	}
 	return out
-}
-
-// copyWork is for giving the keys of [Global] to one more region.
-func (r *resolver) copyWork() int {
-	work := textWork(r.global.label)
-	for _, s := range r.origins {
-		work += textWork(s.value)
-	}
-	return work + len(r.origins)
 }
 
 func (b *block) blank() bool {
@@ -173,8 +164,6 @@ func (f *file) checkLabels(resolvers []*resolver) []string {
 			}
 		}
 		switch {
-		case f.workLeft() < 0:
-			return nil
 		case region == "" || slices.Contains(names, region):
 		case len(names) == 1 && names[0] == "":
 			f.faults.add(b.place, nil, "no region is named %.80q; write [%s], or set region in [Global]", region, b.section)
@@ -198,7 +187,7 @@ func (r *resolver) resolve(classes []string) {
 		r.LoadBalancer.Classes = map[string]Networks{}
 	}
 	for _, class := range classes {
-		if !r.file.spend(1 + textWork(class) + textWork(name)) {
+		if !r.file.countSettings(1, len(class)+len(name), r.file.block(secClass, class).place) {
 			return
 		}
 		own := r.file.block(secClass, class)
@@ -215,6 +204,9 @@ func (r *resolver) resolve(classes []string) {
 // apply takes each key of a section from the region's own block, or else from
 // the block that all regions share.
 func (r *resolver) apply(keys schema, class string, shared, own *block) {
+	if r.home != nil && !r.file.countSettings(shared.settings, shared.size, shared.place) {
+		return
+	}
 	sec, _ := keys.section(own.section)
 	for _, k := range sec.keys {
 		at := place{section: sec.name, label: class, key: k.name}
@@ -227,9 +219,6 @@ func (r *resolver) apply(keys schema, class string, shared, own *block) {
 			statements = shared.keys[k.name]
 		}
 		for _, s := range statements {
-			if !r.file.spend(1 + textWork(class) + valueWork(k, s)) {
-				return
-			}
 			r.origins[at] = s
 			if s.fault == "" {
 				_ = k.value.set(s) // readFile has reported any doubt

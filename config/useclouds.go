@@ -40,6 +40,9 @@ func (r *resolver) openEntry() {
 
 // fillFromEntry gives the keys that the section leaves empty their values in clouds.yaml.
 func (r *resolver) fillFromEntry() {
+	if r.further && !r.entry.countAgain() {
+		return
+	}
 	listed, _ := r.entry.region(r.KeystoneRegion)
 	r.view = r.entry.view(listed)
 	from := draft{Region: r.view.region()}

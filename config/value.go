@@ -200,11 +200,13 @@ func parseInt(s string) (n int, err error) {
 
 func parseFloat(s string) (float64, error) { return strconv.ParseFloat(s, 64) }
 
+func separatesItems(r rune) bool { return r == ',' || unicode.IsSpace(r) }
+
 // parsePrefixes skips bad items, as OCCM does.
 func parsePrefixes(s string) ([]netip.Prefix, error) {
 	var good []netip.Prefix
 	var bad []string
-	for i, item := range strings.FieldsFunc(s, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
+	for i, item := range strings.FieldsFunc(s, separatesItems) {
 		if p, err := netip.ParsePrefix(item); err == nil {
 			good = append(good, p.Masked())
 		} else {

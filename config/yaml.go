@@ -53,28 +53,28 @@ func (s setting) child(name string, line int, n *yaml.Node) setting {
 
 // fields returns the values of a mapping, with merges resolved. Of two with the
 // same name, the later one counts.
-func (l *loader) fields(s setting) []setting {
+func (l *loader) fields(s setting) []setting { return l.appendFields(nil, s) }
+
+func (l *loader) appendFields(out []setting, s setting) []setting {
 	if s.null() {
-		return nil
+		return out
 	}
 	if s.node.Kind != yaml.MappingNode {
 		l.faults.add(s.place, nil, `is not a mapping; write its keys below it, indented, each as "key: value"`)
-		return nil
+		return out
 	}
-	if !l.spend(len(s.node.Content) / 2) {
-		return nil
-	}
-	var merged, own []setting
+	var own []setting
 	seen := map[string]bool{}
 	for pair := range slices.Chunk(s.node.Content, 2) {
 		key := s.child("", 0, pair[0]).node
 		value := s.child(key.Value, pair[0].Line, pair[1])
+		if !l.countSettings(1, len(key.Value)+len(value.node.Value), value.place) {
+			return nil
+		}
 		if key.Tag == "!!merge" {
 			for _, from := range slices.Backward(l.items(value)) {
 				from.key = s.key
-				inherited := l.fields(from)
-				l.spend(len(inherited))
-				merged = append(merged, inherited...)
+				out = l.appendFields(out, from)
 			}
 			continue
 		}
@@ -85,7 +85,7 @@ func (l *loader) fields(s setting) []setting {
 		value.commented = value.commented || key.LineComment != ""
 		own = append(own, value)
 	}
-	return append(merged, own...)
+	return append(out, own...)
 }
 
 // items returns the items of a list, or else s as the only one.
@@ -95,12 +95,14 @@ func (l *loader) items(s setting) []setting {
 		return nil
 	case s.node.Kind != yaml.SequenceNode:
 		return []setting{s}
-	case !l.spend(len(s.node.Content)):
-		return nil
 	}
 	var out []setting
 	for i, n := range s.node.Content {
-		out = append(out, s.child(strconv.Itoa(i), n.Line, n))
+		item := s.child(strconv.Itoa(i), n.Line, n)
+		if !l.countSettings(1, len(item.node.Value), item.place) {
+			return nil
+		}
+		out = append(out, item)
 	}
 	return out
 }
@@ -115,7 +117,7 @@ var (
 // text returns a scalar as it is written, so that 007 stays 007.
 func (l *loader) text(s setting) string {
 	n := s.node
-	if n == nil || !l.spend(4*textWork(n.Value)) { // foldedSecret is slow to match.
+	if n == nil || l.refusal != nil {
 		return ""
 	}
 	isSecret := isSecretKey(normalKey(s.name))

@@ -27,14 +27,14 @@ func (l *loader) readYAML(name string, data []byte) (setting, bool) {
 		l.faults.add(place{file: name, line: line}, nil, "%s", text)
 		return root, false
 	}
-	if !l.spend(yamlWork(data)) {
+	if !l.count(&fileItems, yamlItems(data), place{file: name}) {
 		return root, false
 	}
 	data = respellJSON(data)
 	documents, err := parseYAML(data)
 	if err != nil {
 		// The parser's message is not shown, since it may quote part of a secret.
-		return fail(l.firstBadLine(data, err), notYAML)
+		return fail(firstBadLine(data, err), notYAML)
 	}
 	if len(documents) > 1 {
 		return fail(documents[1].Line, `a second document starts here; remove the "---", and put all entries under one clouds key`)
@@ -65,13 +65,15 @@ func parseYAML(data []byte) (documents []*yaml.Node, err error) {
 }
 
 // firstBadLine finds the line of a parser's error, which has no field for it. That is the last line of the
-// shortest beginning of the file that gives the same error. A very large file may get a later line.
-func (l *loader) firstBadLine(data []byte, fault error) int {
-	workLeft := l.workLeft()
+// shortest beginning of the file that gives the same error. The search parses no more than a
+// file may hold, so a very large file may get a later line.
+func firstBadLine(data []byte, fault error) int {
+	var items, size int
 	lines := slices.Collect(bytes.Lines(data))
 	return 1 + sort.Search(len(lines)-1, func(last int) bool {
 		beginning := bytes.Join(lines[:last+1], nil)
-		if workLeft -= yamlWork(beginning); workLeft < 0 {
+		items, size = items+yamlItems(beginning), size+len(beginning)
+		if items > fileItems.most || size > fileBytes.most {
 			return false
 		}
 		_, err := parseYAML(beginning)

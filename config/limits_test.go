@@ -2,6 +2,7 @@ package config_test
 
 import (
 	"fmt"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
@@ -13,7 +14,8 @@ import (
 	"github.com/regionstack/regionstack/config"
 )
 
-const tooMany = "too many settings"
+// overLimit matches a refusal for size.
+var overLimit = regexp.MustCompile(`there are more than [\d,]+ (lines|settings|MiB|unknown|KiB|ranges)`)
 
 // repeat fills in the numbers from 0 to n-1.
 func repeat(n int, format string) string {
@@ -108,7 +110,7 @@ func TestLoadingIsCheapOrRefused(t *testing.T) {
 				text := file(n)
 				require.Less(t, len(text), 1<<20)
 				err := parseCheaply(t, fmt.Sprintf("%d, in %d KiB", n, len(text)>>10), text, opts)
-				if err == nil || !strings.Contains(err.Error(), tooMany) {
+				if err == nil || !overLimit.MatchString(err.Error()) {
 					break
 				}
 				require.NotZero(t, n, "even the smallest input is refused")
@@ -133,7 +135,43 @@ func TestALargeRealConfigLoads(t *testing.T) {
 func TestManyWideRangesAreRefused(t *testing.T) {
 	for _, wide := range []string{"B-\U0001e900", `B-\\x{1e900}`} {
 		_, err := config.Parse([]byte(one+"[LoadBalancer]\nfloating-subnet = \"~(?i)["+strings.Repeat(wide, 30)+"]\""), quiet)
-		assert.ErrorContains(t, err, tooMany)
+		assert.ErrorContains(t, err, "cloud.conf:7: there are more than 25 ranges")
+	}
+}
+
+func TestARefusalNamesItsLineAndLimitButNoSecret(t *testing.T) {
+	regions := repeat(255, "r%d,") + "east"
+	conf, yaml := one+"regions = "+regions+"\n", entry+"    regions: ["+regions+"]\n"
+	for want, text := range map[string]string{
+		"cloud.conf: there are more than 30,000 lines":        one + strings.Repeat("\n", 30_000),
+		"cloud.conf:7: there are more than 15,000 settings":   conf + "[Networking]\n" + repeat(60, "public-network-name = n%d\n"),
+		"clouds.yaml:2: there are more than 15,000 settings":  yaml + repeat(60, "    has_%d: a\n"),
+		"cloud.conf:1: there are more than 2 MiB":             conf + "token = " + hush + strings.Repeat("a", 9000),
+		"clouds.yaml:2: there are more than 2 MiB":            yaml + "    token: " + hush + strings.Repeat("a", 9000),
+		"cloud.conf:3007: there are more than 3,000 unknown":  one + "password = a\n" + strings.Repeat(hush+"\n", 3001),
+		"clouds.yaml:3007: there are more than 3,000 unknown": entry + repeat(3001, "      "+hush+"%d:\n"),
+		"cloud.conf:7: there are more than 4 KiB":             one + "[LoadBalancer]\nfloating-subnet = ~" + strings.Repeat("a", 4097),
+	} {
+		_, err := config.Parse([]byte(text), quiet)
+		require.ErrorContains(t, err, want)
+		assert.NotContains(t, err.Error(), hush)
+	}
+}
+
+// The limits are separate, so one file can come near all of them.
+func TestAFileNearEveryLimitIsCheap(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the race detector changes what a load allocates")
+	}
+	end := "[LoadBalancer]\nfloating-subnet = \"~(?i)" + strings.Repeat(`\\PL`, 1360) + "\"\n" + strings.Repeat("#\n", 14_000)
+	start := one + repeat(255, "regions = r%d\n") + "[Route \"east\"]\n" + repeat(2990, "application-credentials-%d = a\n")
+	for name, middle := range map[string]string{
+		"unknown regions": repeat(10_000, "[Networking \"n%d\"]\n"),
+		"repeated keys":   "[Instances \"east\"]\n" + strings.Repeat("partial-view='a\n", 10_000),
+		"classes":         repeat(39, "[LoadBalancerClass \"c%d\"]\n"),
+	} {
+		err := parseCheaply(t, name, start+middle+end, quiet)
+		assert.NotRegexp(t, overLimit, fmt.Sprint(err), name)
 	}
 }
 
@@ -160,8 +198,8 @@ func TestLimits(t *testing.T) {
 		"depth 33":       {entry + "x: " + nested(32), "clouds.yaml:7: the file is nested deeper than 32"},
 		"depth 9,000":    {entry + "x: " + nested(9_000), "deeper than 32"},
 		"wide then deep": {entry + "x: {" + strings.Repeat("abcdefghi,", 20_000) + "z: " + nested(32) + "}", "deeper than 32"},
-		"brackets":       {entry + "x: " + nested(500_000), "clouds.yaml: there are " + tooMany},
-		"items":          {entry + "x: [" + strings.Repeat("a,", 500_000) + "]", tooMany},
+		"brackets":       {entry + "x: " + nested(500_000), "clouds.yaml: there are more than 30,000 lines and YAML items"},
+		"items":          {entry + "x: [" + strings.Repeat("a,", 500_000) + "]", "more than 30,000 lines and YAML items"},
 		"cycle":          {entry + "x: &x {<<: *x}", "deeper than 32"},
 		"aliases":        {bomb("[]", "[%[2]s]"), "expands through aliases"},
 		"merges":         {bomb("{k: v}", "{<<: [%[2]s]}"), "expands through aliases"},
