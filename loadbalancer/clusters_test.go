@@ -72,7 +72,7 @@ func TestNamesakesInTwoClustersShareABalancer(t *testing.T) {
 				stays.converge("web")
 				assert.Equal(r.t, []int{port}, r.listenerPorts())
 				assert.Equal(r.t, stays.Addresses("web"), r.publicIn("east"))
-				assert.Equal(r.t, []string{clusterTag(stays.clusterID())}, r.east.FloatingIPTags(r.east.FloatingIPs()[0].ID))
+				assert.Equal(r.t, []string{clusterTag(stays.clusterID())}, r.east.FloatingIPs()[0].Tags)
 				stays.remove("web")
 				r.assertNothingLeft()
 			})
@@ -144,7 +144,7 @@ func TestARestoredClusterAdoptsAllItsBalancers(t *testing.T) {
 		}
 		for _, name := range []string{"east", "west"} {
 			region := r.cloud.Region(name)
-			labels := fmt.Sprint(region.LoadBalancers(), region.SecurityGroups(), region.FloatingIPTags(region.FloatingIPs()[0].ID))
+			labels := fmt.Sprint(region.LoadBalancers(), region.SecurityGroups(), region.FloatingIPs()[0].Tags)
 			assert.NotContains(r.t, labels, old)
 			assert.Contains(r.t, labels, clusterTag(id))
 		}

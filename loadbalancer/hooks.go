@@ -13,13 +13,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
-	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
+	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
 	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
 )
 
 // hookResults is what the functions in Options have returned for one Service.
 type hookResults struct {
-	custom   planner.Custom
+	custom   ownership.Custom
 	defaults map[string]string
 	// warnings is for a deletion, which goes on when a function fails.
 	warnings []findings.Warning
@@ -34,7 +34,7 @@ func (lb *LoadBalancer) callHooks(cluster string, svc *corev1.Service) (hookResu
 	name, nameErr := lb.customName(cluster, svc)
 	tags, tagsErr := lb.customTags(cluster, svc)
 	defaults, defaultsErr := lb.defaultAnnotations(cluster, svc)
-	return hookResults{custom: planner.Custom{Name: name, Tags: tags}, defaults: defaults}, multierr.Combine(nameErr, tagsErr, defaultsErr)
+	return hookResults{custom: ownership.Custom{Name: name, Tags: tags}, defaults: defaults}, multierr.Combine(nameErr, tagsErr, defaultsErr)
 }
 
 // callHooksForDeletion cannot fail, or a Service that a function rejects could never be deleted.
@@ -50,7 +50,7 @@ func (lb *LoadBalancer) callHooksForDeletion(cluster string, svc *corev1.Service
 		defaults = map[string]string{settings.KeyKeepFloatingIP: "true"} // A released address cannot be had back.
 		found.Warn(findings.LeftBehind, "any floating IP is kept, unless %s is false: %v", settings.KeyKeepFloatingIP, err)
 	}
-	return hookResults{custom: planner.Custom{Name: name}, defaults: defaults, warnings: found.Warnings}
+	return hookResults{custom: ownership.Custom{Name: name}, defaults: defaults, warnings: found.Warnings}
 }
 
 func (lb *LoadBalancer) customName(cluster string, svc *corev1.Service) (string, error) {

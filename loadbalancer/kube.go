@@ -26,8 +26,8 @@ import (
 	"github.com/regionstack/regionstack/internal/kubenode"
 	"github.com/regionstack/regionstack/loadbalancer/internal/conditions"
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
+	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
 	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
-	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
 	"github.com/regionstack/regionstack/loadbalancer/internal/regional"
 )
 
@@ -166,7 +166,7 @@ func (k *kubeAPI) sendEvent(ctx context.Context, svc *corev1.Service, w findings
 			ObjectMeta:     metav1.ObjectMeta{Namespace: svc.Namespace, Name: svc.Name + "." + rand.String(16)},
 			InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Service", Namespace: svc.Namespace, Name: svc.Name, UID: svc.UID},
 			Source:         corev1.EventSource{Component: "cloud-provider-openstack"},
-			Type:           corev1.EventTypeWarning, Reason: w.Reason, Message: planner.Truncate(w.Message, maxMessage),
+			Type:           corev1.EventTypeWarning, Reason: w.Reason, Message: ownership.Truncate(w.Message, maxMessage),
 			FirstTimestamp: now, LastTimestamp: now, Count: 1,
 		}, metav1.CreateOptions{})
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/regionstack/regionstack/instances"
 	"github.com/regionstack/regionstack/internal/keylock"
 	"github.com/regionstack/regionstack/internal/metrics"
-	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
+	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
 	"github.com/regionstack/regionstack/loadbalancer/internal/regional"
 	"github.com/regionstack/regionstack/regions"
 )
@@ -74,8 +74,6 @@ type Options struct {
 	// A new default changes existing Services too, as an edit of each would.
 	// If it fails during a deletion, the floating IP is kept.
 	DefaultAnnotations func(clusterName string, svc *corev1.Service) (map[string]string, error)
-
-	_ [0]func() // Not comparable, so that fields of any type can be added.
 }
 
 // New returns the load balancers of a pool's regions. It does no I/O. The pool must not be nil.
@@ -111,7 +109,7 @@ func (lb *LoadBalancer) SetClient(client kubernetes.Interface) { lb.kube.client.
 // GetLoadBalancerName returns the name of a new balancer of the Service. To change it, set Options.Name.
 func (lb *LoadBalancer) GetLoadBalancerName(_ context.Context, clusterName string, svc *corev1.Service) string {
 	name, _ := lb.customName(clusterName, svc) // EnsureLoadBalancer reports the error.
-	return cmp.Or(name, planner.Identify(planner.Cluster{Name: clusterName}, svc).Name())
+	return cmp.Or(name, ownership.Identify(ownership.Cluster{Name: clusterName}, svc).Name())
 }
 
 // Backend describes for people what a region's new balancers are made with, such

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
+	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
 	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
 	"github.com/regionstack/regionstack/loadbalancer/internal/regional"
@@ -195,9 +196,9 @@ func (r *reconcile) advance() {
 func (r *reconcile) hasSeveralRegions() bool { return len(r.lb.regionNames) > 1 }
 
 // identityIn returns the Service's identity in a region.
-func (r *reconcile) identityIn(region string) planner.Identity {
-	cluster := planner.Cluster{Name: r.cluster, ID: r.lb.kube.clusterID(), AdoptedID: r.config.byRegion[region].AdoptCluster}
-	return planner.Identify(cluster, r.svc).WithCustom(r.hooks.custom)
+func (r *reconcile) identityIn(region string) ownership.Identity {
+	cluster := ownership.Cluster{Name: r.cluster, ID: r.lb.kube.clusterID(), AdoptedID: r.config.byRegion[region].AdoptCluster}
+	return ownership.Identify(cluster, r.svc).WithCustom(r.hooks.custom)
 }
 
 func (r *reconcile) adopts() bool {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/regionstack/regionstack/loadbalancer/internal/conditions"
 	"github.com/regionstack/regionstack/loadbalancer/internal/health"
-	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
+	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
 	"github.com/regionstack/regionstack/loadbalancer/internal/regional"
 )
 
@@ -50,7 +50,7 @@ func (r *reconcile) conditions(pending map[string]*pendingBalancer) []metav1.Con
 func (r *reconcile) condition(conditionType string, isTrue bool, reason, message string) metav1.Condition {
 	c := metav1.Condition{
 		Type: conditionType, Status: metav1.ConditionFalse, ObservedGeneration: r.svc.Generation,
-		Reason: reason, Message: planner.Truncate(message, maxMessage),
+		Reason: reason, Message: ownership.Truncate(message, maxMessage),
 	}
 	if isTrue {
 		c.Status = metav1.ConditionTrue

@@ -7,7 +7,7 @@ import (
 
 	"github.com/regionstack/regionstack/internal/openstack/lbaas"
 	"github.com/regionstack/regionstack/internal/openstack/neutron"
-	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
+	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
 	"github.com/regionstack/regionstack/loadbalancer/internal/regional"
 )
 
@@ -17,13 +17,13 @@ type stock struct {
 	live liveCluster
 }
 
-func (s stock) item(kind Kind, id string, origin planner.Origin, isInUse bool) Item {
+func (s stock) item(kind Kind, id string, origin ownership.Origin, isInUse bool) Item {
 	isOrphan := !isInUse && slices.Contains(origin.ClusterIDs, s.live.id)
 	return Item{Kind: kind, ID: id, Clusters: origin.ClusterIDs, Services: origin.Services, Orphan: isOrphan}
 }
 
 func (s stock) usesBalancer(b *lbaas.Balancer) bool {
-	return s.live.mentionsAny(append(planner.OriginOfBalancer(b).ServiceUIDs, b.ID)...)
+	return s.live.mentionsAny(append(ownership.OriginOfBalancer(b).ServiceUIDs, b.ID)...)
 }
 
 // balancerAt returns the balancer that has a port, or nil.
@@ -40,30 +40,30 @@ func (s stock) usesFloatingIP(ip neutron.FloatingIP) bool {
 }
 
 func (s stock) usesGroup(g neutron.Group) bool {
-	return s.live.mentionsAny(planner.OriginOfGroup(g).ServiceUIDs...)
+	return s.live.mentionsAny(ownership.OriginOfGroup(g).ServiceUIDs...)
 }
 
 func (s stock) balancerItem(b *lbaas.Balancer) Item {
-	item := s.item(Balancer, b.ID, planner.OriginOfBalancer(b), s.usesBalancer(b))
+	item := s.item(Balancer, b.ID, ownership.OriginOfBalancer(b), s.usesBalancer(b))
 	item.Address = b.Address
 	return item
 }
 
 func (s stock) floatingIPItem(ip neutron.FloatingIP) Item {
-	item := s.item(FloatingIP, ip.ID, planner.OriginOfFloatingIP(ip), s.usesFloatingIP(ip) || planner.IsKept(ip))
+	item := s.item(FloatingIP, ip.ID, ownership.OriginOfFloatingIP(ip), s.usesFloatingIP(ip) || ownership.IsKept(ip))
 	item.Address = ip.Address
 	return item
 }
 
 func (s stock) groupItem(g neutron.Group) Item {
-	return s.item(SecurityGroup, g.ID, planner.OriginOfGroup(g), s.usesGroup(g))
+	return s.item(SecurityGroup, g.ID, ownership.OriginOfGroup(g), s.usesGroup(g))
 }
 
 func (s stock) items() (all []Item) {
 	exists := map[string]bool{}
 	for _, b := range s.Balancers {
 		exists[b.ID] = true
-		if origin := planner.OriginOfBalancer(b.Balancer); len(origin.ClusterIDs)+len(origin.ServiceUIDs) > 0 {
+		if origin := ownership.OriginOfBalancer(b.Balancer); len(origin.ClusterIDs)+len(origin.ServiceUIDs) > 0 {
 			all = append(all, s.balancerItem(b.Balancer))
 		}
 	}
@@ -78,7 +78,7 @@ func (s stock) items() (all []Item) {
 		}
 	}
 	for _, port := range s.Ports {
-		if id := planner.BalancerOfVIPPort(port); id != "" && !exists[id] {
+		if id := ownership.BalancerOfVIPPort(port); id != "" && !exists[id] {
 			item := Item{Kind: VIPPort, ID: port.ID}
 			if len(port.FixedIPs) > 0 {
 				item.Address = port.FixedIPs[0].Address
@@ -107,7 +107,7 @@ func (s stock) verdicts(clusterID string, isSpared func(id string) bool) (all []
 		}
 		reason := cmp.Or(s.whyInUse(item, clusterID, s.usesBalancer(b.Balancer) || s.usesAddressOf(b.Balancer)), whyNotProven(b.Balancer))
 		add(item, reason)
-		for _, id := range append(planner.OriginOfBalancer(b.Balancer).ServiceUIDs, b.ID) {
+		for _, id := range append(ownership.OriginOfBalancer(b.Balancer).ServiceUIDs, b.ID) {
 			goes[id] = reason == "" && !isSpared(b.ID)
 		}
 	}
@@ -144,13 +144,13 @@ func whyNotProven(b *lbaas.Balancer) string {
 	if b.Status == lbaas.PendingDelete { // Its children cannot be relied on, and it goes in any case.
 		return ""
 	}
-	return planner.WhyNotOneClusters(b)
+	return ownership.WhyNotOneClusters(b)
 }
 
 func (s stock) whyAddressStays(ip neutron.FloatingIP, goes map[string]bool) string {
 	b := s.balancerAt(ip.PortID)
 	switch {
-	case planner.IsKept(ip):
+	case ownership.IsKept(ip):
 		return "it is to be kept"
 	case ip.PortID != "" && (b == nil || !goes[b.ID]):
 		return "it is attached to port " + ip.PortID + ", which stays"
@@ -160,7 +160,7 @@ func (s stock) whyAddressStays(ip neutron.FloatingIP, goes map[string]bool) stri
 
 // whyGroupStays spares a group on ports that may still get traffic through it.
 func (s stock) whyGroupStays(g neutron.Group, isOrphan bool, goes map[string]bool) string {
-	uids := planner.OriginOfGroup(g).ServiceUIDs
+	uids := ownership.OriginOfGroup(g).ServiceUIDs
 	ports := len(s.PortsByGroup[g.ID])
 	if len(uids) == 0 {
 		return "its name and description are not those that the controller gave it"

@@ -11,6 +11,7 @@ import (
 
 	"github.com/regionstack/regionstack/config"
 	"github.com/regionstack/regionstack/internal/openstack/neutron"
+	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
 	"github.com/regionstack/regionstack/loadbalancer/internal/regional"
 	"github.com/regionstack/regionstack/regions"
@@ -123,7 +124,7 @@ func (s stock) has(id string) bool {
 func (s stock) nextSteps(id string, cfg config.LoadBalancer) (steps []planner.Step, isOnNeutron bool) {
 	for _, g := range s.Groups {
 		if g.ID == id {
-			_, steps = planner.GroupSteps(planner.Identity{}, nil, planner.ObservedGroup{Groups: []neutron.Group{g}, Ports: s.PortsByGroup})
+			_, steps = planner.GroupSteps(ownership.Identity{}, nil, planner.ObservedGroup{Groups: []neutron.Group{g}, Ports: s.PortsByGroup})
 			return steps, false
 		}
 	}
@@ -139,7 +140,7 @@ func (s stock) nextSteps(id string, cfg config.LoadBalancer) (steps []planner.St
 		o := &planner.Observed{Balancer: b.Balancer, Caps: planner.CapabilitiesOf(b.API, cfg, b.Balancer)}
 		o.Settings.Config = cfg
 		for _, ip := range s.FloatingIPs {
-			if ip.PortID == b.PortID && planner.IsKept(ip) && !o.Caps.Has(planner.DeleteDetachesFloatingIP) {
+			if ip.PortID == b.PortID && ownership.IsKept(ip) && !o.Caps.Has(planner.DeleteDetachesFloatingIP) {
 				steps = append(steps, planner.Step{Op: planner.DetachFloatingIP{ID: ip.ID}, Action: planner.Detach, Detail: ip.Address.String()})
 			}
 		}

@@ -109,7 +109,7 @@ func desiredBalancer(o *Observed, found *findings.Findings) *lbaas.Balancer {
 	}
 	if o.isJoining() {
 		found.Add(o.Caps.Require(Tags))
-		users := len(o.Identity.otherUsers(b.Tags))
+		users := len(o.Identity.OtherUsers(b.Tags))
 		if most := cmp.Or(o.Settings.Config.MaxShared, 2); users >= most {
 			found.Fail("load balancer %s is shared by %d Services, and max-shared-lb is %d: raise that, or remove %s", b.ID, users, most, settings.KeyID)
 		}
@@ -122,7 +122,7 @@ func newBalancer(o *Observed, found *findings.Findings) *lbaas.Balancer {
 	s := o.Settings
 	b := o.NewVIP
 	b.Provider = o.Caps.Provider
-	b.Labels = lbaas.Labels{Name: o.Identity.Name(), Description: o.Identity.description()}
+	b.Labels = lbaas.Labels{Name: o.Identity.Name(), Description: o.Identity.Description()}
 	b.Labels = o.labelsWithService(&b)
 	found.Add(s.Require(settings.KeyFlavor, settings.KeyZone))
 	if s.FlavorID != "" && o.Caps.checkOptional(Flavors, findings.SettingIgnored, found) {

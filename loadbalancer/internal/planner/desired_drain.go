@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/regionstack/regionstack/internal/openstack/lbaas"
+	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
 	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
 )
 
@@ -54,13 +55,13 @@ func preferInUse(addresses []netip.Addr, have []lbaas.Member) []netip.Addr {
 	return inUse
 }
 
-func isDraining(m lbaas.Member) bool { return strings.HasSuffix(m.Name, drainingSuffix) }
+func isDraining(m lbaas.Member) bool { return strings.HasSuffix(m.Name, ownership.DrainingSuffix) }
 
 func withDrain(m lbaas.Member, drains bool) lbaas.Member {
-	m.Name = strings.TrimSuffix(m.Name, drainingSuffix)
+	m.Name = strings.TrimSuffix(m.Name, ownership.DrainingSuffix)
 	m.Weight = nil
 	if drains {
-		m.Name = Truncate(m.Name, maxText-len(drainingSuffix)) + drainingSuffix
+		m.Name = ownership.Truncate(m.Name, ownership.MaxText-len(ownership.DrainingSuffix)) + ownership.DrainingSuffix
 		m.Weight = new(0)
 	}
 	return m

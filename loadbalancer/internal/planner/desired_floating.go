@@ -8,6 +8,7 @@ import (
 
 	"github.com/regionstack/regionstack/internal/openstack/neutron"
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
+	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
 	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
 )
 
@@ -148,7 +149,7 @@ func newFloatingIP(o *Observed, found *findings.Findings) *neutron.FloatingIP {
 	if b := o.Balancer; b != nil && b.Address.Is6() && !o.Caps.Has(OnePortForAllVIPs) {
 		found.Fail("on %s a floating IP needs a balancer whose main address is IPv4: delete load balancer %s, and a new one gets that", o.Caps, b.ID)
 	}
-	ip := &neutron.FloatingIP{Description: Truncate(floatingPrefix+o.Identity.description(), maxText)}
+	ip := &neutron.FloatingIP{Description: ownership.Truncate(ownership.FloatingPrefix+o.Identity.Description(), ownership.MaxText)}
 	if o.Settings.Address.Is4() {
 		ip.Address = o.Settings.Address
 	}
@@ -169,12 +170,12 @@ func newFloatingIP(o *Observed, found *findings.Findings) *neutron.FloatingIP {
 // WasAllocatedForService reports whether we allocated a floating IP for this
 // Service, or for the one that its balancer was created for. Only then may it be released.
 func (o *Observed) WasAllocatedForService(ip neutron.FloatingIP) bool {
-	hasOurDescription := strings.HasPrefix(ip.Description, floatingPrefix+o.Identity.descriptionPrefix())
+	hasOurDescription := strings.HasPrefix(ip.Description, ownership.FloatingPrefix+o.Identity.DescriptionPrefix())
 	// One that is older than both the Service and the balancer was kept from an earlier Service of the same name.
 	created := ip.Created.Time()
 	isFromEarlierService := !created.IsZero() && created.Unix() < o.Service.CreationTimestamp.Unix()
 	if b := o.Balancer; b != nil {
-		hasBalancersDescription := b.Description != "" && ip.Description == floatingPrefix+b.Description
+		hasBalancersDescription := b.Description != "" && ip.Description == ownership.FloatingPrefix+b.Description
 		hasOurDescription = hasOurDescription || hasBalancersDescription
 		isFromEarlierService = isFromEarlierService && created.Before(b.Created.Time())
 	}

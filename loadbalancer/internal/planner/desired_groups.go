@@ -11,6 +11,7 @@ import (
 	"github.com/regionstack/regionstack/internal/openstack/lbaas"
 	"github.com/regionstack/regionstack/internal/openstack/neutron"
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
+	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
 )
 
 // A Service has at most one security group in a region, in one of two layouts.
@@ -42,9 +43,9 @@ func (g ObservedGroup) AdmitsEveryone() bool {
 }
 
 // IsInUse reports whether the Service's own group is on any port.
-func (g ObservedGroup) IsInUse(id Identity) bool {
+func (g ObservedGroup) IsInUse(id ownership.Identity) bool {
 	return slices.ContainsFunc(g.Groups, func(group neutron.Group) bool {
-		return group.Name == id.groupName(id.uid) && len(g.Ports[group.ID]) > 0
+		return group.Name == id.GroupName() && len(g.Ports[group.ID]) > 0
 	})
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/regionstack/regionstack/internal/openstack/lbaas"
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
+	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
 	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
 )
 
@@ -220,7 +221,7 @@ func desiredListener(o *Observed, d *Desired, port servicePort, protocol, poolPr
 	l.ListenerSettings = desiredListenerSettings(o, port.settings, protocol, have)
 	l.AllowedCIDRs = desiredAllowedCIDRs(o, ranges, have.AllowedCIDRs)
 	if l.ID == "" {
-		l.Name = o.Identity.childName("listener", port.index)
+		l.Name = o.Identity.ChildName("listener", port.index)
 	}
 	if poolProtocol != "" {
 		l.Pool = desiredPool(o, d, port, poolProtocol)
@@ -263,13 +264,13 @@ func desiredListenerTags(o *Observed, have []string) []string {
 	if !o.Caps.Has(Tags) {
 		return nil
 	}
-	withOurs := replaceTags(have, o.Identity.isNameOfNamesake, o.Identity.Name())
-	return childTags(o.Settings, settings.KeyListenerTags, o.Settings.ListenerTags).applyTo(withOurs)
+	withOurs := ownership.ReplaceTags(have, o.Identity.IsNameOfNamesake, o.Identity.Name())
+	return ownership.ChildTags(withOurs, wantedTags(o.Settings, settings.KeyListenerTags, o.Settings.ListenerTags))
 }
 
 // setHeader adds or removes a header. If asked is nil, the header is removed only if an annotation has added it, which a tag records.
 func setHeader(l *lbaas.ListenerSettings, name string, asked *bool) {
-	tag := headerTagPrefix + name
+	tag := ownership.HeaderTagPrefix + name
 	isRecorded := slices.Contains(l.Tags, tag)
 	switch {
 	case ptr.Deref(asked, false):
@@ -284,7 +285,7 @@ func setHeader(l *lbaas.ListenerSettings, name string, asked *bool) {
 	}
 }
 
-// warnOfLackingHeaders gives no error for two of the headers, since earlier releases ignored their annotations.
+// warnOfLackingHeaders gives no error for two of the headers, since a Service works without them.
 func warnOfLackingHeaders(o *Observed, found *findings.Findings) {
 	for _, key := range o.Settings.HeaderKeys() {
 		if key != settings.KeyForwardedFor && !o.Caps.Has(HTTPListeners) {

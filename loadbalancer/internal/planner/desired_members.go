@@ -12,6 +12,7 @@ import (
 	"github.com/regionstack/regionstack/config"
 	"github.com/regionstack/regionstack/internal/openstack/lbaas"
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
+	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
 	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
 )
 
@@ -224,7 +225,7 @@ func desiredMembers(o *Observed, targets []Target, nodePort, monitorPort int, ha
 func newMember(o *Observed, t Target, nodePort int) lbaas.Member {
 	m := lbaas.Member{Name: t.Name, Address: t.Address, Port: nodePort, SubnetID: subnetOfNewMember(o, t.Address)}
 	if o.Settings.Config.SerialAPICalls && t.Node != nil {
-		m.Name = Truncate(fmt.Sprintf("member_%s_%s_%d", t.Name, t.Address, nodePort), maxText)
+		m.Name = ownership.Truncate(fmt.Sprintf("member_%s_%s_%d", t.Name, t.Address, nodePort), ownership.MaxText)
 	}
 	return m
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/regionstack/regionstack/internal/openstack/lbaas"
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
+	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
 	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
 )
 
@@ -57,7 +58,7 @@ func desiredMetricsListener(o *Observed, d *Desired, ports []*lbaas.Listener) *l
 		want.ID = have.ID
 		old = have.ListenerSettings
 	} else {
-		want.Name = Truncate("listener_metrics_"+o.Identity.Name(), maxText)
+		want.Name = ownership.Truncate("listener_metrics_"+o.Identity.Name(), ownership.MaxText)
 	}
 	want.Tags = desiredListenerTags(o, old.Tags)
 	want.AllowedCIDRs = desiredAllowedCIDRs(o, inFamilies, old.AllowedCIDRs)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/regionstack/regionstack/internal/openstack/lbaas"
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
+	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
 	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
 )
 
@@ -18,7 +19,7 @@ func hasLocalTraffic(svc *corev1.Service) bool {
 // wantsMonitor gives Local traffic a monitor by default. But a pool that serves without
 // one is left alone, since a probe that cannot get through would take its members down.
 func wantsMonitor(o *Observed, port servicePort, have lbaas.Pool) bool {
-	isDueAMonitor := have.Description == monitoredPoolDescription
+	isDueAMonitor := have.Description == ownership.MonitoredPoolDescription
 	servesWithoutMonitor := have.Monitor == nil && len(have.Members) > 0 && !isDueAMonitor
 	return ptr.Deref(port.settings.Monitor, hasLocalTraffic(o.Service) && !servesWithoutMonitor)
 }
@@ -38,7 +39,7 @@ func desiredMonitor(o *Observed, d *Desired, port servicePort, have lbaas.Pool) 
 	}
 
 	monitor := &lbaas.Monitor{
-		Name:            o.Identity.childName("monitor", port.index),
+		Name:            o.Identity.ChildName("monitor", port.index),
 		Type:            monitorType(o, transport),
 		MonitorSettings: port.settings.Probe,
 	}

@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/regionstack/regionstack/internal/openstack/lbaas"
+	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
 	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
 )
 
@@ -50,18 +51,18 @@ func needsNewPool(o *Observed, want, have lbaas.Pool) bool {
 func poolFrom(o *Observed, d *Desired, port servicePort, protocol string, have lbaas.Pool) *lbaas.Pool {
 	want := &lbaas.Pool{
 		ID:          have.ID,
-		Name:        o.Identity.childName("pool", port.index),
+		Name:        o.Identity.ChildName("pool", port.index),
 		Protocol:    protocol,
 		Algorithm:   desiredAlgorithm(o.Caps, port.settings.Method, have.Algorithm),
 		Persistence: desiredPersistence(o, have.Persistence),
 		Monitor:     desiredMonitor(o, d, port, have),
 	}
 	if o.Caps.Has(Tags) && len(have.Tags)+len(o.Settings.PoolTags) > 0 {
-		want.Tags = childTags(o.Settings, settings.KeyPoolTags, o.Settings.PoolTags).applyTo(have.Tags)
+		want.Tags = ownership.ChildTags(have.Tags, wantedTags(o.Settings, settings.KeyPoolTags, o.Settings.PoolTags))
 	}
 	hasDefaultMonitor := want.Monitor != nil && port.settings.Monitor == nil
 	if hasDefaultMonitor && !o.Caps.Has(MonitorsBeforeMembers) {
-		want.Description = monitoredPoolDescription
+		want.Description = ownership.MonitoredPoolDescription
 	}
 	monitorPort := 0
 	if want.Monitor != nil && want.Monitor.Type == lbaas.HTTP {

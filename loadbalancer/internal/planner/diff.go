@@ -109,7 +109,7 @@ func (l *stepList) syncListeners(o *Observed, b *lbaas.Balancer) {
 		l.deleteListener(o, unwanted[port])
 	}
 	if o.Balancer != nil {
-		for _, p := range o.Identity.loosePools(o.Balancer) {
+		for _, p := range o.Identity.LoosePools(o.Balancer) {
 			l.chain = p.ID
 			l.deletePool(o, p.Name, p)
 		}

@@ -105,6 +105,6 @@ func (l *stepList) giveUpFloatingIP(o *Observed, ip neutron.FloatingIP) (release
 // description, the balancer's last user or a later Service of the same name would release it.
 func (l *stepList) markIfKept(o *Observed, ip neutron.FloatingIP) {
 	if o.Settings.KeepFloatingIP && o.WasAllocatedForService(ip) {
-		l.add(Update, ip.Address.String()+": kept", DescribeFloatingIP{ip.ID, o.Identity.keptDescription()})
+		l.add(Update, ip.Address.String()+": kept", DescribeFloatingIP{ip.ID, o.Identity.KeptDescription()})
 	}
 }

@@ -6,16 +6,17 @@ import (
 	"strings"
 
 	"github.com/regionstack/regionstack/internal/openstack/neutron"
+	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
 )
 
 // GroupSteps returns the steps for the Service's security group in one region:
 // those of Plan.OpenGroup, and those of Plan.CloseGroup. A nil want asks for no group.
-func GroupSteps(id Identity, want *DesiredGroup, have ObservedGroup) (open, remove []Step) {
+func GroupSteps(id ownership.Identity, want *DesiredGroup, have ObservedGroup) (open, remove []Step) {
 	opening := stepList{chain: string(Group)}
 	removing := stepList{chain: string(Group)}
 	spare := have.Groups
 	if want != nil {
-		group := neutron.Group{Name: id.groupName(id.uid), Description: id.groupDescription()}
+		group := neutron.Group{Name: id.GroupName(), Description: id.GroupDescription()}
 		if want.Stateless {
 			group.Stateful = new(false)
 		}
@@ -33,7 +34,7 @@ func GroupSteps(id Identity, want *DesiredGroup, have ObservedGroup) (open, remo
 			group.ID = opening.createGroup(group, want.GuardsVIP)
 		}
 		if isNewOrHasTags := group.Tags != nil || !exists; isNewOrHasTags {
-			opening.retag(neutron.Groups, group.ID, clusterTags(group.Tags), id.wantedClusterTags(group.Tags, false))
+			opening.retag(neutron.Groups, group.ID, ownership.ClusterTags(group.Tags), id.WantedClusterTags(group.Tags, false))
 		}
 		syncRules(&opening, &removing, group, want, have)
 		syncPorts(&opening, &removing, group.ID, want, have.Ports[group.ID])

@@ -3,7 +3,7 @@
 //
 // A reconcile uses it in this order:
 //
-//  1. [Identity] says which balancer is the Service's.
+//  1. [ownership.Identity] says which balancer is the Service's.
 //  2. [Decide] turns what was [Observed] into what is [Desired].
 //  3. [BalancerSteps] and [GroupSteps] list the differences as [Step]s.
 //

@@ -7,6 +7,7 @@ import (
 
 	"github.com/regionstack/regionstack/internal/openstack/lbaas"
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
+	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
 	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
 )
@@ -19,7 +20,7 @@ func Example() {
 	var found findings.Findings
 	observed := &planner.Observed{
 		Service:    svc,
-		Identity:   planner.Identify(planner.Cluster{Name: "kubernetes"}, svc),
+		Identity:   ownership.Identify(ownership.Cluster{Name: "kubernetes"}, svc),
 		Settings:   settings.Parse(svc, nil, &found).For(settings.Region{IsHome: true}, &found),
 		Caps:       planner.Capabilities{API: lbaas.API{Minor: 26}, Provider: "amphora"},
 		VIPSubnets: map[corev1.IPFamily]string{corev1.IPv4Protocol: "private"},

@@ -9,13 +9,14 @@ import (
 	"github.com/regionstack/regionstack/internal/openstack/lbaas"
 	"github.com/regionstack/regionstack/internal/openstack/neutron"
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
+	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
 	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
 )
 
 // Observed is all that the planner decides by, for one Service in one region.
 type Observed struct {
 	Service  *corev1.Service
-	Identity Identity
+	Identity ownership.Identity
 	Region   string
 	Settings settings.Settings
 	Caps     Capabilities
@@ -66,10 +67,10 @@ func (o *Observed) hasVIPIn(family corev1.IPFamily) bool {
 func (o *Observed) isDualStack() bool { return len(o.VIPSubnets) > 1 }
 
 // isSoleUser is true for a balancer that is yet to be made.
-func (o *Observed) isSoleUser() bool { return o.Balancer == nil || o.Identity.isSoleUser(o.Balancer) }
+func (o *Observed) isSoleUser() bool { return o.Balancer == nil || o.Identity.IsSoleUser(o.Balancer) }
 
 // isJoining reports whether the Service is not on a balancer yet: it needs a new one, or asks to share one.
-func (o *Observed) isJoining() bool { return o.Balancer == nil || !o.Identity.uses(o.Balancer) }
+func (o *Observed) isJoining() bool { return o.Balancer == nil || !o.Identity.Uses(o.Balancer) }
 
 // NeedsMemberDetails reports whether the planner needs the members' subnets and
 // monitor ports, which cost one more request for each pool.
@@ -96,4 +97,12 @@ func AddressesOf(b *lbaas.Balancer, floating []neutron.FloatingIP) (all []netip.
 		}
 	}
 	return all
+}
+
+func setOf[T comparable](items []T) map[T]bool {
+	set := make(map[T]bool, len(items))
+	for _, item := range items {
+		set[item] = true
+	}
+	return set
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/regionstack/regionstack/internal/openstack/lbaas"
 	"github.com/regionstack/regionstack/internal/openstack/neutron"
+	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
 	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
 )
@@ -63,7 +64,7 @@ func observe(all ...edit) *planner.Observed {
 
 	region := settings.Region{Name: "east", IsHome: true, Config: o.Settings.Config}
 	o.Settings = settings.Parse(o.Service, []string{"east", "west"}, &o.Findings).For(region, &o.Findings)
-	o.Identity = planner.Identify(planner.Cluster{Name: "kubernetes"}, o.Service)
+	o.Identity = ownership.Identify(ownership.Cluster{Name: "kubernetes"}, o.Service)
 	if o.Balancer != nil {
 		o.Listeners = o.Identity.Listeners(o.Balancer)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/regionstack/regionstack/internal/openstack/lbaas"
 	"github.com/regionstack/regionstack/internal/openstack/neutron"
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
+	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
 )
 
 // ReleaseSteps takes the Service off its balancer, and deletes that if no other
@@ -23,7 +24,7 @@ func ReleaseSteps(o *Observed, isAnnotated bool) ([]Step, error) {
 	if b != nil {
 		// An unmarked balancer is known by its address or its members, and those go
 		// before it does. It is marked first, so that a restart can still find it.
-		if ownership, _ := o.Identity.Ownership(b, isAnnotated); ownership == Unproven && b.Status == lbaas.Active {
+		if verdict, _ := o.Identity.Ownership(b, isAnnotated); verdict == ownership.Unproven && b.Status == lbaas.Active {
 			l.relabel(b, o.labelsWithService(b))
 		}
 	}
@@ -58,10 +59,10 @@ func leaveSharedBalancer(o *Observed) ([]Step, error) {
 	for _, listener := range o.Listeners {
 		l.deleteListener(o, listener)
 	}
-	for _, p := range o.Identity.loosePools(o.Balancer) {
+	for _, p := range o.Identity.LoosePools(o.Balancer) {
 		l.deletePool(o, p.Name, p)
 	}
-	l.relabel(o.Balancer, o.Identity.labelsWithoutService(o.Balancer, o.Caps))
+	l.relabel(o.Balancer, o.Identity.LabelsWithoutService(o.Balancer, o.Caps.Has(Tags)))
 	if o.Balancer.Status != lbaas.Active && len(l.steps) > 0 {
 		return nil, BrokenError(o.Balancer, o.Caps)
 	}
@@ -71,11 +72,11 @@ func leaveSharedBalancer(o *Observed) ([]Step, error) {
 // WarnIfLeftBehind is for a release. It tells the user of a balancer that loses its last Service, and stays.
 func (o *Observed) WarnIfLeftBehind(found *findings.Findings) {
 	b := o.Balancer
-	if o.isSoleUser() || len(o.Identity.otherUsers(b.Tags)) > 0 {
+	if o.isSoleUser() || len(o.Identity.OtherUsers(b.Tags)) > 0 {
 		return
 	}
 	reason := "neither its name nor its description shows that Kubernetes has made it"
-	if isMadeByKubernetes(b) {
+	if ownership.IsMadeByKubernetes(b) {
 		reason = "it has listeners that no Service has made"
 	}
 	found.Warn(findings.LeftBehind, "load balancer %s has no Service any more, and stays with its addresses, since %s: delete it if it is not needed", b.ID, reason)
@@ -120,7 +121,7 @@ func (l *stepList) deleteBalancer(o *Observed) {
 // error tells the user what to do.
 func ReplacementSteps(o *Observed, hasServed bool) ([]Step, error) {
 	b := o.Balancer
-	isOursAlone := o.Identity.HasMarked(b) && o.Identity.createdFor(b) && o.Identity.isSoleUser(b)
+	isOursAlone := o.Identity.HasMarked(b) && o.Identity.CreatedFor(b) && o.Identity.IsSoleUser(b)
 	mayHaveClients := hasServed || len(o.Floating.Attached) > 0
 	if b.Status != lbaas.Failed || !isOursAlone || mayHaveClients {
 		return nil, BrokenError(b, o.Caps)

@@ -93,7 +93,7 @@ func warnOfIneffectiveSettings(o *Observed, listeners []*lbaas.Listener, found *
 	}
 
 	hasNeverServed := o.Balancer == nil && len(o.Service.Status.LoadBalancer.Ingress) == 0
-	if cluster := o.Identity.cluster.AdoptedID; cluster != "" && hasNeverServed {
+	if cluster := o.Identity.AdoptedClusterID(); cluster != "" && hasNeverServed {
 		found.Warn(findings.SettingIgnored, "adopt-cluster is %s, and that cluster has left no balancer for this Service here, so a new one is made", cluster)
 	}
 	if uid := o.Service.Annotations[settings.KeyAdopt]; uid != "" && hasNeverServed {

@@ -11,6 +11,7 @@ import (
 	"github.com/regionstack/regionstack/internal/openstack/lbaas"
 	"github.com/regionstack/regionstack/internal/openstack/neutron"
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
+	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
 	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
 	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
@@ -141,7 +142,7 @@ func (p *pass) planBalancer(ctx context.Context) (*Work, error) {
 	w.result.Warnings = d.Findings.Warnings
 	w.result.IsInvalid = d.Findings.Err != nil
 	w.pools = &Pools{
-		AreEmpty: !planner.HaveMembers(o.Listeners), MonitoredIDs: monitoredPoolIDs(o.Listeners),
+		AreEmpty: !ownership.HaveMembers(o.Listeners), MonitoredIDs: monitoredPoolIDs(o.Listeners),
 		TakeRemote: d.Members.TakesRemote, HaveUndecided: d.Members.HasUndecided,
 	}
 	w.children = newChildCheck(o)
@@ -159,7 +160,7 @@ func (p *pass) planBalancer(ctx context.Context) (*Work, error) {
 	}
 	if d.Balancer != nil {
 		w.proxyProtocol = d.ProxyProtocol()
-		w.leavesMembers = planner.HaveMembers(d.Balancer.Listeners)
+		w.leavesMembers = ownership.HaveMembers(d.Balancer.Listeners)
 	}
 	p.planGroup(ctx, o, w, p.ownGroupNeeds(ctx, o, d, w))
 	if d.Findings.Err == nil {

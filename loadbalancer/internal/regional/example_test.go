@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/regionstack/regionstack/instances"
-	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
+	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
 	"github.com/regionstack/regionstack/loadbalancer/internal/regional"
 	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
 	"github.com/regionstack/regionstack/openstacktest"
@@ -31,7 +31,7 @@ func Example() {
 	svc.Namespace = "default"
 	svc.Name = "web"
 	svc.Annotations = map[string]string{settings.KeySubnet: cloud.Region("east").Network("private").Subnets[0].ID}
-	req := regional.Request{Task: regional.Converge, Access: regional.DryRun, Service: svc, Identity: planner.Identify(planner.Cluster{Name: "kubernetes"}, svc)}
+	req := regional.Request{Task: regional.Converge, Access: regional.DryRun, Service: svc, Identity: ownership.Identify(ownership.Cluster{Name: "kubernetes"}, svc)}
 	req.Settings = settings.Parse(svc, []string{"east"}, &req.Findings).For(settings.Region{Name: "east", IsHome: true}, &req.Findings)
 
 	result := reconciler.Reconcile(context.Background(), req)

@@ -15,8 +15,8 @@ import (
 	"github.com/regionstack/regionstack/internal/openstack/neutronclient"
 	"github.com/regionstack/regionstack/internal/openstack/rest"
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
+	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
 	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
-	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
 	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
 	"github.com/regionstack/regionstack/regions"
 )
@@ -56,7 +56,7 @@ func (r *Reconciler) find(ctx context.Context, req Request) (*pass, error) {
 	if fallsBackToOctavia && !req.Entry.HasServed() {
 		p.findings.Warn(findings.SettingIgnored, "use-octavia is false, and Neutron lacks the extension lbaasv2, so Octavia is used")
 	}
-	f := finder{req: req, network: p.network, identities: map[string]planner.Identity{}}
+	f := finder{req: req, network: p.network, identities: map[string]ownership.Identity{}}
 	if p.balancer, p.backend, err = f.searchBackends(ctx, r, prefersNeutron); err != nil {
 		return nil, err
 	}
@@ -75,7 +75,7 @@ type finder struct {
 	// marked holds the balancers with the Service's mark, on the last backend that was searched.
 	marked []*lbaas.Balancer
 	// identities holds, by its ID, the identity that the Service has on each balancer that is its own.
-	identities map[string]planner.Identity
+	identities map[string]ownership.Identity
 	// copiedFrom is the balancer that load-balancer-id names, if that annotation was copied from another Service.
 	copiedFrom *lbaas.Balancer
 	// unadopted is a balancer that adopt-cluster may mean, but where the namesake may be another cluster's.
@@ -218,7 +218,7 @@ func (f *finder) searchBackend(ctx context.Context, in backend) (*lbaas.Balancer
 		if err != nil {
 			return nil, err
 		}
-		return planner.BestTwin(twins), nil
+		return ownership.BestTwin(twins), nil
 	}
 	return nil, nil
 }
@@ -267,7 +267,7 @@ func (f *finder) checkAnnotatedID(found *lbaas.Balancer) error {
 		settings.KeyID, e.AnnotatedID, cmp.Or(f.whyNotAnnotated, "the region has no such balancer"))
 }
 
-func copiedAnnotationsError(b *lbaas.Balancer, id planner.Identity) error {
+func copiedAnnotationsError(b *lbaas.Balancer, id ownership.Identity) error {
 	err := fmt.Errorf("load balancer %s is another Service's, and the annotations that name it were copied from that Service: "+
 		"remove %s, %s and %s, with any suffix; to share that balancer, keep only the last",
 		b.ID, settings.KeyPlacedIn, settings.KeyAddress, settings.KeyID)

@@ -10,6 +10,7 @@ import (
 	"github.com/regionstack/regionstack/internal/openstack/lbaas"
 	"github.com/regionstack/regionstack/internal/openstack/neutron"
 	"github.com/regionstack/regionstack/internal/openstack/neutronclient"
+	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
 	"github.com/regionstack/regionstack/regions"
 )
@@ -56,7 +57,7 @@ func (r *Reconciler) Holdings(ctx context.Context, clusterID string) (*Holdings,
 		return nil, err
 	}
 	for _, g := range h.Groups {
-		if slices.Contains(planner.OriginOfGroup(g).ClusterIDs, clusterID) {
+		if slices.Contains(ownership.OriginOfGroup(g).ClusterIDs, clusterID) {
 			if h.PortsByGroup[g.ID], err = network.PortsIn(ctx, g.ID); err != nil {
 				return nil, err
 			}
@@ -87,7 +88,7 @@ func (r *Reconciler) addBalancers(ctx context.Context, h *Holdings, neutron bool
 		return err
 	}
 	for _, b := range all {
-		isAskedAbout := slices.Contains(planner.OriginOfBalancer(b).ClusterIDs, clusterID)
+		isAskedAbout := slices.Contains(ownership.OriginOfBalancer(b).ClusterIDs, clusterID)
 		if isAskedAbout && b.Status != lbaas.PendingDelete {
 			if err := in.read.ReadListeners(ctx, b); err != nil {
 				return err

@@ -11,6 +11,7 @@ import (
 	"github.com/regionstack/regionstack/internal/openstack/lbaas"
 	"github.com/regionstack/regionstack/internal/openstack/neutron"
 	"github.com/regionstack/regionstack/internal/openstack/rest"
+	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
 )
 
@@ -40,7 +41,7 @@ func (p *pass) readGroup(ctx context.Context, o *planner.Observed) error {
 
 // withAdoptedGroups adds those that the Service had in the cluster that adopt-cluster names.
 // Their names have a UID, which no balancer shows any more once it has been adopted.
-func (p *pass) withAdoptedGroups(ctx context.Context, id planner.Identity, groups []neutron.Group) ([]neutron.Group, error) {
+func (p *pass) withAdoptedGroups(ctx context.Context, id ownership.Identity, groups []neutron.Group) ([]neutron.Group, error) {
 	tag := id.AdoptedClusterTag()
 	if tag == "" {
 		return groups, nil
@@ -68,7 +69,7 @@ func (p *pass) withAdoptedGroups(ctx context.Context, id planner.Identity, group
 
 // servesAnotherBalancer reports whether a namesake's group belongs with a balancer that the Service has not adopted.
 func (p *pass) servesAnotherBalancer(ctx context.Context, g neutron.Group) (bool, error) {
-	uids := planner.OriginOfGroup(g).ServiceUIDs
+	uids := ownership.OriginOfGroup(g).ServiceUIDs
 	if p.backend.read == nil || len(uids) == 0 {
 		return false, nil
 	}
@@ -81,7 +82,7 @@ func (p *pass) servesAnotherBalancer(ctx context.Context, g neutron.Group) (bool
 	balancers, err := list(ctx)
 	return slices.ContainsFunc(balancers, func(b *lbaas.Balancer) bool {
 		isOwn := p.balancer != nil && b.ID == p.balancer.ID
-		return !isOwn && slices.Contains(planner.OriginOfBalancer(b).ServiceUIDs, uids[0])
+		return !isOwn && slices.Contains(ownership.OriginOfBalancer(b).ServiceUIDs, uids[0])
 	}), err
 }
 
@@ -131,7 +132,7 @@ func (p *pass) nodeGroups(ctx context.Context, o *planner.Observed, d *planner.D
 			if err != nil {
 				return nil, err
 			}
-			if !planner.IsServiceGroup(group.Name) {
+			if !ownership.IsServiceGroup(group.Name) {
 				chosen[id] = true
 				break
 			}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/regionstack/regionstack/internal/openstack/lbaas"
+	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
 	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
 )
@@ -43,7 +44,7 @@ func (f *finder) mayBeTheOne(b *lbaas.Balancer) bool {
 }
 
 // identityOn returns the identity by which a balancer knows the Service. isProven is true if it has served under a former name.
-func (f *finder) identityOn(ctx context.Context, in backend, b *lbaas.Balancer) (_ planner.Identity, isProven bool, err error) {
+func (f *finder) identityOn(ctx context.Context, in backend, b *lbaas.Balancer) (_ ownership.Identity, isProven bool, err error) {
 	id := f.req.Identity.WithForksTag(b)
 	if f.mayBeTheOne(b) {
 		id = id.Adopting(b, f.isAnnotated(b))
@@ -76,19 +77,19 @@ func (f *finder) identityOn(ctx context.Context, in backend, b *lbaas.Balancer) 
 	return id, false, nil
 }
 
-func (f *finder) isOwned(ctx context.Context, in backend, b *lbaas.Balancer, id planner.Identity, isProven bool) (bool, error) {
+func (f *finder) isOwned(ctx context.Context, in backend, b *lbaas.Balancer, id ownership.Identity, isProven bool) (bool, error) {
 	// A Service that is leaving the region does not join a shared balancer there, and has nothing on it to release.
 	if f.isLeaving() && !id.IsAttached(b) {
 		return false, nil
 	}
-	ownership, whyNot := id.Ownership(b, f.isAnnotated(b))
+	verdict, whyNot := id.Ownership(b, f.isAnnotated(b))
 	switch {
-	case ownership == planner.Unproven:
+	case verdict == ownership.Unproven:
 		if isProven || !f.mayBeTheOne(b) {
 			return isProven, nil
 		}
 		return f.hasServedThisService(ctx, in, *b, id)
-	case ownership == planner.Foreign:
+	case verdict == ownership.Foreign:
 		if f.isAnnotated(b) {
 			f.whyNotAnnotated = whyNot
 		}
@@ -101,7 +102,7 @@ func (f *finder) isOwned(ctx context.Context, in backend, b *lbaas.Balancer, id 
 }
 
 // hasServedThisService looks for proof in an unmarked balancer's addresses, and then in its members.
-func (f *finder) hasServedThisService(ctx context.Context, in backend, b lbaas.Balancer, id planner.Identity) (bool, error) {
+func (f *finder) hasServedThisService(ctx context.Context, in backend, b lbaas.Balancer, id ownership.Identity) (bool, error) {
 	svc := f.req.Service
 	if len(svc.Status.LoadBalancer.Ingress) > 0 && b.PortID != "" {
 		floating, err := f.network.FloatingIPsOn(ctx, b.PortID)
@@ -120,13 +121,13 @@ func (f *finder) hasServedThisService(ctx context.Context, in backend, b lbaas.B
 	if err != nil {
 		return false, err
 	}
-	if b.Name == id.Name() && !planner.HaveMembers(listeners) {
+	if b.Name == id.Name() && !ownership.HaveMembers(listeners) {
 		f.emptyNamesakeID = b.ID
 	}
-	return planner.OnlyOurMembers(listeners, svc, f.req.ClusterAddresses()), nil
+	return ownership.OnlyOurMembers(listeners, svc, f.req.ClusterAddresses()), nil
 }
 
-func (f *finder) fitsListeners(ctx context.Context, in backend, b lbaas.Balancer, id planner.Identity) (bool, error) {
+func (f *finder) fitsListeners(ctx context.Context, in backend, b lbaas.Balancer, id ownership.Identity) (bool, error) {
 	listeners, err := readOwnListeners(ctx, in, &b, id)
 	if err != nil {
 		return false, err
@@ -136,7 +137,7 @@ func (f *finder) fitsListeners(ctx context.Context, in backend, b lbaas.Balancer
 }
 
 // readOwnListeners fills in a balancer's listeners, and returns the Service's with their members.
-func readOwnListeners(ctx context.Context, in backend, b *lbaas.Balancer, id planner.Identity) ([]*lbaas.Listener, error) {
+func readOwnListeners(ctx context.Context, in backend, b *lbaas.Balancer, id ownership.Identity) ([]*lbaas.Listener, error) {
 	if err := in.read.ReadListeners(ctx, b); err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
+	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
 	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
 	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
@@ -47,7 +48,7 @@ type Request struct {
 	Access Access
 
 	Service  *corev1.Service
-	Identity planner.Identity
+	Identity ownership.Identity
 	// MayHaveCustomName is true if the program names balancers itself, even if it has given no name this time.
 	MayHaveCustomName bool
 	Settings          settings.Settings

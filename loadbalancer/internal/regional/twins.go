@@ -7,12 +7,13 @@ import (
 	"github.com/regionstack/regionstack/internal/openstack/lbaas"
 	"github.com/regionstack/regionstack/internal/openstack/neutron"
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
+	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
 	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
 )
 
 // readTwins finds out which of the balancers may have clients.
-func readTwins(ctx context.Context, network networkReader, req Request, balancers []*lbaas.Balancer) (twins []planner.Twin, err error) {
+func readTwins(ctx context.Context, network networkReader, req Request, balancers []*lbaas.Balancer) (twins []ownership.Twin, err error) {
 	for _, b := range balancers {
 		var floating []neutron.FloatingIP
 		if b.PortID != "" {
@@ -21,7 +22,7 @@ func readTwins(ctx context.Context, network networkReader, req Request, balancer
 			}
 		}
 		isPublished := slices.ContainsFunc(b.VIPs(), func(vip lbaas.VIP) bool { return placement.InStatus(req.Service, vip.Address) })
-		twins = append(twins, planner.Twin{Balancer: b, MayHaveClients: len(floating) > 0 || isPublished || b.ID == req.Entry.ServedID})
+		twins = append(twins, ownership.Twin{Balancer: b, MayHaveClients: len(floating) > 0 || isPublished || b.ID == req.Entry.ServedID})
 	}
 	return twins, nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/regionstack/regionstack/internal/openstack/lbaas"
 	"github.com/regionstack/regionstack/internal/openstack/rest"
+	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
 	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
 )
@@ -30,7 +31,7 @@ type Work struct {
 
 	plannedAt time.Time
 	// identity is the one that the Service has on its balancer.
-	identity planner.Identity
+	identity ownership.Identity
 	// tagsOfOthers are those that the balancer had. If they change, a Service has joined or left it.
 	tagsOfOthers []string
 	// isAbsent is true if the region has no balancer, and is to get none.

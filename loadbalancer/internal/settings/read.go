@@ -71,7 +71,7 @@ func (a Annotations) For(region Region, found *findings.Findings) Settings {
 		found.Fail("%s and %s exclude each other: remove one", KeyForwardedFor, KeyProxy)
 	}
 	for _, key := range s.HeaderKeys() {
-		// Earlier releases ignored these keys, so an error could freeze a Service that works.
+		// The Service works without these headers, and an error would freeze it.
 		if key != KeyForwardedFor && s.Proxy != "" {
 			s.ForwardedProto = nil
 			s.ForwardedPort = nil

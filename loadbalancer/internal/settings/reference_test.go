@@ -26,7 +26,7 @@ func TestReferencePageIsCurrent(t *testing.T) {
 		for _, note := range []struct {
 			trait
 			text string
-		}{{regionBound, "bound"}, {guardsAccess, "guards"}, {wholeService, "no suffix"}, {writtenByUs, "written"}, {addedLater, "newer"}} {
+		}{{regionBound, "bound"}, {guardsAccess, "guards"}, {wholeService, "no suffix"}, {writtenByUs, "written"}} {
 			if a.is(note.trait) {
 				notes = append(notes, note.text)
 			}

@@ -35,9 +35,6 @@ const (
 	wholeService
 	// writtenByUs marks an annotation that the controller maintains.
 	writtenByUs
-	// addedLater marks an annotation that the first release lacked. Services may have other
-	// keys that resemble it, so such a key gives only a warning, and changes nothing.
-	addedLater
 )
 
 func (a annotation) is(t trait) bool { return a.traits&t != 0 }
@@ -65,11 +62,11 @@ func table(s *Settings) []annotation {
 		{KeyNodeSelector, 0, labelSelector(&s.NodeSelector),
 			"Only Nodes that have all these labels become members. The annotation replaces the config key, and does not add to it.", nil},
 
-		{KeyPublish, wholeService | addedLater, oneOf(&s.Publish, config.PublishAll, config.PublishHealthy, config.PublishFailover),
+		{KeyPublish, wholeService, oneOf(&s.Publish, config.PublishAll, config.PublishHealthy, config.PublishFailover),
 			"[Which regions' addresses](region-down.md#what-is-published) the status lists. Default: the config key, else `all`.", nil},
-		{KeyDrain, addedLater, boolean(&s.Drain),
+		{KeyDrain, 0, boolean(&s.Drain),
 			"[Keep a region's address out of the status](region-down.md#draining-a-region). Use it with a suffix, as in `drain.west`. Default: false.", nil},
-		{KeyDrainNodes, addedLater, boolean(&s.DrainNodes),
+		{KeyDrainNodes, 0, boolean(&s.DrainNodes),
 			"Send [no new connections](region-down.md#replacing-nodes) to Nodes that are cordoned, not Ready or tainted for removal. Default: the config key.", nil},
 
 		{KeyInternal, guardsAccess, boolean(&s.Internal),
@@ -83,7 +80,7 @@ func table(s *Settings) []annotation {
 		{KeyKeepFloatingIP, 0, boolean(&s.KeepFloatingIP),
 			"Never release the [floating IP](loadbalancers.md#floating-ips), so that it outlives the Service. Default: false.", nil},
 		{KeyHostname, 0, hostname(&s.Hostname), "Put this name in the Service's status instead of the address.", nil},
-		{KeyIngressHostname, addedLater, boolean(&s.Config.EnableIngressHostname),
+		{KeyIngressHostname, 0, boolean(&s.Config.EnableIngressHostname),
 			"If the PROXY protocol is on, put the name `ADDRESS.SUFFIX` in the status instead of the address. " +
 				"SUFFIX is the config key `ingress-hostname-suffix`. Default: the config key.", nil},
 
@@ -109,7 +106,7 @@ func table(s *Settings) []annotation {
 				"With `!a,b` it must lack at least one, and with `!&a,b` all of them.", nil},
 		{KeyFlavor, regionBound, text(&s.FlavorID, anID), "The Octavia flavor of a new balancer. Default: the config key.", nil},
 		{KeyZone, regionBound, text(&s.Zone, "a name"), "The Octavia availability zone of a new balancer. Default: the config key.", nil},
-		{KeyProvider, addedLater, nonEmptyName(&s.Config.Provider),
+		{KeyProvider, 0, nonEmptyName(&s.Config.Provider),
 			"The Octavia [provider](loadbalancers.md#backends) of a new balancer, such as `amphora` or `ovn`. Default: the config key.", nil},
 
 		{KeyMethod, 0, oneOf(&s.Method, "ROUND_ROBIN", "LEAST_CONNECTIONS", "SOURCE_IP", "SOURCE_IP_PORT"),
@@ -133,9 +130,9 @@ func table(s *Settings) []annotation {
 			"Treat TCP ports as HTTP, and add the header X-Forwarded-For to each request. It cannot be combined with `proxy-protocol`. " +
 				"Changing this replaces the listeners. Default: false.",
 			func(l *lbaas.Listener) { s.ForwardedFor = l.AddsHeader(lbaas.ForwardedFor) }},
-		{KeyForwardedProto, addedLater, optionalBoolean(&s.ForwardedProto), "Like `x-forwarded-for`, for the header X-Forwarded-Proto.",
+		{KeyForwardedProto, 0, optionalBoolean(&s.ForwardedProto), "Like `x-forwarded-for`, for the header X-Forwarded-Proto.",
 			func(l *lbaas.Listener) { s.ForwardedProto = new(l.AddsHeader(lbaas.ForwardedProto)) }},
-		{KeyForwardedPort, addedLater, optionalBoolean(&s.ForwardedPort), "Like `x-forwarded-for`, for the header X-Forwarded-Port.",
+		{KeyForwardedPort, 0, optionalBoolean(&s.ForwardedPort), "Like `x-forwarded-for`, for the header X-Forwarded-Port.",
 			func(l *lbaas.Listener) { s.ForwardedPort = new(l.AddsHeader(lbaas.ForwardedPort)) }},
 		{KeyTLS, regionBound, text(&s.TLSRef, "a URL"),
 			"Terminate TLS on TCP ports, with the certificate in this Barbican container or secret. Default: the config key.",
@@ -156,13 +153,13 @@ func table(s *Settings) []annotation {
 			"How many probes must fail before a member counts as down. Default: the config key `monitor-max-retries-down`.",
 			func(m lbaas.MonitorSettings) int { return m.MaxRetriesDown }),
 
-		{KeyBalancerTags, addedLater, tags(&s.BalancerTags), "[Tags](loadbalancers.md#tags) to add to the balancer, beside the controller's own.", nil},
-		{KeyListenerTags, addedLater, tags(&s.ListenerTags), "Tags to add to the Service's listeners.", nil},
-		{KeyPoolTags, addedLater, tags(&s.PoolTags), "Tags to add to the Service's pools.", nil},
+		{KeyBalancerTags, 0, tags(&s.BalancerTags), "[Tags](loadbalancers.md#tags) to add to the balancer, beside the controller's own.", nil},
+		{KeyListenerTags, 0, tags(&s.ListenerTags), "Tags to add to the Service's listeners.", nil},
+		{KeyPoolTags, 0, tags(&s.PoolTags), "Tags to add to the Service's pools.", nil},
 
-		{KeyMetrics, addedLater, boolean(&s.Metrics), "Add a listener with [the balancer's metrics](loadbalancers.md#a-balancers-metrics) for Prometheus. Default: false.", nil},
-		{KeyMetricsPort, addedLater, integer(&s.MetricsPort, 1, math.MaxUint16), "The port of the listener for metrics. Default: 9100.", nil},
-		{KeyMetricsRanges, addedLater, prefixes(&s.MetricsRanges),
+		{KeyMetrics, 0, boolean(&s.Metrics), "Add a listener with [the balancer's metrics](loadbalancers.md#a-balancers-metrics) for Prometheus. Default: false.", nil},
+		{KeyMetricsPort, 0, integer(&s.MetricsPort, 1, math.MaxUint16), "The port of the listener for metrics. Default: 9100.", nil},
+		{KeyMetricsRanges, 0, prefixes(&s.MetricsRanges),
 			"The client addresses that may read the metrics. On a public balancer you must set it. " +
 				"Default on an internal balancer: the Service's source ranges.", nil},
 

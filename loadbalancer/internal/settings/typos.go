@@ -49,15 +49,15 @@ func findTypos(annotations map[string]string, regionNames []string, found *findi
 }
 
 // judgeUnknownKey warns of a key that may be meant for us. isClear is true if it counts as a
-// malformed value of the intended key. Only keys of the first release are
-// candidates for that, so a new annotation never changes what a typo does.
+// malformed value of the intended key.
 func judgeUnknownKey(key, name string, known []annotation, found *findings.Findings) (intended string, isClear bool) {
-	intended = nearestKey(name, slices.DeleteFunc(slices.Clone(known), func(a annotation) bool { return a.is(addedLater) }))
-	isClear = intended != "" && isMeantForUs(key, intended) && isClearTypo(key, intended)
+	intended = nearestKey(name, known)
+	isForUs := intended != "" && isMeantForUs(key, intended)
+	isClear = isForUs && isClearTypo(key, intended)
 
-	switch nearest := nearestKey(name, known); {
-	case nearest != "" && (isClear || isMeantForUs(key, nearest)):
-		found.Warn(findings.AnnotationInvalid, "%s is unknown, and is ignored: did you mean %s?", key, nearest)
+	switch {
+	case isForUs:
+		found.Warn(findings.AnnotationInvalid, "%s is unknown, and is ignored: did you mean %s?", key, intended)
 	case strings.HasPrefix(key, Prefix):
 		found.Warn(findings.AnnotationInvalid, "%s is unknown, and is ignored: correct or remove it", key)
 	}

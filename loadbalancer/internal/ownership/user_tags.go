@@ -1,14 +1,12 @@
-package planner
+package ownership
 
 import (
 	"crypto/sha256"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
-	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
-	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // A user's tag is removed only if we have added it. To know that, the resource gets
@@ -18,7 +16,7 @@ import (
 //	regionstack_tags_OWNER_HASH_HASH...
 const (
 	recordPrefix = "regionstack_tags_"
-	// hashesPerRecord keeps a record within maxText. More tags take more records.
+	// hashesPerRecord keeps a record within MaxText. More tags take more records.
 	hashesPerRecord = 24
 	// soleOwner stands for the Service on a listener or a pool, which is never shared.
 	soleOwner = "own"
@@ -29,17 +27,18 @@ func shortHash(text string) string {
 	return fmt.Sprintf("%x", sum[:4])
 }
 
-// userTags are the tags that one Service wants on one resource.
-type userTags struct {
-	wanted []string
-	// keepsRecorded is true while the annotation is malformed. The tags that it had then stay.
-	keepsRecorded bool
-	// owners has the Service's part of a record's name, and then any that it had before.
-	owners []string
+// WantedTags are the tags that a user asks for on one resource.
+type WantedTags struct {
+	Tags []string
+	// KeepsRecorded is true while the annotation is malformed. The tags that it had then stay.
+	KeepsRecorded bool
 }
 
-func childTags(s settings.Settings, key string, wanted []string) userTags {
-	return userTags{wanted: wanted, keepsRecorded: s.IsMalformed(key), owners: []string{soleOwner}}
+// userTags are the tags that one Service wants on one resource.
+type userTags struct {
+	WantedTags
+	// owners has the Service's part of a record's name, and then any that it had before.
+	owners []string
 }
 
 // noBalancerTags takes the Service's tags off a balancer.
@@ -47,17 +46,10 @@ func (id Identity) noBalancerTags() userTags {
 	return userTags{owners: []string{shortHash(id.Name()), shortHash(id.formerName)}}
 }
 
-func (o *Observed) balancerTags() userTags {
-	tags := o.Identity.noBalancerTags()
-	tags.wanted = slices.Concat(o.Identity.custom.Tags, o.Settings.BalancerTags)
-	tags.keepsRecorded = o.Settings.IsMalformed(settings.KeyBalancerTags)
-	return tags
-}
-
 // applyTo returns all tags that a resource is to have. The result is never nil.
 func (u userTags) applyTo(have []string) []string {
-	isOurs := map[string]bool{}
-	isOfOtherService := map[string]bool{}
+	isOurs := sets.New[string]()
+	isOfOtherService := sets.New[string]()
 	tags := []string{}
 	for _, tag := range have {
 		record, isRecord := strings.CutPrefix(tag, recordPrefix)
@@ -66,27 +58,27 @@ func (u userTags) applyTo(have []string) []string {
 		case !isRecord:
 			tags = append(tags, tag)
 		case slices.Contains(u.owners, owner):
-			maps.Copy(isOurs, setOf(strings.Split(hashes, "_")))
+			isOurs.Insert(strings.Split(hashes, "_")...)
 		default:
-			maps.Copy(isOfOtherService, setOf(strings.Split(hashes, "_")))
+			isOfOtherService.Insert(strings.Split(hashes, "_")...)
 			tags = append(tags, tag)
 		}
 	}
 
 	// Octavia's database takes two tags that differ only in case for one. It refuses both together, and a change from one to the other.
-	isWanted := lowerCaseSet(u.wanted)
+	isWanted := lowerCaseSet(u.Tags)
 	var record []string
 	tags = slices.DeleteFunc(tags, func(tag string) bool {
 		hash := shortHash(tag)
-		stays := isWanted[strings.ToLower(tag)] || (u.keepsRecorded && isOurs[hash])
-		if stays && (isOurs[hash] || isOfOtherService[hash]) {
+		stays := isWanted[strings.ToLower(tag)] || (u.KeepsRecorded && isOurs.Has(hash))
+		if stays && (isOurs.Has(hash) || isOfOtherService.Has(hash)) {
 			record = append(record, hash)
 		}
-		return !stays && isOurs[hash] && !isOfOtherService[hash]
+		return !stays && isOurs.Has(hash) && !isOfOtherService.Has(hash)
 	})
 
 	isThere := lowerCaseSet(tags)
-	for _, tag := range u.wanted {
+	for _, tag := range u.Tags {
 		if !isThere[strings.ToLower(tag)] {
 			isThere[strings.ToLower(tag)] = true
 			tags = append(tags, tag)
@@ -108,10 +100,7 @@ func lowerCaseSet(tags []string) map[string]bool {
 	return set
 }
 
-// warnOfLackingTags gives no error on Neutron-LBaaS either, since earlier releases ignored these annotations there.
-func warnOfLackingTags(o *Observed, found *findings.Findings) {
-	s := o.Settings
-	if asked := slices.Concat(o.Identity.custom.Tags, s.BalancerTags, s.ListenerTags, s.PoolTags); len(asked) > 0 && !o.Caps.Has(Tags) {
-		found.Warn(findings.SettingIgnored, "%v", o.Caps.Require(Tags.askedAs(fmt.Sprintf("the tags %q", asked), "")))
-	}
+// ChildTags returns all tags that a listener or a pool is to have. The result is never nil.
+func ChildTags(have []string, wanted WantedTags) []string {
+	return userTags{WantedTags: wanted, owners: []string{soleOwner}}.applyTo(have)
 }

@@ -1,4 +1,4 @@
-package planner
+package ownership
 
 import (
 	"fmt"
@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/regionstack/regionstack/internal/openstack/lbaas"
 	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
@@ -42,7 +43,7 @@ func (id Identity) Ownership(b *lbaas.Balancer, isAnnotated bool) (_ Ownership, 
 			uids[0], settings.KeyAdopt)
 	case b.Name == id.InTreeName(), isAnnotated:
 		return Owned, ""
-	case (id.isNameOfNamesake(b.Name) || id.hasCustomName(b)) && id.uses(b):
+	case (id.IsNameOfNamesake(b.Name) || id.hasCustomName(b)) && id.Uses(b):
 		return Unproven, ""
 	}
 	return Foreign, ""
@@ -67,15 +68,15 @@ func (id Identity) isOwnMark(word string) bool {
 	return word == id.Mark() || (id.adoptedUID != "" && word == id.markPrefix()+id.adoptedUID)
 }
 
-// isNameOfNamesake reports whether a name or tag is that of this Service, or of a namesake in any
+// IsNameOfNamesake reports whether a name or tag is that of this Service, or of a namesake in any
 // cluster. The suffix is enough, since no namespace or Service has an underscore in its name.
-func (id Identity) isNameOfNamesake(text string) bool {
+func (id Identity) IsNameOfNamesake(text string) bool {
 	return text == id.Name() || (strings.HasPrefix(text, servicePrefix) && strings.HasSuffix(text, id.nameSuffix()))
 }
 
 // MayHaveServed reports whether a balancer's labels give a reason to look at it more closely.
 func (id Identity) MayHaveServed(b *lbaas.Balancer) bool {
-	return id.isNameOfNamesake(b.Name) || id.hasCustomName(b) || id.NamesakeHasMarked(b)
+	return id.IsNameOfNamesake(b.Name) || id.hasCustomName(b) || id.NamesakeHasMarked(b)
 }
 
 // isOwnName reports whether a name or tag is this Service's.
@@ -86,8 +87,8 @@ func (id Identity) isOwnName(text string) bool {
 // isOwnTag reports whether a tag is on a balancer for this Service, or for the one that it adopts.
 func (id Identity) isOwnTag(tag string) bool { return id.isOwnNameTag(tag) || id.isOwnMark(tag) }
 
-// createdFor reports whether the balancer was made for this Service, as opposed to shared with it.
-func (id Identity) createdFor(b *lbaas.Balancer) bool {
+// CreatedFor reports whether the balancer was made for this Service, as opposed to shared with it.
+func (id Identity) CreatedFor(b *lbaas.Balancer) bool {
 	// A balancer without tags cannot be shared, so its mark is enough, even if someone has renamed it.
 	isMarkedWithoutTags := slices.ContainsFunc(strings.Fields(b.Description), id.isOwnMark)
 	hasUsualName := id.isOwnName(b.Name) || b.Name == id.InTreeName() || id.hasAdoptedInTreeName(b)
@@ -103,43 +104,43 @@ func (id Identity) isLabelled(b *lbaas.Balancer) bool {
 	return id.hasOwnOrAdoptedMark(b) || slices.ContainsFunc(b.Tags, id.isOwnName)
 }
 
-// uses reports whether the Service is on the balancer already, as opposed to asking to share it.
-func (id Identity) uses(b *lbaas.Balancer) bool { return id.isLabelled(b) || id.createdFor(b) }
+// Uses reports whether the Service is on the balancer already, as opposed to asking to share it.
+func (id Identity) Uses(b *lbaas.Balancer) bool { return id.isLabelled(b) || id.CreatedFor(b) }
 
 // WouldJoin reports whether the Service would be a new user of the balancer.
-func (id Identity) WouldJoin(b *lbaas.Balancer) bool { return !id.uses(b) }
+func (id Identity) WouldJoin(b *lbaas.Balancer) bool { return !id.Uses(b) }
 
 // IsAttached reports whether the Service still has something on the balancer. A
 // balancer that the Service has left to other users keeps the Service's name, and does not count.
 func (id Identity) IsAttached(b *lbaas.Balancer) bool {
-	return id.isLabelled(b) || (id.createdFor(b) && len(id.otherUsers(b.Tags)) == 0)
+	return id.isLabelled(b) || (id.CreatedFor(b) && len(id.OtherUsers(b.Tags)) == 0)
 }
 
-// otherUsers returns the tags of the other Services on a balancer or listener.
-func (id Identity) otherUsers(tags []string) []string {
+// OtherUsers returns the tags of the other Services on a balancer or listener.
+func (id Identity) OtherUsers(tags []string) []string {
 	return slices.DeleteFunc(nameTags(tags), id.isOwnNameTag)
 }
 
-// isSoleUser reports whether the balancer is this Service's to expose and to delete.
+// IsSoleUser reports whether the balancer is this Service's to expose and to delete.
 // Unless it was created for the Service, its listeners must have been read.
-func (id Identity) isSoleUser(b *lbaas.Balancer) bool {
-	if len(id.otherUsers(b.Tags)) > 0 || id.hasForksGuest(b) {
+func (id Identity) IsSoleUser(b *lbaas.Balancer) bool {
+	if len(id.OtherUsers(b.Tags)) > 0 || id.hasForksGuest(b) {
 		return false
 	}
-	return id.createdFor(b) || (isMadeByKubernetes(b) && len(id.Listeners(b)) == len(b.Listeners))
+	return id.CreatedFor(b) || (IsMadeByKubernetes(b) && len(id.Listeners(b)) == len(b.Listeners))
 }
 
-// isMadeByKubernetes goes by the name or, if someone has changed that, by the description.
-func isMadeByKubernetes(b *lbaas.Balancer) bool {
+// IsMadeByKubernetes goes by the name or, if someone has changed that, by the description.
+func IsMadeByKubernetes(b *lbaas.Balancer) bool {
 	return strings.HasPrefix(b.Name, servicePrefix) || inTreePattern.MatchString(b.Name) || strings.HasPrefix(b.Description, balancerPrefix)
 }
 
 // Listeners returns the Service's own listeners on a balancer.
 func (id Identity) Listeners(b *lbaas.Balancer) (own []*lbaas.Listener) {
-	createdForUs := id.createdFor(b)
+	createdForUs := id.CreatedFor(b)
 	for _, l := range b.Listeners {
 		// Old controllers gave listeners no tag, and some gave them no name.
-		looksOld := len(id.otherUsers(l.Tags)) == 0 && (l.Name == "" || strings.HasPrefix(l.Name, "listener_")) && !id.mayBeForksGuest(l)
+		looksOld := len(id.OtherUsers(l.Tags)) == 0 && (l.Name == "" || strings.HasPrefix(l.Name, "listener_")) && !id.mayBeForksGuest(l)
 		if slices.ContainsFunc(l.Tags, id.isOwnName) || id.hasForksTag(l) || (createdForUs && looksOld) || id.awaitsRename(b, l) {
 			own = append(own, l)
 		}
@@ -150,27 +151,29 @@ func (id Identity) Listeners(b *lbaas.Balancer) (own []*lbaas.Listener) {
 // awaitsRename is true for a listener that has the cluster's old name, on a balancer that has the new one already.
 func (id Identity) awaitsRename(b *lbaas.Balancer, l *lbaas.Listener) bool {
 	// The description keeps the name that the cluster had when it made the balancer.
-	oldCluster, isDescribed := strings.CutPrefix(b.Description, id.descriptionPrefix())
+	oldCluster, isDescribed := strings.CutPrefix(b.Description, id.DescriptionPrefix())
 	return id.HasMarked(b) && slices.ContainsFunc(l.Tags, func(tag string) bool {
-		isFoundersName := isDescribed && tag == servicePrefix+oldCluster+id.nameSuffix() && id.createdFor(b)
+		isFoundersName := isDescribed && tag == servicePrefix+oldCluster+id.nameSuffix() && id.CreatedFor(b)
 		return id.isNameOfNoOtherUser(b, tag) && (isFoundersName || id.hasPortOf(l))
 	})
 }
 
 // isNameOfNoOtherUser reports whether a name is a namesake's, and no other user of the balancer has it.
 func (id Identity) isNameOfNoOtherUser(b *lbaas.Balancer, name string) bool {
-	return id.isNameOfNamesake(name) && !slices.Contains(id.otherUsers(b.Tags), name)
+	return id.IsNameOfNamesake(name) && !slices.Contains(id.OtherUsers(b.Tags), name)
 }
 
 func (id Identity) hasPortOf(l *lbaas.Listener) bool {
-	return slices.ContainsFunc(id.ports, func(p corev1.ServicePort) bool { return portKey(int(p.Port), string(p.Protocol)) == keyOf(l) })
+	return slices.ContainsFunc(id.ports, func(p corev1.ServicePort) bool {
+		return int(p.Port) == l.Port && lbaas.Transport(p.Protocol) == lbaas.Transport(l.Protocol)
+	})
 }
 
-// loosePools returns the Service's pools whose listener someone has deleted.
-func (id Identity) loosePools(b *lbaas.Balancer) (own []*lbaas.Pool) {
+// LoosePools returns the Service's pools whose listener someone has deleted.
+func (id Identity) LoosePools(b *lbaas.Balancer) (own []*lbaas.Pool) {
 	for _, p := range b.LoosePools {
 		_, owner, _ := strings.Cut(p.Name, servicePrefix) // A pool keeps its name when the cluster is renamed.
-		hasOldName := id.createdFor(b) && strings.HasPrefix(p.Name, "pool_"+b.Name)
+		hasOldName := id.CreatedFor(b) && strings.HasPrefix(p.Name, "pool_"+b.Name)
 		if id.isNameOfNoOtherUser(b, servicePrefix+owner) || hasOldName {
 			own = append(own, p)
 		}
@@ -181,14 +184,14 @@ func (id Identity) loosePools(b *lbaas.Balancer) (own []*lbaas.Pool) {
 // OnlyOurMembers reports whether the listeners have members, and all of them are
 // Nodes of this cluster at node ports of this Service. That proves whose they are.
 func OnlyOurMembers(listeners []*lbaas.Listener, svc *corev1.Service, nodeAddresses []netip.Addr) bool {
-	isNode := setOf(nodeAddresses)
+	isNode := sets.New(nodeAddresses...)
 	isNodePort := map[int]bool{}
 	for _, port := range svc.Spec.Ports {
 		isNodePort[int(port.NodePort)] = true
 	}
 	for _, l := range listeners {
 		for _, m := range l.PoolOrZero().Members {
-			if !isNode[m.Address] || !isNodePort[m.Port] {
+			if !isNode.Has(m.Address) || !isNodePort[m.Port] {
 				return false
 			}
 		}
@@ -199,12 +202,4 @@ func OnlyOurMembers(listeners []*lbaas.Listener, svc *corev1.Service, nodeAddres
 // HaveMembers reports whether any of the listeners has a member.
 func HaveMembers(listeners []*lbaas.Listener) bool {
 	return slices.ContainsFunc(listeners, func(l *lbaas.Listener) bool { return len(l.PoolOrZero().Members) > 0 })
-}
-
-func setOf[T comparable](items []T) map[T]bool {
-	set := make(map[T]bool, len(items))
-	for _, item := range items {
-		set[item] = true
-	}
-	return set
 }

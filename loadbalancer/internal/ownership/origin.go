@@ -1,10 +1,12 @@
-package planner
+package ownership
 
 import (
 	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/regionstack/regionstack/internal/openstack/lbaas"
 	"github.com/regionstack/regionstack/internal/openstack/neutron"
@@ -60,7 +62,7 @@ func OriginOfGroup(g neutron.Group) Origin {
 
 // IsKept reports whether a floating IP is to outlive its Service. Whoever changes its description keeps it too.
 func IsKept(ip neutron.FloatingIP) bool {
-	return slices.Contains(ip.Tags, keepTag) || !strings.HasPrefix(ip.Description, floatingPrefix)
+	return slices.Contains(ip.Tags, KeepTag) || !strings.HasPrefix(ip.Description, FloatingPrefix)
 }
 
 // BalancerOfVIPPort returns the ID of the balancer that Octavia has made a port for, or "".
@@ -82,7 +84,7 @@ func WhyNotOneClusters(b *lbaas.Balancer) string {
 		return !slices.ContainsFunc(l.Tags, func(tag string) bool { return slices.Contains(users, tag) })
 	}
 	switch {
-	case marks == 0 || !isMadeByKubernetes(b):
+	case marks == 0 || !IsMadeByKubernetes(b):
 		return "nothing shows that the cluster has made it"
 	case marks != max(1, len(users)), !usersShareNodes(b, users):
 		return "it may have a user in another cluster"
@@ -108,8 +110,8 @@ func usersShareNodes(b *lbaas.Balancer, users []string) bool {
 	if len(users) < 2 || !HaveMembers(b.Listeners) {
 		return true
 	}
-	isOfFirst := setOf(addressesOf(users[0]))
+	isOfFirst := sets.New(addressesOf(users[0])...)
 	return !slices.ContainsFunc(users, func(user string) bool {
-		return !slices.ContainsFunc(addressesOf(user), func(a netip.Addr) bool { return isOfFirst[a] })
+		return !slices.ContainsFunc(addressesOf(user), func(a netip.Addr) bool { return isOfFirst.Has(a) })
 	})
 }

@@ -1,4 +1,4 @@
-package planner
+package ownership
 
 import (
 	"cmp"
@@ -19,26 +19,26 @@ import (
 const (
 	// servicePrefix starts the name of a balancer, and the tag of each Service that uses one.
 	servicePrefix = "kube_service_"
-	// floatingPrefix starts the description of a floating IP that was allocated for a Service.
-	floatingPrefix = "Floating IP for "
+	// FloatingPrefix starts the description of a floating IP that was allocated for a Service.
+	FloatingPrefix = "Floating IP for "
 	groupPrefix    = "lb-sg-"
 	// balancerPrefix starts the description of a balancer that Kubernetes has made.
 	balancerPrefix = "Kubernetes external service "
 	keptPrefix     = "Kept by Kubernetes Service "
 	// clusterTagPrefix is followed by the ID of a cluster that uses the resource.
 	clusterTagPrefix = "regionstack_cluster_"
-	// keepTag is on a floating IP while its Service has keep-floatingip, so that a sweep spares it.
-	keepTag = "regionstack_keep"
-	// monitoredPoolDescription is on a pool that gets its monitor by default, where a
+	// KeepTag is on a floating IP while its Service has keep-floatingip, so that a sweep spares it.
+	KeepTag = "regionstack_keep"
+	// MonitoredPoolDescription is on a pool that gets its monitor by default, where a
 	// monitor is made after the members. It shows that a missing one is still to be made.
-	monitoredPoolDescription = "Has a health monitor, for Local traffic"
-	// drainingSuffix ends the name of a member whose weight we have set to 0. A
+	MonitoredPoolDescription = "Has a health monitor, for Local traffic"
+	// DrainingSuffix ends the name of a member whose weight we have set to 0. A
 	// balancer's status tree shows names and no weights, so this saves a request for each pool.
-	drainingSuffix = "_draining"
-	// headerTagPrefix is followed by the name of a header that an annotation has added to a listener.
-	headerTagPrefix = "regionstack_header_"
-	// maxText is OpenStack's limit for names, descriptions and tags.
-	maxText = 255
+	DrainingSuffix = "_draining"
+	// HeaderTagPrefix is followed by the name of a header that an annotation has added to a listener.
+	HeaderTagPrefix = "regionstack_header_"
+	// MaxText is OpenStack's limit for names, descriptions and tags.
+	MaxText = 255
 )
 
 // Cluster is the one that a Service is in.
@@ -91,7 +91,7 @@ func (id Identity) BalancerName() string { return cmp.Or(id.custom.Name, id.Name
 
 // Name is the tag that shows that the Service uses a balancer, and the balancer's name by default.
 func (id Identity) Name() string {
-	return Truncate(servicePrefix+id.cluster.Name+id.nameSuffix(), maxText)
+	return Truncate(servicePrefix+id.cluster.Name+id.nameSuffix(), MaxText)
 }
 
 // nameSuffix is the part of Name that does not depend on the cluster's name.
@@ -136,7 +136,7 @@ func (id Identity) GroupNames() []string {
 }
 
 func (id Identity) groupName(uid string) string {
-	return Truncate(groupPrefix+uid+"-"+id.namespace+"-"+id.service, maxText)
+	return Truncate(groupPrefix+uid+"-"+id.namespace+"-"+id.service, MaxText)
 }
 
 // IsServiceGroup reports whether a security group of this name belongs to some Service.
@@ -146,8 +146,9 @@ func (id Identity) groupDescriptionPrefix() string {
 	return "Security Group for " + id.namespace + "/" + id.service + " Service LoadBalancer in cluster "
 }
 
-func (id Identity) groupDescription() string {
-	return Truncate(id.groupDescriptionPrefix()+id.cluster.Name, maxText)
+// GroupDescription is that of the Service's security group.
+func (id Identity) GroupDescription() string {
+	return Truncate(id.groupDescriptionPrefix()+id.cluster.Name, MaxText)
 }
 
 // IsNamesakesGroup reports whether a security group was made for a Service of this namespace and name, in any cluster.
@@ -155,19 +156,28 @@ func (id Identity) IsNamesakesGroup(g neutron.Group) bool {
 	return IsServiceGroup(g.Name) && strings.HasPrefix(g.Description, id.groupDescriptionPrefix())
 }
 
-func (id Identity) childName(kind string, portIndex int) string {
-	return Truncate(fmt.Sprintf("%s_%d_%s", kind, portIndex, id.Name()), maxText)
+// ChildName is the name of a listener, pool or monitor.
+func (id Identity) ChildName(kind string, portIndex int) string {
+	return Truncate(fmt.Sprintf("%s_%d_%s", kind, portIndex, id.Name()), MaxText)
 }
 
-// descriptionPrefix is the part of the balancer's description that does not depend on the cluster's name.
-func (id Identity) descriptionPrefix() string {
+// DescriptionPrefix is the part of the balancer's description that does not depend on the cluster's name.
+func (id Identity) DescriptionPrefix() string {
 	return balancerPrefix + id.namespace + "/" + id.service + " from cluster "
 }
 
-func (id Identity) description() string {
-	return Truncate(id.descriptionPrefix()+id.cluster.Name, maxText)
+// Description is that of a new balancer.
+func (id Identity) Description() string {
+	return Truncate(id.DescriptionPrefix()+id.cluster.Name, MaxText)
 }
 
-func (id Identity) keptDescription() string {
-	return Truncate(keptPrefix+id.namespace+"/"+id.service, maxText)
+// KeptDescription is that of a floating IP which is to outlive the Service.
+func (id Identity) KeptDescription() string {
+	return Truncate(keptPrefix+id.namespace+"/"+id.service, MaxText)
 }
+
+// GroupName is the name of the Service's own security group.
+func (id Identity) GroupName() string { return id.groupName(id.uid) }
+
+// AdoptedClusterID is the key adopt-cluster, unless that names this very cluster.
+func (id Identity) AdoptedClusterID() string { return id.cluster.AdoptedID }

@@ -1,4 +1,4 @@
-package planner
+package ownership
 
 import (
 	"slices"
@@ -57,7 +57,7 @@ func (id Identity) namesInOtherClusters(b *lbaas.Balancer) []string {
 	if len(names) == 0 {
 		names = []string{b.Name}
 	}
-	return slices.DeleteFunc(names, func(name string) bool { return id.isOwnName(name) || !id.isNameOfNamesake(name) })
+	return slices.DeleteFunc(names, func(name string) bool { return id.isOwnName(name) || !id.IsNameOfNamesake(name) })
 }
 
 // PossibleFormerNames returns the names on a balancer that may be this Service's, from before its
@@ -103,6 +103,9 @@ func (id Identity) Among(b *lbaas.Balancer, isInCluster func(uid string) bool) I
 	others := serviceUIDs(slices.DeleteFunc(wordsOf(b), id.isOwnMark))
 	inCluster := slices.DeleteFunc(others, func(uid string) bool { return !isInCluster(uid) })
 	id.sharesWithinCluster = len(inCluster) > 0
-	id.sharesWithOtherClusters = len(inCluster) < len(id.otherUsers(b.Tags))
+	id.sharesWithOtherClusters = len(inCluster) < len(id.OtherUsers(b.Tags))
 	return id
 }
+
+// SharesWithOtherClusters reports whether the balancer given to Among may have a user in another cluster.
+func (id Identity) SharesWithOtherClusters() bool { return id.sharesWithOtherClusters }

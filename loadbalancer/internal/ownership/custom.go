@@ -1,8 +1,10 @@
-package planner
+package ownership
 
 import (
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/regionstack/regionstack/internal/openstack/lbaas"
 )
@@ -36,12 +38,12 @@ func (id Identity) hasCustomName(b *lbaas.Balancer) bool {
 }
 
 func (id Identity) isDescribedAsOurs(b *lbaas.Balancer) bool {
-	return strings.HasPrefix(b.Description, id.descriptionPrefix())
+	return strings.HasPrefix(b.Description, id.DescriptionPrefix())
 }
 
 // mayTakeCustomName is false for a balancer whose name alone shows that it was made for the Service.
 func (id Identity) mayTakeCustomName(b *lbaas.Balancer) bool {
-	return id.custom.Name != "" && id.createdFor(b) && id.isDescribedAsOurs(b)
+	return id.custom.Name != "" && id.CreatedFor(b) && id.isDescribedAsOurs(b)
 }
 
 // createdUnderCustomName goes by the description, since the custom name may have changed, or be another Service's too.
@@ -50,10 +52,10 @@ func (id Identity) createdUnderCustomName(b *lbaas.Balancer) bool {
 	case id.custom.Name == "":
 		return false
 	case id.hasOwnOrAdoptedMark(b): // The cluster may have had another name.
-		return b.Description == id.description() || (id.isDescribedAsOurs(b) && len(id.otherUsers(b.Tags)) == 0)
+		return b.Description == id.Description() || (id.isDescribedAsOurs(b) && len(id.OtherUsers(b.Tags)) == 0)
 	}
 	isLeftToOthers := len(b.Tags) > 0 && !slices.Contains(b.Tags, id.custom.Name)
-	return b.Description == id.description() && id.hasCustomName(b) && !id.NamesakeHasMarked(b) && !isLeftToOthers
+	return b.Description == id.Description() && id.hasCustomName(b) && !id.NamesakeHasMarked(b) && !isLeftToOthers
 }
 
 // isOwnNameTag is isOwnName for a tag. A fork's tag that looks like ours must not count as another user.
@@ -62,7 +64,7 @@ func (id Identity) isOwnNameTag(tag string) bool {
 }
 
 func (id Identity) hasForksTag(l *lbaas.Listener) bool {
-	return id.forksTag != "" && slices.Contains(l.Tags, id.forksTag) && len(id.otherUsers(l.Tags)) == 0 && strings.HasPrefix(l.Name, "listener_")
+	return id.forksTag != "" && slices.Contains(l.Tags, id.forksTag) && len(id.OtherUsers(l.Tags)) == 0 && strings.HasPrefix(l.Name, "listener_")
 }
 
 // mayBeForksGuest reports whether a listener that lacks the Service's tags may have those of another Service of a fork.
@@ -75,6 +77,9 @@ func (id Identity) hasForksGuest(b *lbaas.Balancer) bool {
 	if id.custom.Name == "" {
 		return false
 	}
-	isOwn := setOf(id.Listeners(b))
-	return slices.ContainsFunc(b.Listeners, func(l *lbaas.Listener) bool { return !isOwn[l] && id.mayBeForksGuest(l) })
+	isOwn := sets.New(id.Listeners(b)...)
+	return slices.ContainsFunc(b.Listeners, func(l *lbaas.Listener) bool { return !isOwn.Has(l) && id.mayBeForksGuest(l) })
 }
+
+// CustomTags returns the tags that the program has chosen.
+func (id Identity) CustomTags() []string { return id.custom.Tags }
