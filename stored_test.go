@@ -129,7 +129,7 @@ func describeClusterTags(w *world, out *strings.Builder) {
 	for _, name := range []string{"east", "edge"} {
 		r := w.openstack.Region(name)
 		b := r.LoadBalancers()[0]
-		fmt.Fprintf(out, "balancer %q %q\nfloating IP %q\nsecurity group %q\n", b.Description, b.Tags, r.FloatingIPTags(r.FloatingIPs()[0].ID), r.SecurityGroups()[1].Tags)
+		fmt.Fprintf(out, "balancer %q %q\nfloating IP %q\nsecurity group %q\n", b.Description, b.Tags, r.FloatingIPs()[0].Tags, r.SecurityGroups()[1].Tags)
 		start, _, _ := strings.Cut(w.Condition("web", "LoadBalancerReady."+name).Message, " can")
 		fmt.Fprintf(out, "condition %q\n", start)
 	}

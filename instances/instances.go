@@ -57,9 +57,7 @@ var (
 )
 
 // Options has no fields yet: the settings of Nodes are in the pool's config.
-type Options struct {
-	_ [0]func() // Not comparable, so that fields of any type can be added.
-}
+type Options struct{}
 
 // New returns the instances of a pool's regions. It does no I/O. The pool must not be nil.
 func New(pool *regions.Pool, _ Options) *Instances {

@@ -64,8 +64,6 @@ type RegionOptions struct {
 	// ChosenFloatingIPs lets a project create a floating IP with an address
 	// of its choice. By default only an administrator may.
 	ChosenFloatingIPs bool
-
-	_ [0]func() // Not comparable, so that fields of any type can be added.
 }
 
 // Service is an OpenStack API, under its type in the catalog.

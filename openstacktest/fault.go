@@ -49,8 +49,6 @@ type Fault struct {
 	// CutBody acts on the request, and closes the connection halfway through
 	// the body of the reply.
 	CutBody bool
-
-	_ [0]func() // Not comparable, so that fields of any type can be added.
 }
 
 type activeFault struct {

@@ -23,6 +23,7 @@ type FloatingIP struct {
 	Address netip.Addr
 	// Created is the time of creation. The zero value means now.
 	Created time.Time
+	Tags    []string
 }
 
 // AddFloatingIP adds a floating IP, and returns it with its empty fields filled
@@ -36,12 +37,6 @@ func (r *Region) AddFloatingIP(f FloatingIP) FloatingIP {
 func (r *Region) FloatingIPs() []FloatingIP {
 	defer r.lock()()
 	return api.Map(r.neutron.FloatingIPs(), func(f neutron.FloatingIP) FloatingIP { return FloatingIP(f) })
-}
-
-// FloatingIPTags returns the tags of a floating IP. It panics if there is none of that ID.
-func (r *Region) FloatingIPTags(id string) []string {
-	defer r.lock()()
-	return r.neutron.FloatingIPTags(id)
 }
 
 // DeleteFloatingIP releases a floating IP. It panics if there is none of that ID.

@@ -19,6 +19,7 @@ type FloatingIP struct {
 	Description string
 	Address     netip.Addr
 	Created     time.Time
+	Tags        []string
 }
 
 type floatingIP struct {
@@ -31,17 +32,14 @@ type floatingIP struct {
 
 // AddFloatingIP adds a floating IP, and returns it with its empty fields filled in.
 func (n *Service) AddFloatingIP(f FloatingIP) FloatingIP {
-	return n.addFloatingIP(f).export()
+	added := n.addFloatingIP(f)
+	added.tags = slices.Clone(f.Tags)
+	return added.export()
 }
 
 // FloatingIPs returns the floating IPs of all projects.
 func (n *Service) FloatingIPs() []FloatingIP {
 	return api.Map(n.floatingIPs.items, (*floatingIP).export)
-}
-
-// FloatingIPTags returns the tags of a floating IP.
-func (n *Service) FloatingIPTags(id string) []string {
-	return slices.Clone(n.floatingIPs.mustFind(id).tags)
 }
 
 // DeleteFloatingIP releases a floating IP.
@@ -51,7 +49,7 @@ func (n *Service) DeleteFloatingIP(id string) {
 
 func (f *floatingIP) export() FloatingIP {
 	out := FloatingIP{ID: f.id, ProjectID: f.projectID, Network: f.subnet.network.name,
-		Description: f.description, Address: f.address, Created: f.created}
+		Description: f.description, Address: f.address, Created: f.created, Tags: slices.Clone(f.tags)}
 	if f.port != nil {
 		out.PortID = f.port.id
 	}
