@@ -234,7 +234,7 @@ func TestAPortThatGoesWithARenameIsClosed(t *testing.T) {
 	t.Parallel()
 	opts := in("east")
 	opts.ChangeTime = 3 * time.Second
-	onRigWithoutRun(t, opts, func(r *rig) {
+	onRig(t, opts, func(r *rig) {
 		r.create(service("web"))
 		r.cluster = "new"
 		r.EditService("web", func(svc *corev1.Service) { svc.Spec.Ports[0].Port = 81 })

@@ -59,7 +59,7 @@ func TestConditionsOfWorkThatTakesLong(t *testing.T) {
 	t.Parallel()
 	opts := in("east", "west")
 	opts.ChangeTime = time.Hour
-	inWorldWithRun(t, opts, func(w *world) {
+	inWorld(t, opts, func(w *world) {
 		w.start()
 		w.web("region=east,west")
 		w.annotate("connection-limit.west=7")
@@ -101,7 +101,7 @@ func TestADeletionDoesNotFightOverItsConditions(t *testing.T) {
 
 func TestABalancerThatAwaitsItsGroup(t *testing.T) {
 	t.Parallel()
-	inWorldWithRun(t, in("east", "west"), func(w *world) {
+	inWorld(t, in("east", "west"), func(w *world) {
 		w.configure(func(c *config.LoadBalancer) { c.ManageSecurityGroups = true })
 		w.start()
 		w.cloud.Region("west").Fail(openstacktest.Fault{Service: openstacktest.Networking, Method: http.MethodPut, Status: http.StatusForbidden})

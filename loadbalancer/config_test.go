@@ -48,7 +48,7 @@ func TestNewSettingsReachTheServicesThatTheyAffect(t *testing.T) {
 
 func TestANewClassMendsAServiceAtOnce(t *testing.T) {
 	t.Parallel()
-	inWorldWithRun(t, in("east"), func(w *world) {
+	inWorld(t, in("east"), func(w *world) {
 		w.start()
 		w.web("class=gold")
 		w.reload("east", func(c *config.LoadBalancer) { c.Classes = map[string]config.Networks{"gold": {}} })
@@ -59,7 +59,7 @@ func TestANewClassMendsAServiceAtOnce(t *testing.T) {
 
 func TestWorkersAndResyncPeriodChangeWhileRunning(t *testing.T) {
 	t.Parallel()
-	inWorldWithRun(t, in("east"), func(w *world) {
+	inWorld(t, in("east"), func(w *world) {
 		w.run("workers=1", "resync-period=0")
 		w.east.Fail(openstacktest.Fault{Service: openstacktest.LoadBalancing, Method: http.MethodPost, Delay: 50 * time.Second})
 		for _, name := range []string{"web", "api", "dns"} {

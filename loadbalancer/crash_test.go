@@ -48,8 +48,8 @@ type interruption struct {
 	west     bool
 	// before runs undisturbed. change only edits Kubernetes.
 	before, change func(*rig)
-	// byUpdate starts with UpdateLoadBalancer, and readdresses gives up an address.
-	byUpdate, readdresses bool
+	// readdresses is true if it gives up an address.
+	readdresses bool
 }
 
 func interruptions() []interruption {
@@ -97,7 +97,7 @@ func interruptions() []interruption {
 		{name: "vanished", settings: groups, before: web(), change: func(r *rig) { r.cloud.Region("east").DeleteLoadBalancer(r.balancer("east").ID) }},
 		{name: "to internal", settings: plain, before: web(), readdresses: true,
 			change: edit(annotated("service.beta.kubernetes.io/openstack-internal-load-balancer=true"))},
-		{name: "Nodes", settings: all, before: web(), byUpdate: true, change: func(r *rig) {
+		{name: "Nodes", settings: all, before: web(), change: func(r *rig) {
 			r.join("east", "east-3")
 			r.dropNode("east-1")
 		}},
@@ -132,11 +132,28 @@ type cut struct {
 	thenDelete bool
 }
 
+// recoveryTime allows for a new balancer, and for a retry after the interruption.
+const recoveryTime = 2 * promptly
+
+// requireDone expects each Service to be in sync, to be cleaned up, or to have gone.
+func (r *rig) requireDone(services []string, msgAndArgs ...any) {
+	r.t.Helper()
+	for _, name := range services {
+		switch svc := r.Service(name); {
+		case svc == nil:
+		case svc.Spec.Type == corev1.ServiceTypeLoadBalancer && svc.DeletionTimestamp == nil:
+			require.Equal(r.t, "every region matches the Service", r.Condition(name, synced).Message, msgAndArgs...)
+		default:
+			require.Empty(r.t, svc.Finalizers, msgAndArgs...)
+		}
+	}
+}
+
 // play returns the picture of the world once it has recovered, and whether the wire was tripped.
-func (c interruption) play(t *testing.T, opts openstacktest.Options, usesRun bool, configure func(*config.LoadBalancer), at cut) (picture []string, tripped bool) {
+func (c interruption) play(t *testing.T, opts openstacktest.Options, configure func(*config.LoadBalancer), at cut) (picture []string, tripped bool) {
 	t.Helper()
 	stopAt, loseAt := at.stopAt, at.loseAt
-	runWorld(t, opts, usesRun, asRig(func(r *rig) {
+	onRig(t, opts, func(r *rig) {
 		r.configure(configure)
 		r.boot()
 		c.before(r)
@@ -152,12 +169,10 @@ func (c interruption) play(t *testing.T, opts openstacktest.Options, usesRun boo
 
 		r.wire.arm(stopAt, loseAt, stopAt > 0 && *everyRequest)
 		services := []string{"web", "guest"}
-		if !c.byUpdate || r.update(r.Service("web")) != nil {
-			for _, name := range services {
-				if err := r.try(name); stopAt == 0 {
-					require.NoError(r.t, err, "the reply to write %d was lost", loseAt)
-				}
-			}
+		r.manage()
+		pass(recoveryTime)
+		if stopAt == 0 {
+			r.requireDone(services, "the reply to write %d was lost", loseAt)
 		}
 		for _, ip := range held {
 			assert.Contains(r.t, slices.Concat(r.Addresses("web"), r.Addresses("guest")), ip.Address.String())
@@ -170,25 +185,21 @@ func (c interruption) play(t *testing.T, opts openstacktest.Options, usesRun boo
 					r.DeleteService(name)
 					held = nil
 				}
-				require.NoError(r.t, r.try(name), "stopped at %d", stopAt)
 			}
+			r.manage()
+			pass(recoveryTime)
+			r.requireDone(services, "stopped at %d", stopAt)
 		}
-		pass(opts.ChangeTime)
 		for _, ip := range held {
 			assert.True(r.t, slices.ContainsFunc(stays.FloatingIPs(), func(now openstacktest.FloatingIP) bool { return now.ID == ip.ID }), "%s was lost", ip.Address)
 		}
 		picture = r.picture(services...)
-	}))
+	})
 	return picture, tripped
 }
 
 func TestInterruptedChangesConverge(t *testing.T) {
 	t.Parallel()
-	t.Run("with Run", func(t *testing.T) { interruptEachChange(t, true) })
-	t.Run("without Run", func(t *testing.T) { interruptEachChange(t, false) })
-}
-
-func interruptEachChange(t *testing.T, usesRun bool) {
 	for _, backend := range interruptedBackends {
 		for _, c := range interruptions() {
 			for name, setting := range interruptedSettings {
@@ -215,10 +226,10 @@ func interruptEachChange(t *testing.T, usesRun bool) {
 						"deleted after a stop at": func(n int) cut { return cut{stopAt: n, thenDelete: true} },
 						"lost the reply to write": func(n int) cut { return cut{loseAt: n} },
 					} {
-						want, _ := c.play(t, opts, usesRun, configure, nth(math.MaxInt))
+						want, _ := c.play(t, opts, configure, nth(math.MaxInt))
 						n := 1
 						for ; ; n++ {
-							got, tripped := c.play(t, opts, usesRun, configure, nth(n))
+							got, tripped := c.play(t, opts, configure, nth(n))
 							require.Equal(t, want, got, "%s %d", fault, n)
 							if !tripped {
 								break

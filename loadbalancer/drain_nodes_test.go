@@ -51,7 +51,7 @@ func TestDrainNodes(t *testing.T) {
 			t.Run(line+" "+reason, func(t *testing.T) {
 				opts := in("east")
 				opts.Regions[0].NeutronLBaaS = true
-				inWorldWithRun(t, opts, func(w *world) {
+				inWorld(t, opts, func(w *world) {
 					serialName := regexp.MustCompile(`member_(east-\d)_[\d.]+_\d+`)
 					inUse := func() string { return serialName.ReplaceAllString(w.inUse(), "$1") }
 					w.run(line, "drain-nodes=true", "manage-security-groups=true")
@@ -79,7 +79,7 @@ func TestDrainNodes(t *testing.T) {
 
 func TestTheLastUsableMemberStays(t *testing.T) {
 	t.Parallel()
-	inWorldWithRun(t, in("east"), func(w *world) {
+	inWorld(t, in("east"), func(w *world) {
 		w.start()
 		w.web("drain-nodes=true")
 		w.EditNode("east-1", cordoned)
@@ -104,7 +104,7 @@ func TestTheLastUsableMemberStays(t *testing.T) {
 
 func TestACordonedNodeStaysWhileItHasALocalPod(t *testing.T) {
 	t.Parallel()
-	inWorldWithRun(t, in("east"), func(w *world) {
+	inWorld(t, in("east"), func(w *world) {
 		w.start()
 		w.SetEndpoints("web", "east-1", "east-2")
 		w.web("drain-nodes=true")
@@ -133,7 +133,7 @@ func TestWithoutDrainNodesACordonCostsNothing(t *testing.T) {
 
 func TestANodeWhoseRemovalWasCalledOffLeavesWhenItIsDeleted(t *testing.T) {
 	t.Parallel()
-	inWorldWithRun(t, in("east"), func(w *world) {
+	inWorld(t, in("east"), func(w *world) {
 		w.start()
 		w.web("drain-nodes=true")
 		w.EditNode("east-1", func(n *corev1.Node) {
@@ -151,7 +151,7 @@ func TestANodeWhoseRemovalWasCalledOffLeavesWhenItIsDeleted(t *testing.T) {
 
 func TestOnOVNADrainedNodeStaysOutWhileDrainsAreNotKnown(t *testing.T) {
 	t.Parallel()
-	inWorldWithRun(t, in("east"), func(w *world) {
+	inWorld(t, in("east"), func(w *world) {
 		var failsOnce atomic.Bool
 		w.Client.PrependReactor("list", "endpointslices", func(clienttesting.Action) (bool, runtime.Object, error) {
 			return failsOnce.Swap(false), nil, errors.New("busy")
@@ -173,7 +173,7 @@ func TestOnOVNADrainedNodeStaysOutWhileDrainsAreNotKnown(t *testing.T) {
 
 func TestAMemberWithoutANameConvergesAfterADrain(t *testing.T) {
 	t.Parallel()
-	inWorldWithRun(t, in("east"), func(w *world) {
+	inWorld(t, in("east"), func(w *world) {
 		w.start()
 		w.web("drain-nodes=true")
 		w.east.UpdateLoadBalancer(w.eastBalancer().ID, func(b *openstacktest.LoadBalancer) {

@@ -1,7 +1,6 @@
 package loadbalancer_test
 
 import (
-	"context"
 	"runtime"
 	"testing"
 	"time"
@@ -24,7 +23,7 @@ func (w *world) loseAMember(region string) {
 
 func TestDriftIsRepairedOnATimer(t *testing.T) {
 	t.Parallel()
-	inWorldWithRun(t, in("east", "west"), func(w *world) {
+	inWorld(t, in("east", "west"), func(w *world) {
 		w.cfg.ResyncPeriod = new(5 * time.Minute)
 		w.start()
 		w.create(service("web", "region=east,west"))
@@ -41,28 +40,9 @@ func TestDriftIsRepairedOnATimer(t *testing.T) {
 	})
 }
 
-func TestRunOnlyQueuesTheService(t *testing.T) {
-	t.Parallel()
-	for period, queued := range map[time.Duration]bool{time.Hour: true, 0: false} {
-		onEachBackend(t, in("east"), func(r *rig) {
-			r.cfg.ResyncPeriod = &period
-			r.boot()
-			r.create(service("web"))
-			r.loseAMember("east")
-			r.cloud.ResetRequests()
-			ctx, cancel := context.WithTimeout(r.t.Context(), 3*time.Hour)
-			defer cancel()
-			r.lb.Run(ctx)
-			assert.Empty(r.t, r.writes())
-			assert.Equal(r.t, queued, r.note("resync") != "")
-			assert.Equal(r.t, queued, len(r.apiRequests()) > 0)
-		})
-	}
-}
-
 func TestMembersFollowANodesAddress(t *testing.T) {
 	t.Parallel()
-	inWorldWithRun(t, in("east"), func(w *world) {
+	inWorld(t, in("east"), func(w *world) {
 		w.cfg.ResyncPeriod = new(time.Duration(0))
 		w.start()
 		w.create(service("web"))
@@ -80,34 +60,12 @@ func TestMembersFollowANodesAddress(t *testing.T) {
 	})
 }
 
-// inform gives the process informers and Run, as a controller manager does. If it has Run already, the second one waits.
-func (r *rig) inform() {
-	factory := r.NewInformerFactory()
-	r.lb.SetInformers(factory)
-	factory.Start(r.t.Context().Done())
-	go r.lb.Run(r.t.Context())
-	pass(time.Second)
-}
-
-func TestACallWithOutdatedAddressesIsMadeUpFor(t *testing.T) {
-	t.Parallel()
-	onRig(t, in("east"), func(r *rig) {
-		r.inform()
-		r.create(service("web"))
-		outdated := r.nodes()
-		outdated[0].Status.Addresses[0].Address = "10.1.0.200"
-		require.NoError(r.t, r.lb.UpdateLoadBalancer(r.t.Context(), r.cluster, r.Service("web"), outdated))
-		pass(15 * time.Second)
-		assert.NotEmpty(r.t, r.note("resync"))
-	})
-}
-
 func TestAServiceThatWentWithoutItsFinalizerIsNoLongerChecked(t *testing.T) {
 	t.Parallel()
 	onRig(t, in("east"), func(r *rig) {
-		r.inform()
 		r.AddService(service("web"))
 		r.converge("web")
+		r.startRun()
 		r.DeleteService("web")
 		r.cloud.ResetRequests()
 		pass(2 * time.Hour)
@@ -118,7 +76,6 @@ func TestAServiceThatWentWithoutItsFinalizerIsNoLongerChecked(t *testing.T) {
 func TestTheNodesOfACallAreNotKept(t *testing.T) {
 	t.Parallel()
 	onRig(t, in("east"), func(r *rig) {
-		r.inform()
 		r.create(service("web"))
 		nodes := r.nodes()
 		given := weak.Make(nodes[0])
@@ -133,7 +90,7 @@ func TestASlowDeletionIsNotLeftToTheBackOff(t *testing.T) {
 	t.Parallel()
 	opts := in("east")
 	opts.ChangeTime = 5 * time.Second
-	inWorldWithRun(t, opts, func(w *world) {
+	inWorld(t, opts, func(w *world) {
 		w.configure(func(c *config.LoadBalancer) { c.CascadeDelete = new(false) })
 		w.start()
 		svc := service("web", "enable-health-monitor=true")
@@ -147,32 +104,17 @@ func TestASlowDeletionIsNotLeftToTheBackOff(t *testing.T) {
 	})
 }
 
-func TestRunLeavesConvergedServicesAlone(t *testing.T) {
-	t.Parallel()
-	for _, annotation := range []string{"member-regions=all", "region=west", "hostname=web.example", "proxy-protocol=true", "connection-limit=many"} {
-		onRigWithoutRun(t, in("east", "west"), func(r *rig) {
-			r.configure(func(c *config.LoadBalancer) { c.ManageSecurityGroups = true })
-			r.boot()
-			r.create(service("web", annotation))
-			ctx, cancel := context.WithTimeout(r.t.Context(), 90*time.Minute)
-			defer cancel()
-			r.lb.Run(ctx)
-			assert.Empty(r.t, r.note("resync"), annotation)
-		})
-	}
-}
-
 func TestACheckForDriftThatMeetsAnUpdateIsNotTheLast(t *testing.T) {
 	t.Parallel()
 	opts := in("east")
 	opts.ChangeTime = 50 * time.Second
-	inWorldWithRun(t, opts, func(w *world) {
+	inWorld(t, opts, func(w *world) {
 		w.cfg.ResyncPeriod = new(5 * time.Minute)
 		w.start()
 		w.AddService(service("web"))
 		pass(260 * time.Second) // The first check comes between 270 and 297 s.
 		w.join("east", "east-3")
-		pass(2 * time.Hour) // The framework's own retry would hide the fault.
+		pass(2 * time.Hour)
 		w.loseAMember("east")
 		pass(7 * time.Minute)
 		assert.Len(w.t, w.balancer("east").Listeners[0].Pool.Members, 3)
@@ -181,13 +123,46 @@ func TestACheckForDriftThatMeetsAnUpdateIsNotTheLast(t *testing.T) {
 
 func TestAStatusThatWasWipedIsWrittenAgain(t *testing.T) {
 	t.Parallel()
-	inWorldWithRun(t, in("east"), func(w *world) {
+	inWorld(t, in("east"), func(w *world) {
 		w.start()
 		w.create(service("web"))
-		pass(2 * time.Hour) // The framework's own retry would hide the fault.
+		pass(2 * time.Hour)
 		w.EditService("web", func(svc *corev1.Service) { svc.Status = corev1.ServiceStatus{} })
 		require.Empty(w.t, w.Addresses("web"))
 		pass(time.Hour)
 		assert.Equal(w.t, []string{w.east.FloatingIPs()[0].Address.String()}, w.Addresses("web"))
 	})
+}
+
+func TestDriftIsLookedForOnlyWithAResyncPeriod(t *testing.T) {
+	t.Parallel()
+	for period, isRepaired := range map[time.Duration]bool{time.Hour: true, 0: false} {
+		onEachBackend(t, in("east"), func(r *rig) {
+			r.cfg.ResyncPeriod = &period
+			r.boot()
+			r.create(service("web"))
+			r.startRun()
+			r.loseAMember("east")
+			r.cloud.ResetRequests()
+			pass(3 * time.Hour)
+			assert.Equal(r.t, isRepaired, len(r.balancer("east").Listeners[0].Pool.Members) == 2)
+			assert.Equal(r.t, isRepaired, len(r.apiRequests()) > 0)
+		})
+	}
+}
+
+func TestTheCheckForDriftLeavesConvergedServicesAlone(t *testing.T) {
+	t.Parallel()
+	for _, annotation := range []string{"member-regions=all", "region=west", "hostname=web.example", "proxy-protocol=true", "connection-limit=many"} {
+		inWorld(t, in("east", "west"), func(w *world) {
+			w.configure(manageGroups)
+			w.start()
+			w.create(service("web", annotation))
+			w.cloud.ResetRequests()
+			w.Client.ClearActions()
+			pass(90 * time.Minute)
+			assert.Empty(w.t, w.writes(), annotation)
+			assert.Zero(w.t, w.patches(), annotation)
+		})
+	}
 }

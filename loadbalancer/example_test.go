@@ -2,7 +2,6 @@ package loadbalancer_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -10,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes/fake"
-	"k8s.io/cloud-provider/api"
 
 	"github.com/regionstack/regionstack/loadbalancer"
 	"github.com/regionstack/regionstack/openstacktest"
@@ -42,7 +40,7 @@ func exampleCluster() (*openstacktest.Cloud, []*corev1.Node, *corev1.Service) {
 	}
 }
 
-// serve stands in for the service controller, and returns the Service as it is afterwards.
+// serve calls the load balancers directly, and returns the Service as it is afterwards.
 func serve(cloud *openstacktest.Cloud, opts loadbalancer.Options, svc *corev1.Service, nodes []*corev1.Node) *corev1.Service {
 	ctx := context.Background()
 	pool, err := regions.New(cloud.Config(), regions.Options{})
@@ -53,12 +51,8 @@ func serve(cloud *openstacktest.Cloud, opts loadbalancer.Options, svc *corev1.Se
 	balancers := loadbalancer.New(pool, opts)
 	balancers.SetClient(client)
 
-	// The service controller would queue the Service again after RetryAfter.
-	// This cloud is ready as soon as it has been asked once.
-	for again := true; again; {
-		_, err = balancers.EnsureLoadBalancer(ctx, "kubernetes", svc, nodes)
-		_, again = errors.AsType[*api.RetryError](err)
-	}
+	// Without Run, the call returns when the balancers are ready.
+	_, err = balancers.EnsureLoadBalancer(ctx, "kubernetes", svc, nodes)
 	if err == nil {
 		svc, err = client.CoreV1().Services(svc.Namespace).Get(ctx, svc.Name, metav1.GetOptions{})
 	}

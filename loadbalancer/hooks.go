@@ -1,7 +1,6 @@
 package loadbalancer
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -14,31 +13,30 @@ import (
 
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
 	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
+	"github.com/regionstack/regionstack/loadbalancer/internal/rollout"
 	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
 )
 
-// hookResults is what the functions in Options have returned for one Service.
-type hookResults struct {
-	custom   ownership.Custom
-	defaults map[string]string
-	// warnings is for a deletion, which goes on when a function fails.
-	warnings []findings.Warning
-}
-
-func (h hookResults) equal(other hookResults) bool {
-	return h.custom.Name == other.custom.Name && slices.Equal(h.custom.Tags, other.custom.Tags) && maps.Equal(h.defaults, other.defaults)
-}
-
 // callHooks returns an error if a function fails, or if its result cannot be used. The event with that error is for the Service's user.
-func (lb *LoadBalancer) callHooks(cluster string, svc *corev1.Service) (hookResults, error) {
+func (lb *LoadBalancer) callHooks(cluster string, svc *corev1.Service, isDeletion bool) (rollout.Hooks, error) {
+	if isDeletion {
+		return lb.callHooksForDeletion(cluster, svc), nil
+	}
 	name, nameErr := lb.customName(cluster, svc)
 	tags, tagsErr := lb.customTags(cluster, svc)
 	defaults, defaultsErr := lb.defaultAnnotations(cluster, svc)
-	return hookResults{custom: ownership.Custom{Name: name, Tags: tags}, defaults: defaults}, multierr.Combine(nameErr, tagsErr, defaultsErr)
+	hooks := rollout.Hooks{Custom: ownership.Custom{Name: name, Tags: tags}, NamesBalancers: lb.opts.Name != nil, Defaults: defaults}
+	switch {
+	case defaultsErr != nil:
+		hooks.Missing = rollout.Defaults
+	case nameErr != nil, tagsErr != nil:
+		hooks.Missing = rollout.NameOrTags
+	}
+	return hooks, multierr.Combine(nameErr, tagsErr, defaultsErr)
 }
 
 // callHooksForDeletion cannot fail, or a Service that a function rejects could never be deleted.
-func (lb *LoadBalancer) callHooksForDeletion(cluster string, svc *corev1.Service) hookResults {
+func (lb *LoadBalancer) callHooksForDeletion(cluster string, svc *corev1.Service) rollout.Hooks {
 	var found findings.Findings
 	name, err := lb.customName(cluster, svc)
 	mayHaveUnmarkedBalancer := len(svc.Status.LoadBalancer.Ingress) > 0 && svc.Annotations[settings.KeyPlacedIn] == ""
@@ -50,7 +48,7 @@ func (lb *LoadBalancer) callHooksForDeletion(cluster string, svc *corev1.Service
 		defaults = map[string]string{settings.KeyKeepFloatingIP: "true"} // A released address cannot be had back.
 		found.Warn(findings.LeftBehind, "any floating IP is kept, unless %s is false: %v", settings.KeyKeepFloatingIP, err)
 	}
-	return hookResults{custom: ownership.Custom{Name: name}, defaults: defaults, warnings: found.Warnings}
+	return rollout.Hooks{Custom: ownership.Custom{Name: name}, NamesBalancers: lb.opts.Name != nil, Defaults: defaults, Warnings: found.Warnings}
 }
 
 func (lb *LoadBalancer) customName(cluster string, svc *corev1.Service) (string, error) {
@@ -96,15 +94,4 @@ func (lb *LoadBalancer) defaultAnnotations(cluster string, svc *corev1.Service) 
 		return nil, fmt.Errorf("the controller manager has no default annotations for the Service: %w", err)
 	}
 	return maps.Clone(defaults), nil
-}
-
-// reportHookError shows the error in the Service's condition. The reconcile for the last good version of the Service goes on.
-func (c *coordinator) reportHookError(ctx context.Context, err error) {
-	c.wakeIsPending = false
-	c.updateHasFailed = false
-	if c.current != nil && !c.current.deleting {
-		c.current.hookErr = err
-		c.told = c.current.report().summary()
-		c.writeStatusOrRetry(ctx, true)
-	}
 }

@@ -270,7 +270,7 @@ func TestDefaultAnnotationsYieldToTheServicesOwn(t *testing.T) {
 
 func TestTheCheckForDriftAsksTheHooksAgain(t *testing.T) {
 	t.Parallel()
-	inWorldWithRun(t, in("east"), func(w *world) {
+	inWorld(t, in("east"), func(w *world) {
 		changesAt := time.Now().Add(10 * time.Minute)
 		w.hooks.Tags = func(string, *corev1.Service) ([]string, error) {
 			if time.Now().After(changesAt) {

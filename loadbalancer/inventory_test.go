@@ -64,7 +64,7 @@ func TestAClusterThatWasTornDownIsSwept(t *testing.T) {
 
 func TestASweepOfALiveClusterTakesOnlyItsOrphans(t *testing.T) {
 	t.Parallel()
-	onRigWithoutRun(t, in("east"), func(r *rig) {
+	onRig(t, in("east"), func(r *rig) {
 		id := r.AddAPIService()
 		r.reconfigure(manageGroups)
 		r.create(service("web"))
@@ -111,7 +111,7 @@ func TestASweepSparesWhatMayBeAnothers(t *testing.T) {
 		},
 	} {
 		t.Run(reason, func(t *testing.T) {
-			onRigWithoutRun(t, in("east"), func(r *rig) {
+			onRig(t, in("east"), func(r *rig) {
 				id := r.AddAPIService()
 				r.create(service("web"))
 				share(r)
@@ -125,7 +125,7 @@ func TestASweepSparesWhatMayBeAnothers(t *testing.T) {
 
 func TestABalancerThatOneClustersServicesShareIsSwept(t *testing.T) {
 	t.Parallel()
-	onRigWithoutRun(t, in("east"), func(r *rig) {
+	onRig(t, in("east"), func(r *rig) {
 		id := r.AddAPIService()
 		r.create(service("web"))
 		r.create(sharing("api", r.eastBalancer().ID, 81))
@@ -136,7 +136,7 @@ func TestABalancerThatOneClustersServicesShareIsSwept(t *testing.T) {
 
 func TestASweepLeavesWhatARestoredClusterAdopts(t *testing.T) {
 	t.Parallel()
-	onRigWithoutRun(t, in("east"), func(r *rig) {
+	onRig(t, in("east"), func(r *rig) {
 		old := r.AddAPIService()
 		r.create(service("web"))
 		r.changeCluster()
@@ -156,7 +156,7 @@ func TestASweepLeavesWhatARestoredClusterAdopts(t *testing.T) {
 
 func TestARegionThatCannotBeReadWholeIsNotSwept(t *testing.T) {
 	t.Parallel()
-	onRigWithoutRun(t, in("east"), func(r *rig) {
+	onRig(t, in("east"), func(r *rig) {
 		id := r.AddAPIService()
 		r.create(service("web"))
 		for _, path := range []string{"/ports", "/floatingips", "/security-groups", "/lbaas/loadbalancers", "/lbaas/listeners", "/lbaas/pools"} {
@@ -172,7 +172,7 @@ func TestARegionThatCannotBeReadWholeIsNotSwept(t *testing.T) {
 
 func TestAGuestThatLeavesTakesItsClustersTagAlong(t *testing.T) {
 	t.Parallel()
-	onRigWithoutRun(t, in("east"), func(r *rig) {
+	onRig(t, in("east"), func(r *rig) {
 		id := r.AddAPIService()
 		r.untaggedNeighbour("kubernetes").create(service("web"))
 		r.create(sharing("api", r.eastBalancer().ID, 81))
@@ -184,7 +184,7 @@ func TestAGuestThatLeavesTakesItsClustersTagAlong(t *testing.T) {
 
 func TestABalancerThatIsSparedKeepsItsAddressAndGroup(t *testing.T) {
 	t.Parallel()
-	onRigWithoutRun(t, in("east"), func(r *rig) {
+	onRig(t, in("east"), func(r *rig) {
 		id := r.AddAPIService()
 		r.reconfigure(manageGroups)
 		r.create(service("web"))
@@ -198,7 +198,7 @@ func TestABalancerThatIsSparedKeepsItsAddressAndGroup(t *testing.T) {
 
 func TestAnOldAddressThatAUserHasChosenIsNotSwept(t *testing.T) {
 	t.Parallel()
-	onRigWithoutRun(t, in("east"), func(r *rig) {
+	onRig(t, in("east"), func(r *rig) {
 		old := r.AddAPIService()
 		r.create(service("web"))
 		chosen := service("web", "load-balancer-ip="+r.Addresses("web")[0])

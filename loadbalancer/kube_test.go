@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -57,30 +56,17 @@ func TestOnlyAServiceThatHasGoneMayKeepOurAnnotations(t *testing.T) {
 	}
 }
 
-func TestAWakeThatIsDeniedIsRepeated(t *testing.T) {
-	t.Parallel()
-	opts := in("east")
-	opts.ChangeTime = 10 * time.Second
-	onRigWithRun(t, opts, func(r *rig) {
-		r.create(service("web"))
-		r.EditService("web", annotated("connection-limit=5"))
-		r.failPatches(policyDenial, time.Now().Add(time.Minute))
-		require.True(r.t, isWaiting(r.sync("web")))
-		pass(59 * time.Second)
-		assert.Empty(r.t, r.note("resync"))
-		pass(time.Minute)
-		assert.NotEmpty(r.t, r.note("resync"))
-	})
-}
-
 func TestAnAddressIsRecordedOnceKubernetesTakesPatchesAgain(t *testing.T) {
 	t.Parallel()
-	onRigWithRun(t, in("east"), func(r *rig) {
+	onRig(t, in("east"), func(r *rig) {
+		r.manage()
 		r.submit(service("web"))
-		require.True(r.t, isWaiting(r.sync("web")))
+		pass(time.Second)
 		r.failPatches(policyDenial, time.Now().Add(time.Minute))
-		pass(3 * time.Minute)
-		r.converge("web")
+		pass(time.Minute - time.Second)
+		assert.Contains(r.t, r.events("web"), "ValidatingAdmissionPolicy denied request")
+		pass(promptly)
 		assert.Equal(r.t, r.publicIn("east")[0], r.note("load-balancer-address"))
+		assert.Equal(r.t, "True/Synced", r.condition(synced))
 	})
 }

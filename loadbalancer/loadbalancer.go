@@ -3,18 +3,18 @@ package loadbalancer
 import (
 	"cmp"
 	"context"
-	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	cloudprovider "k8s.io/cloud-provider"
 	"k8s.io/utils/ptr"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/regionstack/regionstack/instances"
-	"github.com/regionstack/regionstack/internal/keylock"
-	"github.com/regionstack/regionstack/internal/metrics"
+	"github.com/regionstack/regionstack/loadbalancer/internal/controller"
 	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
-	"github.com/regionstack/regionstack/loadbalancer/internal/regional"
 	"github.com/regionstack/regionstack/regions"
 )
 
@@ -25,22 +25,7 @@ type LoadBalancer struct {
 	opts Options
 	// regionNames has the default region first.
 	regionNames []string
-	reconcilers map[string]*regional.Reconciler
-	locator     *regional.Locator
-	kube        kubeAPI
-	evidence    evidence
-	// lastConfig is the result of the last call of config.
-	lastConfig atomic.Pointer[configVersion]
-
-	coordinators coordinatorIndex
-	nodeSets     nodeSets
-	// locks admits one call at a time for each Service, and one Run at a time.
-	locks keylock.Set
-	// queues is nil unless Run is running.
-	queues atomic.Pointer[queues]
-
-	metrics  *metrics.Reconciles
-	services *metrics.Services
+	controller  *controller.Controller
 }
 
 var (
@@ -51,8 +36,8 @@ var (
 // Options changes how a LoadBalancer works. The zero value works; the settings
 // of load balancers are in the pool's config.
 //
-// The functions get a copy of the Service. They are called often, and for several
-// Services at once, so they must be quick, and give the same result for the same input.
+// The functions get a copy of the Service. They are called for each new version of it and every
+// resync-period, for several Services at once. They must give the same result for the same input.
 // If one fails, or its result cannot be used, that version of the Service is not
 // applied, and the error becomes an event. A deletion goes on all the same.
 type Options struct {
@@ -83,28 +68,71 @@ func New(pool *regions.Pool, opts Options) *LoadBalancer {
 	if opts.Instances == nil {
 		opts.Instances = instances.New(pool, instances.Options{})
 	}
-	lb := &LoadBalancer{
-		pool:        pool,
-		opts:        opts,
-		reconcilers: map[string]*regional.Reconciler{},
-		locator:     regional.NewLocator(opts.Instances, len(pool.All())),
-	}
-	lb.evidence.endpoints.wanted = make(chan struct{})
-	lb.evidence.regions = map[string]*regionWatch{}
+	lb := &LoadBalancer{pool: pool, opts: opts}
 	for _, r := range pool.All() {
-		lb.evidence.regions[r.Name()] = &regionWatch{}
 		lb.regionNames = append(lb.regionNames, r.Name())
-		lb.reconcilers[r.Name()] = regional.New(r, r == pool.Default(), lb.locator)
 	}
-	lb.metrics = metrics.NewReconciles(lb.regionNames)
-	lb.services = metrics.NewServices(lb.regionNames)
+	lb.controller = controller.New(pool, opts.Instances, lb.callHooks)
 	return lb
 }
 
 // SetClient gives the client through which Services get their annotations,
 // status and events. OCCM's stock role is enough for it. If it may also list and
 // watch EndpointSlices, the endpoints of Services with Local traffic count for their health.
-func (lb *LoadBalancer) SetClient(client kubernetes.Interface) { lb.kube.client.Store(&client) }
+func (lb *LoadBalancer) SetClient(client kubernetes.Interface) { lb.controller.SetClient(client) }
+
+// SetInformers gives Run the cluster's Nodes and Services. Call it before the factory is started.
+func (lb *LoadBalancer) SetInformers(factory informers.SharedInformerFactory) {
+	lb.controller.SetInformers(factory)
+}
+
+// Run works on the Services that the framework has called for, until ctx ends. It follows their edits,
+// the Nodes, the endpoints and the config by itself, and looks for drift every resync-period. Each
+// region has its own queue, workers and back-off.
+//
+// Run needs SetClient and SetInformers, which may be called after it has started. Until
+// then, the framework's calls return an error that names what is missing.
+//
+// A second Run waits until the first has returned.
+func (lb *LoadBalancer) Run(ctx context.Context) { lb.controller.Run(ctx) }
+
+// Metrics returns the metrics of its reconciles and Services, for the caller to register.
+func (lb *LoadBalancer) Metrics() prometheus.Collector { return lb.controller.Metrics() }
+
+// EnsureLoadBalancer creates or changes the Service's balancers, and writes their
+// addresses and our conditions to its status, also those of some regions if others fail.
+//
+// While Run is running, it hands the Service over and returns [cloudprovider.ImplementedElsewhere] at once.
+// A wrapper must pass that error on as it is. Otherwise it returns when every region is done, has
+// failed or is stuck, or when ctx ends.
+func (lb *LoadBalancer) EnsureLoadBalancer(ctx context.Context, clusterName string, svc *corev1.Service, nodes []*corev1.Node) (*corev1.LoadBalancerStatus, error) {
+	return lb.controller.Ensure(ctx, clusterName, svc, nodes)
+}
+
+// UpdateLoadBalancer is EnsureLoadBalancer for the Service as the API server has it. It does
+// nothing for one that no longer asks for a balancer.
+func (lb *LoadBalancer) UpdateLoadBalancer(ctx context.Context, clusterName string, svc *corev1.Service, nodes []*corev1.Node) error {
+	return lb.controller.Update(ctx, clusterName, svc, nodes)
+}
+
+// EnsureLoadBalancerDeleted removes what the Service has in every region, and
+// then our annotations. It returns an error until all of it has gone, unless
+// someone has removed the finalizer and made a new Service of the name.
+//
+// While Run is running, it returns at once, and Run takes the finalizer off when the work is done.
+func (lb *LoadBalancer) EnsureLoadBalancerDeleted(ctx context.Context, clusterName string, svc *corev1.Service) error {
+	return lb.controller.Delete(ctx, clusterName, svc)
+}
+
+// GetLoadBalancer reports whether anything of the Service is left to delete: a
+// balancer, a floating IP, a security group or, once its type has changed, our
+// annotations and conditions. It fails if a region that may hold something cannot be asked.
+//
+// The framework calls it before each deletion. While Run is running, it asks no region
+// about such a Service, and answers true until Run has cleaned up.
+func (lb *LoadBalancer) GetLoadBalancer(ctx context.Context, clusterName string, svc *corev1.Service) (*corev1.LoadBalancerStatus, bool, error) {
+	return lb.controller.Get(ctx, clusterName, svc)
+}
 
 // GetLoadBalancerName returns the name of a new balancer of the Service. To change it, set Options.Name.
 func (lb *LoadBalancer) GetLoadBalancerName(_ context.Context, clusterName string, svc *corev1.Service) string {
@@ -119,7 +147,7 @@ func (lb *LoadBalancer) Backend(ctx context.Context, region string) (string, err
 	if err != nil || !ptr.Deref(r.Config().LoadBalancer.Enabled, true) {
 		return "", err
 	}
-	caps, err := lb.reconcilers[region].Capabilities(ctx)
+	caps, err := lb.controller.Capabilities(ctx, r.Name())
 	if err != nil {
 		return "", err
 	}

@@ -1,7 +1,7 @@
 package loadbalancer
 
 // The keys of a Service's annotations. Most also have a form for one region, with "." and the region's name after the key.
-// The controller itself writes the last four.
+// The controller itself writes AnnotationID, AnnotationAddress and AnnotationPlacedIn.
 const (
 	AnnotationInternal = "service.beta.kubernetes.io/openstack-internal-load-balancer"
 
@@ -92,4 +92,14 @@ const (
 	ReasonDuplicate           = "LoadBalancerDuplicate"
 	ReasonLeftBehind          = "LoadBalancerLeftBehind"
 	ReasonTagRefused          = "LoadBalancerTagRefused"
+	ReasonContested           = "LoadBalancerContested"
+)
+
+// The reasons of the events that follow the work on a Service.
+const (
+	ReasonEnsured         = "EnsuredLoadBalancer"
+	ReasonUpdated         = "UpdatedLoadBalancer"
+	ReasonSyncFailed      = "SyncLoadBalancerFailed"
+	ReasonRegionWithdrawn = "RegionWithdrawn"
+	ReasonRegionRestored  = "RegionRestored"
 )

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -199,7 +200,7 @@ func TestABalancerStaysOnItsBackend(t *testing.T) {
 				onRig(t, bothBackendsInEast(), func(r *rig) {
 					r.reconfigure(func(c *config.LoadBalancer) { c.UseOctavia = &octavia })
 					r.submit(service("web"))
-					require.Error(r.t, r.sync("web"))
+					require.Error(r.t, r.syncFor(time.Second, "web"))
 					if when != "being created" {
 						r.converge("web")
 					}
@@ -353,7 +354,7 @@ func TestErrorOnNeutronLBaaS(t *testing.T) {
 		east := r.cloud.Region("east")
 		east.FailCreates(1)
 		r.submit(service("web"))
-		require.Error(r.t, r.sync("web"))
+		require.Error(r.t, r.syncFor(time.Second, "web"))
 		failed := r.balancer("east").ID
 		r.convergeAfterErrors("web")
 		id := r.balancer("east").ID

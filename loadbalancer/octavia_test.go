@@ -118,7 +118,6 @@ func TestChildrenThatAreNotActiveAreRepaired(t *testing.T) {
 func TestARepairThatKeepsFailingBacksOff(t *testing.T) {
 	t.Parallel()
 	withNetworks(t, "members", in("east"), func(w *world) {
-		w.skipWithoutRun() // An Update does not wait to see how its last write ends.
 		w.run()
 		w.web()
 		w.east.FailChanges(1000)

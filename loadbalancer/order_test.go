@@ -120,11 +120,13 @@ func TestTheGroupAdmitsNoMoreUntilThePublicAddressHasGone(t *testing.T) {
 
 func TestARegionIsNotLeftOnOldEvidence(t *testing.T) {
 	t.Parallel()
-	onRigWithRun(t, in("east", "west"), func(r *rig) {
+	onRig(t, in("east", "west"), func(r *rig) {
 		r.create(service("web", "region=east,west"))
+		r.manage()
 		end := r.outage("east")
 		r.EditService("web", annotated("region=west"))
-		require.Error(r.t, r.try("web"))
+		pass(promptly)
+		require.Equal(r.t, "False/Unreachable", r.condition(synced))
 		r.setStatus("west", "ERROR")
 		end()
 		outlastBackOff()
@@ -134,7 +136,7 @@ func TestARegionIsNotLeftOnOldEvidence(t *testing.T) {
 
 func TestARegionIsNotLeftOnOldEvidenceAfterALongWait(t *testing.T) {
 	t.Parallel()
-	inWorldWithRun(t, in("east", "west"), func(w *world) {
+	inWorld(t, in("east", "west"), func(w *world) {
 		w.start()
 		w.create(service("web", "region=east,west"))
 		w.setStatus("east", "PENDING_UPDATE")

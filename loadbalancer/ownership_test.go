@@ -283,14 +283,11 @@ func TestAnUpdateOverlapsAnEnsure(t *testing.T) {
 		edited := r.Service("web")
 		var ensuring sync.WaitGroup
 		var err error
-		ensuring.Go(func() { _, err = r.callEnsure(edited) })
+		ensuring.Go(func() { _, err = r.ensure(edited) })
 		pass(100 * time.Millisecond)
 		r.join("east", "east-3")
 		require.NoError(r.t, r.update(old))
 		ensuring.Wait()
-		if r.usesRun && isWaiting(err) {
-			_, err = r.ensure(r.Service("web"))
-		}
 		require.NoError(r.t, err)
 		listeners := r.balancer("east").Listeners
 		require.Len(r.t, listeners, 1)

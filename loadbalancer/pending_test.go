@@ -49,8 +49,8 @@ func TestAStuckBalancerIsReportedOnce(t *testing.T) {
 				assert.Zero(w.t, w.warningCount("web", id))
 				assert.Equal(w.t, map[string]float64{"east": 0, "west": 0}, w.stuckServices())
 
-				pass(7 * time.Minute) // Without Run, a deletion is looked at only every five minutes.
-				assert.Regexp(w.t, `LoadBalancerStuck: region "west": load balancer `+id+` has been in PENDING_UPDATE for (15|20) minutes`, w.events("web"))
+				pass(2 * time.Minute)
+				assert.Regexp(w.t, `LoadBalancerStuck: region "west": load balancer `+id+` has been in PENDING_UPDATE for over 15 minutes`, w.events("web"))
 				assert.Equal(w.t, map[string]float64{"east": 0, "west": 1}, w.stuckServices())
 				pass(20 * time.Minute)
 				assert.Equal(w.t, 1, w.warningCount("web", id))
@@ -67,7 +67,7 @@ func TestABalancerIsNotStuckWhileItTakesChangeAfterChange(t *testing.T) {
 	t.Parallel()
 	opts := in("east")
 	opts.ChangeTime = 4 * time.Minute
-	inWorldWithRun(t, opts, func(w *world) {
+	inWorld(t, opts, func(w *world) {
 		w.start()
 		w.create(serviceWithPorts(6))
 		w.join("east", "east-3")
@@ -79,7 +79,7 @@ func TestABalancerIsNotStuckWhileItTakesChangeAfterChange(t *testing.T) {
 
 // withStuckBalancers leaves so many Services waiting, and starts the count of requests in their twentieth minute.
 func withStuckBalancers(t *testing.T, count int, test func(*world)) {
-	inWorldWithRun(t, in("east"), func(w *world) {
+	inWorld(t, in("east"), func(w *world) {
 		for i := range count {
 			w.AddService(service(fmt.Sprint("web-", i)))
 		}

@@ -8,7 +8,7 @@ import (
 	"go.uber.org/multierr"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/regionstack/regionstack/loadbalancer/internal/regional"
+	"github.com/regionstack/regionstack/loadbalancer/internal/pass"
 )
 
 // Plan is what EnsureLoadBalancer would do for a Service.
@@ -48,43 +48,24 @@ var errCannotPlan = errors.New("the load balancer is in the middle of a change, 
 // The error is the one that EnsureLoadBalancer would return whatever became of
 // its writes; the Plan then holds what would be done in spite of it.
 func (lb *LoadBalancer) Plan(ctx context.Context, clusterName string, svc *corev1.Service, nodes []*corev1.Node) (Plan, error) {
-	hooks, err := lb.callHooks(clusterName, svc)
-	if err != nil {
-		return Plan{}, err
-	}
-	lb.kube.readClusterID(ctx)
-	r := lb.newReconcile(goal{cluster: clusterName, access: regional.DryRun, hooks: hooks}, slimService(svc), lb.nodeSets.intern(nodes), nil)
-	lb.dryRun(ctx, r)
-
+	last := lb.controller.Plan(ctx, clusterName, svc, nodes)
 	var plan Plan
-	for _, w := range r.warnings() {
+	for _, w := range last.Warnings {
 		plan.Warnings = append(plan.Warnings, Warning(w))
 	}
-	for _, region := range r.visitedRegions() {
-		part := RegionPlan{Region: region}
-		if result := r.regions[region].result; result != nil {
-			part.BalancerID = result.BalancerID
-			part.Unread = result.State == regional.Failed && result.BalancerID == "" && !result.IsInvalid
-			part.Addresses = result.Addresses
-			for _, step := range result.Planned {
-				part.Steps = append(part.Steps, Step{Action(step.Action), string(step.Op.Resource()), step.Detail})
-			}
+	for _, region := range last.Regions {
+		result, _ := last.State.Result(region)
+		part := RegionPlan{
+			Region: region, BalancerID: result.BalancerID, Addresses: result.Addresses,
+			Unread: result.State == pass.Failed && result.BalancerID == "" && !result.IsInvalid,
+		}
+		for _, step := range result.Planned {
+			part.Steps = append(part.Steps, Step{Action(step.Action), string(step.Op.Resource()), step.Detail})
 		}
 		plan.Regions = append(plan.Regions, part)
 	}
-	outcome := r.report()
-	if outcome.waiting {
-		return plan, multierr.Append(outcome.err, errCannotPlan)
+	if last.Report.IsWaiting {
+		return plan, multierr.Append(last.Report.Err, errCannotPlan)
 	}
-	return plan, outcome.err
-}
-
-// dryRun works through a reconcile that has DryRun access, in the caller's goroutine.
-// It uses a coordinator of its own, so the Service's real one is not disturbed.
-func (lb *LoadBalancer) dryRun(ctx context.Context, r *reconcile) {
-	c := lb.newCoordinator(r.svc.UID)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.current = r
-	c.work(ctx, waitPolicy{})
+	return plan, last.Report.Err
 }

@@ -147,7 +147,7 @@ func TestLocalTrafficFollowsTheEndpoints(t *testing.T) {
 
 func TestWithoutThePermissionForEndpointSlices(t *testing.T) {
 	t.Parallel()
-	inWorldWithRun(t, in("east", "west"), func(w *world) {
+	inWorld(t, in("east", "west"), func(w *world) {
 		var isGranted atomic.Bool
 		w.Client.PrependReactor("list", "endpointslices", func(action clienttesting.Action) (bool, runtime.Object, error) {
 			return !isGranted.Load(), nil, apierrors.NewForbidden(action.GetResource().GroupResource(), "", errors.New("no such rule"))
@@ -383,8 +383,8 @@ func TestAStatusThatSomeoneOverwritesIsRepaired(t *testing.T) {
 
 func TestWithoutRunHealthIsNotFollowedInSilence(t *testing.T) {
 	t.Parallel()
-	runWorld(t, in("east", "west"), false, func(w *world) {
-		w.start()
+	inWorld(t, in("east", "west"), func(w *world) {
+		w.startWithoutRun()
 		w.web("region=east,west", "publish=healthy", "drain-nodes=true")
 		assert.Contains(t, w.events("web"), "publish does not follow the Nodes' health")
 		assert.Contains(t, w.events("web"), "drain-nodes does not follow the Nodes' health")

@@ -131,7 +131,7 @@ func TestAServiceThatNeverCameUpMovesInOneEdit(t *testing.T) {
 	t.Parallel()
 	onEachBackend(t, in("east", "west"), func(r *rig) {
 		r.submit(service("web"))
-		require.Error(r.t, r.sync("web"))
+		require.Error(r.t, r.syncFor(time.Second, "web"))
 		r.edit("web", annotated("region=west"))
 		assert.Empty(r.t, r.leftovers("east"))
 		assert.Equal(r.t, r.entryOf("west"), r.note("placed-in"))
@@ -364,9 +364,6 @@ func TestAFrozenRegionHoldsUpNoOther(t *testing.T) {
 		r.create(service("web", "region=east,west"))
 		defer r.cloud.Region("east").Fail(openstacktest.Fault{Frozen: true})()
 		r.join("west", "west-3")
-		if r.usesRun { // The queues ask only the regions that a change affects.
-			r.join("east", "east-3")
-		}
 		done := make(chan error)
 		go func() { done <- r.update(r.Service("web")) }()
 		pass(time.Second)

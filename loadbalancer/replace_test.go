@@ -17,7 +17,7 @@ import (
 // wiped takes off all that the controller has written, as `kubectl replace` does.
 func wiped(svc *corev1.Service) {
 	maps.DeleteFunc(svc.Annotations, func(key, _ string) bool {
-		return key == prefix+"placed-in" || key == prefix+"resync" || strings.HasPrefix(key, prefix+"load-balancer-")
+		return key == prefix+"placed-in" || strings.HasPrefix(key, prefix+"load-balancer-")
 	})
 }
 
@@ -95,8 +95,6 @@ func TestAReplaceDuringAnOutageKeepsTheAddressAndTheHome(t *testing.T) {
 		w.replace()
 
 		after := w.Service("web")
-		delete(before.Annotations, prefix+"resync")
-		delete(after.Annotations, prefix+"resync")
 		assert.Equal(w.t, before.Annotations, after.Annotations)
 		assert.Equal(w.t, before.Status.LoadBalancer, after.Status.LoadBalancer)
 		assert.Empty(w.t, w.writes())

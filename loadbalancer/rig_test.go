@@ -1,19 +1,16 @@
 package loadbalancer_test
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -22,16 +19,18 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
-	"k8s.io/cloud-provider/api"
 
+	"github.com/regionstack/regionstack"
+	"github.com/regionstack/regionstack/internal/rigs/kubesim"
 	"github.com/regionstack/regionstack/loadbalancer"
 	"github.com/regionstack/regionstack/openstacktest"
 	"github.com/regionstack/regionstack/regions"
 )
 
-// rig is a world without controllers: the test makes the framework's calls itself.
+// rig is a world without controllers: the test makes the framework's calls itself, and Run is not running.
 type rig struct {
 	*world
 	lb   *loadbalancer.LoadBalancer
@@ -40,31 +39,14 @@ type rig struct {
 	kube *fake.Clientset
 }
 
-// onRig runs a test twice: with Run, and without it.
 func onRig(t *testing.T, opts openstacktest.Options, test func(*rig)) {
 	t.Helper()
-	inWorld(t, opts, asRig(test))
-}
-
-// onRigWithRun is for what only Run does.
-func onRigWithRun(t *testing.T, opts openstacktest.Options, test func(*rig)) {
-	t.Helper()
-	inWorldWithRun(t, opts, asRig(test))
-}
-
-// onRigWithoutRun is for what calls do by themselves, and for tests that start Run on their own.
-func onRigWithoutRun(t *testing.T, opts openstacktest.Options, test func(*rig)) {
-	t.Helper()
-	runWorld(t, opts, false, asRig(test))
-}
-
-func asRig(test func(*rig)) func(*world) {
-	return func(w *world) {
+	inWorld(t, opts, func(w *world) {
 		w.cluster = "kubernetes"
 		r := &rig{world: w}
 		r.boot()
 		test(r)
-	}
+	})
 }
 
 var errTripped = errors.New("the wire is cut")
@@ -98,13 +80,6 @@ func (w *tripwire) arm(stopAt, loseAt int, everyRequest bool) {
 	w.stopAt = stopAt
 	w.loseAt = loseAt
 	w.everyRequest = everyRequest
-}
-
-// isCut reports whether the process has stopped.
-func (w *tripwire) isCut() bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.stopAt > 0 && w.count >= w.stopAt
 }
 
 func (w *tripwire) tripped() bool {
@@ -143,18 +118,35 @@ func (r *rig) boot() {
 		}
 		return true, obj, err
 	})
+	r.kube.AddWatchReactor("*", func(action clienttesting.Action) (bool, watch.Interface, error) {
+		watcher, err := r.Client.InvokesWatch(action)
+		return true, watcher, err
+	})
 	r.lb.SetClient(r.kube)
-	if r.usesRun {
-		ctx, cancel := context.WithCancel(context.Background())
-		var running sync.WaitGroup
-		lb := r.lb
-		running.Go(func() { lb.Run(ctx) })
-		r.stop = func() {
-			cancel()
-			running.Wait()
-		}
-		synctest.Wait()
+}
+
+// manage runs a controller manager in the process, with the framework's controllers and with Run.
+func (r *rig) manage() {
+	cloud, err := regionstack.New(r.cfg, regionstack.Options{Regions: regions.Options{Transport: r.wire}, LoadBalancer: r.hooks})
+	require.NoError(r.t, err)
+	r.stop = sync.OnceFunc((&kubesim.Cluster{Client: r.kube}).Start(cloud, kubesim.Options{ClusterName: r.cluster}))
+}
+
+// startRun starts Run with informers, and none of the framework's controllers.
+func (r *rig) startRun() {
+	ctx, cancel := context.WithCancel(context.Background())
+	factory := r.NewInformerFactory()
+	r.lb.SetInformers(factory)
+	factory.Start(ctx.Done())
+	var running sync.WaitGroup
+	lb := r.lb
+	running.Go(func() { lb.Run(ctx) })
+	r.stop = func() {
+		cancel()
+		running.Wait()
+		factory.Shutdown()
 	}
+	pass(time.Second)
 }
 
 func (r *rig) nodes() (all []*corev1.Node) {
@@ -164,8 +156,8 @@ func (r *rig) nodes() (all []*corev1.Node) {
 	return all
 }
 
-// callEnsure makes one call. It also checks that what it passes in stays as it is.
-func (r *rig) callEnsure(svc *corev1.Service) (*corev1.LoadBalancerStatus, error) {
+// ensure makes one call. It also checks that what it passes in stays as it is.
+func (r *rig) ensure(svc *corev1.Service) (*corev1.LoadBalancerStatus, error) {
 	defer r.guard(svc)()
 	nodes := r.nodes()
 	before := r.nodes()
@@ -174,74 +166,14 @@ func (r *rig) callEnsure(svc *corev1.Service) (*corev1.LoadBalancerStatus, error
 	return status, err
 }
 
-// ensure makes one call. With Run, that may only start the work, so it also makes the call that collects the result.
-func (r *rig) ensure(svc *corev1.Service) (status *corev1.LoadBalancerStatus, err error) {
-	name := svc.Name
-	err = r.repeat(name, func(err error) bool { return r.usesRun && isWaiting(err) }, func() error {
-		status, err = r.callEnsure(cmp.Or(svc, r.Service(name)))
-		svc = nil
-		return err
-	})
-	return status, err
-}
-
-// callUpdate is like callEnsure.
-func (r *rig) callUpdate(svc *corev1.Service) error {
+// update is like ensure.
+func (r *rig) update(svc *corev1.Service) error {
 	defer r.guard(svc)()
 	nodes := r.nodes()
 	before := r.nodes()
 	err := r.lb.UpdateLoadBalancer(r.t.Context(), r.cluster, svc, nodes)
 	assert.Equal(r.t, before, nodes, "the Nodes were changed")
 	return err
-}
-
-// update makes one call. With Run, it follows one that is still waiting with an Ensure, as the framework does.
-func (r *rig) update(svc *corev1.Service) error {
-	err := r.callUpdate(svc)
-	if r.usesRun && isWaiting(err) {
-		_, err = r.ensure(r.Service(svc.Name))
-	}
-	return err
-}
-
-// isWaiting reports whether a call has failed only because the work is not done yet.
-func isWaiting(err error) bool {
-	return err != nil && err.Error() == "waiting for OpenStack to finish a change of the load balancer"
-}
-
-// repeat makes a call, and makes it again as the framework would for as long as again says so, but only promptly.
-func (r *rig) repeat(name string, again func(error) bool, call func() error) error {
-	deadline := time.Now().Add(promptly)
-	for {
-		before := r.annotationsOf(name)
-		if err := call(); !again(err) || !r.awaitNextCall(name, before, err, deadline) {
-			return err
-		}
-	}
-}
-
-func (r *rig) annotationsOf(name string) map[string]string {
-	return cmp.Or(r.Service(name), &corev1.Service{}).Annotations
-}
-
-// awaitNextCall waits until the framework would call again after an error: when
-// an annotation has changed, or when its retry is due. It returns false if that is after the deadline.
-func (r *rig) awaitNextCall(name string, before map[string]string, err error, deadline time.Time) bool {
-	retryAt := time.Now().Add(5 * time.Second)
-	if retry, ok := errors.AsType[*api.RetryError](err); ok {
-		retryAt = time.Now().Add(retry.RetryAfter())
-	}
-	for time.Now().Before(deadline) && !r.wire.isCut() {
-		pause := time.Until(retryAt)
-		if r.usesRun {
-			pause = min(pause, time.Second)
-		}
-		time.Sleep(pause)
-		if !time.Now().Before(retryAt) || !maps.Equal(before, r.annotationsOf(name)) {
-			return true
-		}
-	}
-	return false
 }
 
 func (r *rig) guard(svc *corev1.Service) (check func()) {
@@ -257,7 +189,7 @@ func (r *rig) sync(name string) (err error) {
 	}
 	defer r.guard(svc)()
 	if svc.DeletionTimestamp == nil && svc.Spec.Type == corev1.ServiceTypeLoadBalancer {
-		status, err = r.callEnsure(svc)
+		status, err = r.ensure(svc)
 	} else if _, exists, failure := r.lb.GetLoadBalancer(ctx, r.cluster, svc); exists {
 		err = r.lb.EnsureLoadBalancerDeleted(ctx, r.cluster, svc)
 	} else {
@@ -276,15 +208,29 @@ func (r *rig) sync(name string) (err error) {
 	return err
 }
 
-// try retries after any error, as the framework does, and returns the error that stays.
+// try retries after any error, as the framework does but only promptly, and returns the error that stays.
 func (r *rig) try(name string) error {
-	return r.repeat(name, func(err error) bool { return err != nil }, func() error { return r.sync(name) })
+	for deadline := time.Now().Add(promptly); ; time.Sleep(5 * time.Second) {
+		if err := r.sync(name); err == nil || time.Now().After(deadline) {
+			return err
+		}
+	}
 }
 
-// converge expects the work to be done promptly, and with no error on the way that a retry would hide.
+// converge expects the work to be done promptly, and with no error that a retry would hide.
 func (r *rig) converge(name string) {
 	r.t.Helper()
-	require.NoError(r.t, r.repeat(name, isWaiting, func() error { return r.sync(name) }))
+	start := time.Now()
+	require.NoError(r.t, r.sync(name))
+	require.LessOrEqual(r.t, time.Since(start), promptly)
+}
+
+// syncFor makes a call that is given up after a time.
+func (r *rig) syncFor(limit time.Duration, name string) error {
+	ctx, cancel := context.WithTimeout(r.t.Context(), limit)
+	defer cancel()
+	_, err := r.lb.EnsureLoadBalancer(ctx, r.cluster, r.Service(name), r.nodes())
+	return err
 }
 
 // convergeAfterErrors is converge for work that is expected to fail first.

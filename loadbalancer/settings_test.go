@@ -213,7 +213,6 @@ func settingStories() map[string]func(*world) {
 	}
 	drainingNodes := func(line, annotation string) func(*world) {
 		return func(s *world) {
-			s.skipWithoutRun()
 			s.run(line)
 			s.web(strings.Fields(annotation)...)
 			s.EditNode("east-1", cordoned)
@@ -266,7 +265,6 @@ func settingStories() map[string]func(*world) {
 			assert.Equal(s.t, old.ID, s.eastBalancer().ID)
 		},
 		"LoadBalancer resync-period": func(s *world) {
-			s.skipWithoutRun()
 			s.run("resync-period=5h")
 			s.web()
 			emptyPool(s)
@@ -278,7 +276,6 @@ func settingStories() map[string]func(*world) {
 			assert.Equal(s.t, "east-1 east-2", s.members())
 		},
 		"LoadBalancer workers": func(s *world) {
-			s.skipWithoutRun()
 			s.run("workers=2")
 			s.east.Fail(openstacktest.Fault{Service: openstacktest.LoadBalancing, Method: http.MethodPost, Delay: 50 * time.Second})
 			for i := range 5 {

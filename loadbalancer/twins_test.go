@@ -70,7 +70,7 @@ func TestATwinThatMayHaveClientsGoesOnlyWithTheService(t *testing.T) {
 
 func TestATwinThatIsStillBeingBuiltHoldsNothingUp(t *testing.T) {
 	t.Parallel()
-	inWorldWithRun(t, in("east"), func(w *world) {
+	inWorld(t, in("east"), func(w *world) {
 		w.start()
 		w.web()
 		twin := w.addTwin(w.eastBalancer())

@@ -26,7 +26,7 @@ const (
 // inTwoSites runs a test with the Service web in east and west.
 func inTwoSites(t *testing.T, annotations string, test func(*world)) {
 	t.Helper()
-	inWorldWithRun(t, in("east", "west"), func(w *world) {
+	inWorld(t, in("east", "west"), func(w *world) {
 		w.start()
 		w.web(append(strings.Fields(annotations), "region=east,west")...)
 		test(w)

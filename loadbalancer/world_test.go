@@ -33,8 +33,6 @@ type world struct {
 	cloud *openstacktest.Cloud
 	// east is the first region.
 	east *openstacktest.Region
-	// usesRun is true if the load balancers have their queues, and false if each call does its own work.
-	usesRun bool
 	// cfg, cluster and hooks are what the next start uses.
 	cfg     *config.Config
 	cluster string
@@ -47,27 +45,14 @@ type world struct {
 	ids map[string]string
 }
 
-// inWorld runs a test twice: with Run, and without it.
-func inWorld(t *testing.T, opts openstacktest.Options, test func(*world)) {
-	t.Helper()
-	t.Run("with Run", func(t *testing.T) { inWorldWithRun(t, opts, test) })
-	t.Run("without Run", func(t *testing.T) { runWorld(t, opts, false, test) })
-}
-
-// inWorldWithRun is for what only Run does.
-func inWorldWithRun(t *testing.T, opts openstacktest.Options, test func(*world)) {
-	t.Helper()
-	runWorld(t, opts, true, test)
-}
-
-// runWorld runs a test in a bubble, on separate installations that each have the
+// inWorld runs a test in a bubble, on separate installations that each have the
 // Nodes REGION-1 and REGION-2. No controller runs until start.
-func runWorld(t *testing.T, opts openstacktest.Options, usesRun bool, test func(*world)) {
+func inWorld(t *testing.T, opts openstacktest.Options, test func(*world)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		opts.InMemory = true
 		w := &world{
-			Cluster: kubesim.New(), t: t, cloud: openstacktest.NewWithOptions(t, opts), usesRun: usesRun,
+			Cluster: kubesim.New(), t: t, cloud: openstacktest.NewWithOptions(t, opts),
 			stop: func() {}, servers: map[string]openstacktest.Server{},
 		}
 		w.cfg = w.cloud.Config()
@@ -119,22 +104,23 @@ func (w *world) configure(edit func(*config.LoadBalancer)) {
 // start replaces the controller manager by a new one, and lets it settle.
 func (w *world) start() {
 	w.t.Helper()
+	w.startAs(func(cloud *regionstack.Cloud) cloudprovider.Interface { return cloud })
+}
+
+func (w *world) startAs(wrap func(*regionstack.Cloud) cloudprovider.Interface) {
+	w.t.Helper()
 	w.stop()
 	var err error
 	w.provider, err = regionstack.New(w.cfg, regionstack.Options{Regions: regions.Options{Transport: w.cloud.Transport()}, LoadBalancer: w.hooks})
 	require.NoError(w.t, err)
-	var provider cloudprovider.Interface = w.provider
-	if !w.usesRun {
-		provider = withoutRun{w.provider}
-	}
-	w.stop = w.Start(provider, kubesim.Options{ClusterName: w.cluster})
+	w.stop = w.Start(wrap(w.provider), kubesim.Options{ClusterName: w.cluster})
 	w.settle()
 }
 
-func (w *world) skipWithoutRun() {
-	if !w.usesRun {
-		w.t.Skip("only Run does this")
-	}
+// startWithoutRun is start for a program that never calls Run, so that the framework's calls do the work.
+func (w *world) startWithoutRun() {
+	w.t.Helper()
+	w.startAs(func(cloud *regionstack.Cloud) cloudprovider.Interface { return withoutRun{cloud} })
 }
 
 // withoutRun is a cloud provider that never calls Run.

@@ -98,21 +98,26 @@ const (
 	Failure Outcome = "error"
 )
 
+// Operation is what a reconcile is for.
+type Operation string
+
+// The operations.
+const (
+	Ensure Operation = "ensure"
+	Update Operation = "update"
+	Delete Operation = "delete"
+)
+
 // Reconciles counts the work on load balancers.
 type Reconciles struct {
 	Set
 	total *prometheus.CounterVec
-	stuck *prometheus.GaugeVec
 	calls legacy
 }
 
 // NewReconciles returns counters at zero.
-func NewReconciles(regions []string) *Reconciles {
+func NewReconciles() *Reconciles {
 	m := &Reconciles{}
-	m.stuck = m.gauge("regionstack_loadbalancer_stuck_services", "Services whose balancer in a region has been pending for over 15 minutes.", "region")
-	for _, region := range regions {
-		m.stuck.WithLabelValues(region).Set(0)
-	}
 	m.total = m.counter("regionstack_loadbalancer_reconciles_total", "Reconciles of a Service in a region.", "region", "operation", "outcome")
 	buckets := append(append([]float64{0.01, 0.05, 0.1, 0.5, 1}, prometheus.LinearBuckets(2.5, 2.5, 12)...), 50, 75, 100, 1000)
 	m.calls = legacy{
@@ -123,17 +128,12 @@ func NewReconciles(regions []string) *Reconciles {
 	return m
 }
 
-// Observe counts one call, with its outcome in each region.
-func (m *Reconciles) Observe(operation string, took time.Duration, whole Outcome, regions map[string]Outcome) {
-	m.calls.observe("loadbalancer_"+operation, took, whole == Failure)
-	for region, outcome := range regions {
-		m.total.WithLabelValues(region, operation, string(outcome)).Inc()
+// Observe counts one pass. OCCM's metrics count only one that ends the work, since its calls wait for that.
+func (m *Reconciles) Observe(region string, operation Operation, outcome Outcome, took time.Duration) {
+	m.total.WithLabelValues(region, string(operation), string(outcome)).Inc()
+	if outcome != Waiting {
+		m.calls.observe("loadbalancer_"+string(operation), took, outcome == Failure)
 	}
-}
-
-// AddStuck changes the number of Services whose balancer in a region is stuck.
-func (m *Reconciles) AddStuck(region string, delta int) {
-	m.stuck.WithLabelValues(region).Add(float64(delta))
 }
 
 // Reloads follows the config file.

@@ -20,30 +20,49 @@ const (
 	Pending State = "pending"
 )
 
-// Services counts the Services of type LoadBalancer.
-type Services struct {
-	Set
-	byState   *prometheus.GaugeVec
-	unhealthy prometheus.Gauge
+// Service is how one Service of type LoadBalancer stands.
+type Service struct {
+	// States holds them by region.
+	States map[string]State
+	// StuckIn has the regions in which its balancer has been pending for too long.
+	StuckIn []string
 }
 
-// NewServices returns gauges at zero.
-func NewServices(regions []string) *Services {
-	m := &Services{}
-	m.byState = m.gauge("regionstack_loadbalancer_services", "Services by their state in a region.", "region", "state")
-	for _, region := range regions {
+// Services counts the Services whenever it is collected.
+type Services struct {
+	regions []string
+	list    func() []Service
+}
+
+// NewServices returns the gauges of the Services that list returns.
+func NewServices(regions []string, list func() []Service) *Services { return &Services{regions, list} }
+
+// Describe implements prometheus.Collector.
+func (m *Services) Describe(out chan<- *prometheus.Desc) { m.count(nil).Describe(out) }
+
+// Collect implements prometheus.Collector.
+func (m *Services) Collect(out chan<- prometheus.Metric) { m.count(m.list()).Collect(out) }
+
+func (m *Services) count(services []Service) (gauges Set) {
+	byState := gauges.gauge("regionstack_loadbalancer_services", "Services by their state in a region.", "region", "state")
+	stuck := gauges.gauge("regionstack_loadbalancer_stuck_services", "Services whose balancer in a region has been pending for over 15 minutes.", "region")
+	unhealthy := gauges.gauge("regionstack_loadbalancer_unhealthy_services", "Services that have addresses, none of which can serve.").WithLabelValues()
+	for _, region := range m.regions {
+		stuck.WithLabelValues(region).Set(0)
 		for _, state := range []State{Serving, Failing, Withdrawn, Drained, Standby, Pending} {
-			m.byState.WithLabelValues(region, string(state)).Set(0)
+			byState.WithLabelValues(region, string(state)).Set(0)
 		}
 	}
-	m.unhealthy = m.gauge("regionstack_loadbalancer_unhealthy_services", "Services that have addresses, none of which can serve.").WithLabelValues()
-	return m
+	for _, s := range services {
+		has := map[State]bool{}
+		for region, state := range s.States {
+			byState.WithLabelValues(region, string(state)).Inc()
+			has[state] = true
+		}
+		for _, region := range s.StuckIn {
+			stuck.WithLabelValues(region).Inc()
+		}
+		unhealthy.Add(oneIf(has[Failing] && !has[Serving]))
+	}
+	return gauges
 }
-
-// Add changes the number of Services that have a state in a region.
-func (m *Services) Add(region string, state State, delta int) {
-	m.byState.WithLabelValues(region, string(state)).Add(float64(delta))
-}
-
-// AddUnhealthy changes the number of Services that have no healthy region in their status.
-func (m *Services) AddUnhealthy(delta int) { m.unhealthy.Add(float64(delta)) }

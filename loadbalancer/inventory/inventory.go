@@ -64,7 +64,7 @@ type source struct {
 }
 
 func newSource(region *regions.Region, kube kubernetes.Interface) source {
-	return source{region, regional.New(region, false, nil), kube}
+	return source{region, regional.New(region, false), kube}
 }
 
 // takeStock reads the cloud first. A Service exists before its resources do, so none of them looks like an orphan for being new.

@@ -3,6 +3,7 @@
 package bench_test
 
 import (
+	"context"
 	"fmt"
 	"runtime"
 	"syscall"
@@ -13,7 +14,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	cloudprovider "k8s.io/cloud-provider"
 
+	"github.com/regionstack/regionstack/internal/rigs/kubesim"
+	"github.com/regionstack/regionstack/loadbalancer"
 	"github.com/regionstack/regionstack/openstacktest"
 )
 
@@ -72,4 +76,73 @@ func TestALifecyclePassOverADeadRegion(t *testing.T) {
 		fmt.Sprintf("%v of CPU, %d requests", cpu.Round(10*time.Millisecond), c.requests))
 	const logins = 50
 	assert.LessOrEqual(t, c.requests, 2*5000/3+logins)
+}
+
+// withManyNodes has 1,000 Services that drain Nodes in west, which has two Nodes. East has the others.
+// It makes the framework's calls itself, so that the work of the framework's controllers is not counted.
+func (r *rig) withManyNodes(nodes int) {
+	r.addNodes(nodes, func(node *corev1.Node, server openstacktest.Server, region string) {
+		node.Spec.ProviderID = "openstack://" + region + "/" + server.ID
+		if node.Name != "node-1" && node.Name != "node-3" {
+			node.Spec.ProviderID = "openstack://east/" + server.ID
+		}
+	})
+	ctx, cancel := context.WithCancel(r.t.Context())
+	r.stop = cancel
+	provider, _ := r.newCloud().LoadBalancer()
+	balancers := provider.(*loadbalancer.LoadBalancer)
+	factory := r.NewInformerFactory()
+	balancers.SetClient(r.Client)
+	balancers.SetInformers(factory)
+	factory.Start(ctx.Done())
+	go balancers.Run(ctx)
+	synctest.Wait()
+	const services = 1000
+	for i := range services {
+		svc := kubesim.Balanced(fmt.Sprint("service-", i), 80)
+		svc.Annotations = map[string]string{loadbalancer.AnnotationRegion: "west", loadbalancer.AnnotationDrainNodes: "true"}
+		_, err := balancers.EnsureLoadBalancer(ctx, "kubernetes", r.AddService(svc), nil)
+		require.Equal(r.t, cloudprovider.ImplementedElsewhere, err)
+	}
+	r.until(func() bool { return r.ensured() == services })
+	time.Sleep(time.Minute)
+}
+
+func TestChangesOfNodesAmongManyServices(t *testing.T) {
+	if !*full {
+		t.Skip("it measures real CPU time, and so needs -full")
+	}
+	var cpu time.Duration
+	var heap int64
+	c := measured(t, threeRegions[:2], openstacktest.Options{}, func(r *rig) cost {
+		r.withManyNodes(5000)
+		change := func(edit func(*corev1.Node), names ...string) {
+			for _, name := range names {
+				r.EditNode(name, edit)
+			}
+			time.Sleep(2 * time.Second)
+			synctest.Wait()
+			r.Client.ClearActions()
+		}
+		return r.during(func() {
+			change(nil)
+			before := liveHeap()
+			start := processCPU(r.t)
+			change(func(n *corev1.Node) { n.Status.Addresses[0].Address = "192.0.2.7" }, "node-0")
+			cpu = processCPU(r.t) - start
+
+			var leaving []string
+			for i := range 500 {
+				leaving = append(leaving, fmt.Sprint("node-", 10+i))
+			}
+			change(func(n *corev1.Node) { n.Spec.Taints = []corev1.Taint{{Key: "ToBeDeletedByClusterAutoscaler"}} }, leaving...)
+			heap = int64(liveHeap()) - int64(before)
+		})
+	})
+	row("One of 5,000 Nodes gets a new address, beside 1,000 Services of another region", "0.3 s of CPU, no request",
+		fmt.Sprintf("%v of CPU, %d requests", cpu.Round(time.Millisecond), c.requests))
+	row("500 of those Nodes are tainted for removal", "at most 24 MiB more heap", size(uint64(max(heap, 0)))+" more")
+	assert.LessOrEqual(t, cpu, 300*time.Millisecond)
+	assert.LessOrEqual(t, heap, int64(24<<20))
+	assert.Zero(t, c.requests)
 }

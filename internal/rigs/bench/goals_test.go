@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/regionstack/regionstack/internal/rigs/kubesim"
+	"github.com/regionstack/regionstack/loadbalancer"
 	"github.com/regionstack/regionstack/openstacktest"
 	"github.com/regionstack/regionstack/providerid"
 )
@@ -152,7 +153,7 @@ func TestRestartWithConvergedServices(t *testing.T) {
 			r.withServices(9, n)
 			c := r.during(func() {
 				r.restart()
-				r.until(func() bool { return r.cloud.ensured.len() == n })
+				r.until(func() bool { return r.ensured() == n })
 			})
 			c.heap = r.ourHeap()
 			return c
@@ -169,6 +170,36 @@ func TestRestartWithConvergedServices(t *testing.T) {
 	}
 	largest := sizes[len(sizes)-1]
 	tenfold(t, fmt.Sprintf("Services, to %d", largest), costs[largest/10], costs[largest])
+}
+
+func TestRestartWithSlowRequests(t *testing.T) {
+	c := measured(t, threeRegions[:1], openstacktest.Options{Latency: 100 * time.Millisecond}, func(r *rig) cost {
+		r.withServices(9, 100)
+		return r.during(func() {
+			r.restart()
+			r.until(func() bool { return r.ensured() == 100 })
+		})
+	})
+	row("Restart with 100 converged Services in one region, at 100 ms a request", "8 s", c)
+	assert.LessOrEqual(t, c.elapsed, 8*time.Second)
+}
+
+func TestANodeGetsTheSelectorsLabel(t *testing.T) {
+	c := measured(t, threeRegions[:1], openstacktest.Options{}, func(r *rig) cost {
+		edge := func(n *corev1.Node) { n.Labels = map[string]string{"pool": "edge"} }
+		r.addNodes(3, nil)
+		r.EditNode("node-0", edge)
+		r.addService("web", "east", 80)
+		r.EditService("web", func(svc *corev1.Service) { svc.Annotations[loadbalancer.AnnotationNodeSelector] = "pool=edge" })
+		r.converge()
+		r.becomeIdle()
+		return r.during(func() {
+			r.EditNode("node-1", edge)
+			r.until(func() bool { return len(r.pools("east")[0].Members) == 2 })
+		})
+	})
+	row("A Node gets the label that `node-selector` asks for", "10 s", c)
+	assert.LessOrEqual(t, c.elapsed, 10*time.Second)
 }
 
 func TestSlowBalancersHoldNoWorker(t *testing.T) {

@@ -1,6 +1,7 @@
 package bench_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -16,12 +17,14 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/sets"
+	kruntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/informers"
+	clienttesting "k8s.io/client-go/testing"
 	cloudprovider "k8s.io/cloud-provider"
 
 	"github.com/regionstack/regionstack"
 	"github.com/regionstack/regionstack/internal/rigs/kubesim"
+	"github.com/regionstack/regionstack/loadbalancer"
 	"github.com/regionstack/regionstack/openstacktest"
 	"github.com/regionstack/regionstack/regions"
 )
@@ -54,37 +57,11 @@ func size(bytes uint64) string {
 	return fmt.Sprintf("%.1f MiB", float64(bytes)/(1<<20))
 }
 
-// counting tells when a controller has finished a Node or a Service.
+// counting tells when a controller has finished a Node.
 type counting struct {
 	*regionstack.Cloud
 	informers informers.SharedInformerFactory
 	described atomic.Int64
-	ensured   serviceSet
-}
-
-// serviceSet holds the Services whose last Ensure has succeeded.
-type serviceSet struct {
-	mu    sync.Mutex
-	names sets.Set[string]
-}
-
-func (s *serviceSet) record(name string, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.names == nil {
-		s.names = sets.New[string]()
-	}
-	if err == nil {
-		s.names.Insert(name)
-	} else {
-		s.names.Delete(name)
-	}
-}
-
-func (s *serviceSet) len() int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.names.Len()
 }
 
 func (c *counting) SetInformers(factory informers.SharedInformerFactory) {
@@ -95,11 +72,6 @@ func (c *counting) SetInformers(factory informers.SharedInformerFactory) {
 func (c *counting) InstancesV2() (cloudprovider.InstancesV2, bool) {
 	inner, ok := c.Cloud.InstancesV2()
 	return countingInstances{inner, &c.described}, ok
-}
-
-func (c *counting) LoadBalancer() (cloudprovider.LoadBalancer, bool) {
-	inner, ok := c.Cloud.LoadBalancer()
-	return countingBalancers{inner, &c.ensured}, ok
 }
 
 type countingInstances struct {
@@ -115,17 +87,6 @@ func (c countingInstances) InstanceMetadata(ctx context.Context, node *corev1.No
 	return metadata, err
 }
 
-type countingBalancers struct {
-	cloudprovider.LoadBalancer
-	ensured *serviceSet
-}
-
-func (c countingBalancers) EnsureLoadBalancer(ctx context.Context, cluster string, svc *corev1.Service, nodes []*corev1.Node) (*corev1.LoadBalancerStatus, error) {
-	status, err := c.LoadBalancer.EnsureLoadBalancer(ctx, cluster, svc, nodes)
-	c.ensured.record(svc.Name, err)
-	return status, err
-}
-
 // rig is a cluster on separate installations, on a fake clock.
 type rig struct {
 	*kubesim.Cluster
@@ -136,6 +97,9 @@ type rig struct {
 	stop      func()
 	// services counts those that were added.
 	services int
+	// ensuredUIDs holds the Services that have had the event EnsuredLoadBalancer since the last restart.
+	ensuredUIDs  sync.Map
+	ensuredCount atomic.Int64
 }
 
 // measured runs work in a bubble, and returns its cost.
@@ -144,11 +108,12 @@ func measured(t *testing.T, names []string, opts openstacktest.Options, work fun
 		t.Skip("thousands of objects are slow under the race detector")
 	}
 	synctest.Test(t, func(t *testing.T) {
-		opts.InMemory, opts.Latency = true, latency
+		opts.InMemory, opts.Latency = true, cmp.Or(opts.Latency, latency)
 		for _, name := range names {
 			opts.Regions = append(opts.Regions, openstacktest.RegionOptions{Name: name, Installation: name})
 		}
 		r := &rig{Cluster: kubesim.New(), t: t, names: names, openstack: openstacktest.NewWithOptions(t, opts), stop: func() {}}
+		r.Client.PrependReactor("create", "events", r.noteEvent)
 		t.Cleanup(func() {
 			r.stop()
 			time.Sleep(2 * time.Minute) // Requests that outlive their callers time out.
@@ -157,6 +122,17 @@ func measured(t *testing.T, names []string, opts openstacktest.Options, work fun
 	})
 	return c
 }
+
+func (r *rig) noteEvent(action clienttesting.Action) (handled bool, _ kruntime.Object, _ error) {
+	if e := action.(clienttesting.CreateAction).GetObject().(*corev1.Event); e.Reason == loadbalancer.ReasonEnsured {
+		if _, wasKnown := r.ensuredUIDs.Swap(e.InvolvedObject.UID, true); !wasKnown {
+			r.ensuredCount.Add(1)
+		}
+	}
+	return false, nil, nil
+}
+
+func (r *rig) ensured() int { return int(r.ensuredCount.Load()) }
 
 func (r *rig) newCloud() *regionstack.Cloud {
 	cloud, err := regionstack.New(r.openstack.Config(), regionstack.Options{Regions: regions.Options{Transport: r.openstack.Transport()}})
@@ -168,6 +144,8 @@ func (r *rig) newCloud() *regionstack.Cloud {
 func (r *rig) restart() {
 	r.stop()
 	r.cloud = &counting{Cloud: r.newCloud()}
+	r.ensuredUIDs.Clear()
+	r.ensuredCount.Store(0)
 	r.stop = r.Start(r.cloud, kubesim.Options{})
 }
 
@@ -208,12 +186,11 @@ func (r *rig) addService(name, region string, ports ...int32) {
 // converge starts the controller, and returns once all Services are ensured and nothing more follows.
 func (r *rig) converge() {
 	r.restart()
-	r.until(func() bool { return r.cloud.ensured.len() == r.services })
+	r.until(func() bool { return r.ensured() == r.services })
 	time.Sleep(time.Minute)
 }
 
-// becomeIdle waits until creating the Services has no more effect: if a call had to wait for a new balancer,
-// the framework repeats it an hour later. The hour after becomeIdle holds exactly one check for drift.
+// becomeIdle waits so long that the next hour holds exactly one check for drift.
 func (r *rig) becomeIdle() { time.Sleep(90 * time.Minute) }
 
 // join boots a server, and registers its Node as a kubelet does.

@@ -21,7 +21,7 @@ import (
 	"github.com/regionstack/regionstack/openstacktest"
 )
 
-// limitedClient holds the patches of Services to the rate that the framework gives each of its clients.
+// limitedClient holds the patches of Services, and the events, to the rate that the framework gives each of its clients.
 type limitedClient struct {
 	kubernetes.Interface
 	limiter *rate.Limiter
@@ -54,6 +54,40 @@ func (c limitedServices) Patch(
 	return c.ServiceInterface.Patch(ctx, name, kind, data, opts, subresources...)
 }
 
+type limitedEvents struct {
+	typedcorev1.EventInterface
+	limiter *rate.Limiter
+}
+
+func (c limitedCore) Events(namespace string) typedcorev1.EventInterface {
+	return limitedEvents{c.CoreV1Interface.Events(namespace), c.limiter}
+}
+
+func (c limitedEvents) Create(ctx context.Context, event *corev1.Event, opts metav1.CreateOptions) (*corev1.Event, error) {
+	if err := c.limiter.Wait(ctx); err != nil {
+		return nil, err
+	}
+	return c.EventInterface.Create(ctx, event, opts)
+}
+
+func (r *rig) limitRate() {
+	balancers, _ := r.cloud.LoadBalancer()
+	balancers.(*loadbalancer.LoadBalancer).SetClient(limitedClient{r.Client, rate.NewLimiter(20, 30)})
+}
+
+// silenceWest is for a rig with ten Nodes in two regions.
+func (r *rig) silenceWest() {
+	for i := 1; i < 10; i += 2 {
+		r.SetReady(fmt.Sprint("node-", i), corev1.ConditionUnknown)
+	}
+}
+
+func (r *rig) awaitWithdrawals() {
+	for i := range r.services {
+		r.until(func() bool { return len(r.Addresses(fmt.Sprint("service-", i))) == 1 })
+	}
+}
+
 // inBothRegions adds Nodes and Services in east and west, and lets them converge.
 func (r *rig) inBothRegions(nodes, services int, publish string) {
 	r.addNodes(nodes, nil)
@@ -79,17 +113,12 @@ func TestWithdrawingARegion(t *testing.T) {
 	patches := 0
 	c := measured(t, threeRegions[:2], openstacktest.Options{}, func(r *rig) cost {
 		r.inBothRegions(10, services, "healthy")
-		balancers, _ := r.cloud.Cloud.LoadBalancer()
-		balancers.(*loadbalancer.LoadBalancer).SetClient(limitedClient{r.Client, rate.NewLimiter(20, 30)})
+		r.limitRate()
 		r.openstack.Region("west").Fail(openstacktest.Fault{Frozen: true})
 		r.Client.ClearActions()
 		c := r.during(func() {
-			for i := 1; i < 10; i += 2 {
-				r.SetReady(fmt.Sprint("node-", i), corev1.ConditionUnknown)
-			}
-			for i := range services {
-				r.until(func() bool { return len(r.Addresses(fmt.Sprint("service-", i))) == 1 })
-			}
+			r.silenceWest()
+			r.awaitWithdrawals()
 		})
 		time.Sleep(time.Minute)
 		patches = r.patches()
@@ -100,6 +129,31 @@ func TestWithdrawingARegion(t *testing.T) {
 	assert.Less(t, c.elapsed, time.Duration(services)*60*time.Millisecond)
 	assert.Equal(t, services, patches)
 	assert.Zero(t, c.writes)
+}
+
+func TestANewLeaderWithdrawsADeadSite(t *testing.T) {
+	services, goal := 100, 10*time.Second
+	if *full {
+		services, goal = 1000, 55*time.Second
+	}
+	c := measured(t, threeRegions[:2], openstacktest.Options{}, func(r *rig) cost {
+		r.inBothRegions(10, services, "healthy")
+		r.stop()
+		for i, n := range r.Nodes() { // Otherwise only a region itself could say that a Node is in it.
+			r.EditNode(n.Name, func(n *corev1.Node) { n.Labels = map[string]string{corev1.LabelTopologyRegion: r.names[i%2]} })
+		}
+		r.openstack.Region("west").Fail(openstacktest.Fault{Frozen: true})
+		r.openstack.Region("east").Fail(openstacktest.Fault{Delay: 250*time.Millisecond - latency})
+		r.silenceWest()
+		return r.during(func() {
+			r.restart()
+			r.limitRate()
+			r.awaitWithdrawals()
+		})
+	})
+	row(fmt.Sprintf("A new leader withdraws a dead site from %d Services, at 20 patches a second; the other region answers in 250 ms", services),
+		"55 s for 1,000", c.elapsed.Round(100*time.Millisecond))
+	assert.LessOrEqual(t, c.elapsed, goal)
 }
 
 func TestAnIdleHourCostsNoMoreWithPublishHealthy(t *testing.T) {

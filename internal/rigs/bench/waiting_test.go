@@ -130,7 +130,7 @@ func TestAStuckBalancerIsCheap(t *testing.T) {
 	assert.LessOrEqual(t, c.requests, 120)
 }
 
-func TestALongBuildCausesFewWarnings(t *testing.T) {
+func TestALongBuildCausesNoWarning(t *testing.T) {
 	warnings := 0
 	c := measured(t, eastAndWest[:1], openstacktest.Options{CreateTime: 10 * time.Minute}, func(r *rig) cost {
 		c := r.during(func() { r.withServices(3, 1) })
@@ -139,6 +139,6 @@ func TestALongBuildCausesFewWarnings(t *testing.T) {
 		}
 		return c
 	})
-	row("A balancer takes 10 minutes to build", "at most 3 warning events", fmt.Sprintf("%d warning events, %d requests", warnings, c.requests))
-	assert.LessOrEqual(t, warnings, 3)
+	row("A balancer takes 10 minutes to build", "no warning event", fmt.Sprintf("%d warning events, %d requests", warnings, c.requests))
+	assert.Zero(t, warnings)
 }

@@ -96,17 +96,11 @@ func TestLoadBalancers(t *testing.T) {
 		assert.Empty(t, writes(all))
 	})
 	step(t, "a member deleted by hand comes back", func(t *testing.T) {
-		for _, s := range []*service{b.web, b.guest} {
-			s.write(t, annotated("resync", "")) // It is left from work that took longer than a call.
-		}
 		pool, err := pools.Get(t.Context(), west.octavia, b.wide.balancers(t, west)[0].Pools[0].ID).Extract()
 		require.NoError(t, err)
 		require.NoError(t, pools.DeleteMember(t.Context(), west.octavia, pool.ID, pool.Members[0].ID).ExtractErr())
 		b.wide.awaitBalancer(t, west, b.wide.plain(t, b.eastNode, b.westNode))
 		assert.Len(t, writes(sinceRestart(t)), 2, "the deletion and its repair")
-		for _, s := range []*service{b.web, b.guest} {
-			assert.NotContains(t, s.get(t).Annotations, lbPrefix+"resync", "%s has not drifted", s.name)
-		}
 	})
 	step(t, "deletions", func(t *testing.T) {
 		t.Run("one region", func(t *testing.T) {

@@ -195,8 +195,8 @@ func TestRestoreAndSweep(t *testing.T) {
 	})
 }
 
-// TestSwitchingReleases needs the controller of an earlier release. `internal/rigs/e2e/run -from=COMMIT` builds one.
-func TestSwitchingReleases(t *testing.T) {
+// TestTakingOverFromAnEarlierRelease needs the controller of an earlier release. `internal/rigs/e2e/run -from=COMMIT` builds one.
+func TestTakingOverFromAnEarlierRelease(t *testing.T) {
 	earlier := os.Getenv("REGIONSTACK_EARLIER_CCM")
 	if earlier == "" {
 		t.Skip("run internal/rigs/e2e/run -from=COMMIT")
@@ -207,18 +207,19 @@ func TestSwitchingReleases(t *testing.T) {
 	before := e.whereabouts(t)
 	resources := e.leftovers(t)
 
-	for _, next := range []struct{ name, program string }{{"this release", binary}, {"the earlier release", earlier}} {
-		ccm.stop(t)
-		requests := e.record(t, "octavia", "neutron")
-		ccm = e.start(t, launch{conf: e.conf, program: next.program})
-		e.awaitEnsured(t, ccm)
-		made := writes(requests(t))
-		t.Logf("%s takes over with %d writes: %v", next.name, len(made), made)
-		for _, r := range made {
-			assert.Equal(t, http.MethodPut, r.Method, "%v", r)
-		}
-		assert.Equal(t, before, e.whereabouts(t))
-		assert.Equal(t, resources, e.leftovers(t))
+	ccm.stop(t)
+	requests := e.record(t, "octavia", "neutron")
+	ccm = e.start(t, launch{conf: e.conf})
+	e.awaitEnsured(t, ccm)
+	made := writes(requests(t))
+	t.Logf("this release takes over with %d writes: %v", len(made), made)
+	for _, r := range made {
+		assert.Equal(t, http.MethodPut, r.Method, "%v", r)
+	}
+	assert.Equal(t, before, e.whereabouts(t))
+	assert.Equal(t, resources, e.leftovers(t))
+	for _, s := range e.services() {
+		assert.NotContains(t, s.get(t).Annotations, lbPrefix+"resync")
 	}
 	e.kept.write(t, annotated("keep-floatingip", ""))
 	deleteAll(t, e.services(), e.east, e.west)

@@ -110,6 +110,10 @@ func (s *siteStory) create(t *testing.T) {
 				"wait", "--for=condition="+condition, "--timeout="+patience.String(), "service/"+svc.name).CombinedOutput()
 			require.NoError(t, err, "%s", out)
 		}
+		described, err := exec.Command(s.Kubectl(t), "--kubeconfig="+s.Kubeconfig(), "--cache-dir="+t.TempDir(), "describe", "service/"+svc.name).Output()
+		require.NoError(t, err)
+		assert.Contains(t, string(described), "EnsuringLoadBalancer")
+		assert.NotContains(t, string(described), "Warning")
 		s.addresses[svc] = map[*site]string{}
 		for in := range s.nodes {
 			s.addresses[svc][in] = in.floatingIPAt(t, svc.balancers(t, in)[0].VipPortID)

@@ -33,9 +33,6 @@ func (w *world) differences() (all []string) {
 		} else if s.deleted || !isCleanedUp(w.kube.Service(s.name)) {
 			have.add("%s is not cleaned up", s.name)
 		}
-		if err := w.process.lastCall(s.uid).err; s.balanced() && err != nil {
-			have.add("%s has an error", s.name)
-		}
 	}
 
 	for _, fact := range want {
@@ -77,7 +74,7 @@ func (w *world) describeNodes(want, have *facts) {
 }
 
 func (w *world) members(s *service, r *region) []*node {
-	return where(w.liveNodes(), func(n *node) bool { return s.allMembers || n.region == r })
+	return where(w.liveNodes(), func(n *node) bool { return !n.isUnselected && (s.allMembers || n.region == r) })
 }
 
 func (w *world) servicesIn(r *region) []*service {
@@ -170,7 +167,7 @@ func (w *world) wantGroup(r *region, h holdings, s *service, want *facts) {
 		}
 		return
 	}
-	for _, n := range where(w.liveNodes(), func(n *node) bool { return n.region == r }) {
+	for _, n := range where(w.liveNodes(), func(n *node) bool { return n.region == r && !n.isUnselected }) {
 		want.add("%s is on %s", at, n.address())
 	}
 	for _, port := range spec.Ports {

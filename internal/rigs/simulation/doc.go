@@ -1,5 +1,5 @@
 // Package simulation holds only tests. They run the framework's real controllers
-// on a fake clock. Nodes and Services come and go, and regions fail, slow down or are
+// on a fake clock. Nodes and Services come, change and go, and regions fail, slow down or are
 // drained. The process dies, two leaders overlap, annotations are wiped, creates commit
 // late, and another cluster shares a balancer. After every step they check that nothing
 // was harmed and that the conditions are true, and now and then that a healthy region keeps its pace.

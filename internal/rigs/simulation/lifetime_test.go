@@ -20,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/informers"
+	cloudprovider "k8s.io/cloud-provider"
 
 	"github.com/regionstack/regionstack"
 	"github.com/regionstack/regionstack/internal/rigs/kubesim"
@@ -172,7 +173,7 @@ func TestOldVersionsOfANodeAreNotKeptAlive(t *testing.T) {
 			require.NoError(c.t, err)
 		}
 		_, err = must(c.LoadBalancer()).EnsureLoadBalancer(c.t.Context(), "kubernetes", c.Service("lasting"), nodes)
-		require.NoError(c.t, err)
+		require.Equal(c.t, cloudprovider.ImplementedElsewhere, err)
 		synctest.Wait()
 		runtime.GC()
 		require.Len(c.t, given, 2)

@@ -3,8 +3,12 @@ package simulation_test
 import (
 	"fmt"
 	"slices"
+	"time"
 
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/regionstack/regionstack/internal/rigs/kubesim"
 	"github.com/regionstack/regionstack/openstacktest"
@@ -16,6 +20,8 @@ type node struct {
 	server openstacktest.Server
 	// A lasting one is never deleted, so that each region has a member.
 	lasting, notReady, deleted bool
+	// isUnselected is true if it lacks the label that every Service's node-selector asks for.
+	isUnselected bool
 }
 
 func (n *node) address() string { return n.server.Ports[0].FixedIPs[0].String() }
@@ -38,11 +44,14 @@ func (w *world) join(r *region, name string) *node {
 		object = kubesim.Joined(name, "openstack:///"+n.server.ID)
 		object.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: n.address()}}
 	}
+	metav1.SetMetaDataLabel(&object.ObjectMeta, poolLabel, "web")
 	w.kube.AddNode(object)
 	w.nodes = append(w.nodes, n)
 	w.logf("Node %s joins in %s at %s, known by %s", name, r.Name(), n.address(), how)
 	return n
 }
+
+const poolLabel = "pool"
 
 var nodeNames = []string{"worker-1", "worker-2", "worker-3"}
 
@@ -88,6 +97,39 @@ func (w *world) readdress() bool {
 		s.Ports = []openstacktest.Port{{SecurityGroups: n.region.foreign.nodeGroups}}
 	})
 	w.logf("%s gets a new port, at %s", n.server.Name, n.address())
+	return true
+}
+
+func (w *world) relabel() bool {
+	n := pick(w, w.liveNodes()...)
+	if n.lasting {
+		return false
+	}
+	n.isUnselected = !n.isUnselected
+	value := either(n.isUnselected, "batch", "web")
+	patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:%q}}}`, poolLabel, value)
+	_, err := w.kube.Client.CoreV1().Nodes().Patch(w.t.Context(), n.server.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	require.NoError(w.t, err)
+	w.logf("%s gets the label %s=%s", n.server.Name, poolLabel, value)
+	return true
+}
+
+// registerAgain deletes a Node, whose kubelet then makes it anew with another UID.
+func (w *world) registerAgain() bool {
+	n := pick(w, w.liveNodes()...)
+	if n.notReady {
+		return false
+	}
+	object := w.kube.Node(n.server.Name)
+	object.UID, object.CreationTimestamp = "", metav1.Time{}
+	require.NoError(w.t, w.kube.Client.CoreV1().Nodes().Delete(w.t.Context(), n.server.Name, metav1.DeleteOptions{}))
+	gap := time.Duration(0)
+	if !n.lasting {
+		gap = pick(w, 0, 2*time.Second)
+	}
+	time.Sleep(gap)
+	w.kube.AddNode(object)
+	w.logf("%s has registered again, after %v", n.server.Name, gap)
 	return true
 }
 

@@ -45,6 +45,6 @@ func (w *world) hasFault(r *region) bool {
 func (w *world) hasUsableNode(r *region) bool {
 	return slices.ContainsFunc(w.liveNodes(), func(n *node) bool {
 		addresses := w.kube.Node(n.server.Name).Status.Addresses
-		return n.region == r && len(addresses) > 0 && addresses[0].Address == n.address()
+		return n.region == r && !n.isUnselected && len(addresses) > 0 && addresses[0].Address == n.address()
 	})
 }

@@ -44,17 +44,18 @@ type process struct {
 	fatal int
 	// unanswered counts down to the write to OpenStack whose reply is lost.
 	unanswered int
-	calls      map[types.UID]call
+	// editions holds that of each Service in the framework's last Ensure or delete.
+	editions map[types.UID]edition
 }
 
-// call is the framework's last Ensure or delete of a Service.
-type call struct {
-	edition int
-	err     error
+// edition is one that the process was first called with at a time.
+type edition struct {
+	number int
+	since  time.Time
 }
 
 func startProcess(w *world) *process {
-	p := &process{w: w, calls: map[types.UID]call{}}
+	p := &process{w: w, editions: map[types.UID]edition{}}
 	p.life, p.die = context.WithCancel(context.Background())
 	var err error
 	p.Cloud, err = regionstack.New(w.config(), regionstack.Options{Regions: regions.Options{Transport: p}})
@@ -151,7 +152,11 @@ func (p *process) RoundTrip(req *http.Request) (*http.Response, error) {
 
 func (p *process) react(action clienttesting.Action) (bool, runtime.Object, error) {
 	if action.GetResource().Resource == "events" {
-		return true, &corev1.Event{}, nil // Nobody reads them, and they are costly.
+		if create, ok := action.(clienttesting.CreateAction); ok {
+			e := create.GetObject().(*corev1.Event)
+			p.trace(e.InvolvedObject.Name + ": " + e.Reason + ": " + e.Message)
+		}
+		return true, &corev1.Event{}, nil // Storing them is costly.
 	}
 	if patch, ok := action.(clienttesting.PatchAction); ok && action.GetResource().Resource == "services" {
 		p.note("patch " + patch.GetName() + " " + strings.ReplaceAll(string(patch.GetPatch()), prefix, ""))
@@ -163,20 +168,21 @@ func (p *process) react(action clienttesting.Action) (bool, runtime.Object, erro
 	return true, obj, err
 }
 
-func (p *process) lastCall(uid types.UID) call {
+// hasSeen allows a second for the controller to take an edit in.
+func (p *process) hasSeen(s *service) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.calls[uid]
+	last := p.editions[s.uid]
+	return last.number == s.edition && time.Since(last.since) >= time.Second
 }
 
-func (p *process) called(svc *corev1.Service, err error) {
-	if err != nil {
-		p.trace(svc.Name + ": " + err.Error())
-	}
-	edition, _ := strconv.Atoi(svc.Labels[editionLabel])
+func (p *process) called(svc *corev1.Service) {
+	number, _ := strconv.Atoi(svc.Labels[editionLabel])
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.calls[svc.UID] = call{edition, err}
+	if p.editions[svc.UID].number != number {
+		p.editions[svc.UID] = edition{number, time.Now()}
+	}
 }
 
 func (p *process) LoadBalancer() (cloudprovider.LoadBalancer, bool) {
@@ -190,13 +196,11 @@ type watched struct {
 }
 
 func (b watched) EnsureLoadBalancer(ctx context.Context, cluster string, svc *corev1.Service, nodes []*corev1.Node) (*corev1.LoadBalancerStatus, error) {
-	status, err := b.LoadBalancer.EnsureLoadBalancer(ctx, cluster, svc, nodes)
-	b.p.called(svc, err)
-	return status, err
+	b.p.called(svc)
+	return b.LoadBalancer.EnsureLoadBalancer(ctx, cluster, svc, nodes)
 }
 
 func (b watched) EnsureLoadBalancerDeleted(ctx context.Context, cluster string, svc *corev1.Service) error {
-	err := b.LoadBalancer.EnsureLoadBalancerDeleted(ctx, cluster, svc)
-	b.p.called(svc, err)
-	return err
+	b.p.called(svc)
+	return b.LoadBalancer.EnsureLoadBalancerDeleted(ctx, cluster, svc)
 }

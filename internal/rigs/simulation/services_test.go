@@ -94,6 +94,7 @@ func (s *service) render(svc *corev1.Service) {
 	svc.Annotations[keyRegion] = cmp.Or(s.slip, strings.Join(names, ","))
 	svc.Annotations[keyInternal] = strconv.FormatBool(s.internal)
 	svc.Annotations[prefix+"member-regions"] = either(s.allMembers, "all", "local")
+	svc.Annotations[prefix+"node-selector"] = poolLabel + "=web"
 	svc.Annotations[prefix+"publish"] = string(s.publish)
 	maps.DeleteFunc(svc.Annotations, func(key, _ string) bool { return strings.HasPrefix(key, prefix+"drain.") })
 	if s.drained != nil {

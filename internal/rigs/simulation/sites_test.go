@@ -145,7 +145,7 @@ func (w *world) setPods(s *service, regions []*region) {
 // unblockMoves does what the error tells a user whose Service cannot leave a region.
 func (w *world) unblockMoves() {
 	for _, s := range w.services {
-		if err := w.process.lastCall(s.uid).err; !s.balanced() || err == nil || !strings.Contains(err.Error(), "is published and can serve") {
+		if !s.balanced() || !strings.Contains(w.kube.Condition(s.name, conditionSynced).Message, "is published and can serve") {
 			continue
 		}
 		w.setPods(s, w.regions)

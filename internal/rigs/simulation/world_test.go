@@ -168,7 +168,7 @@ func (w *world) fail(promise string, details ...string) {
 			for _, c := range svc.Status.Conditions {
 				notes = append(notes, c.Type+":"+c.Reason)
 			}
-			w.logf("now %s is at %v, with %v; its last error: %v", s.name, w.kube.Addresses(s.name), notes, w.process.lastCall(svc.UID).err)
+			w.logf("now %s is at %v, with %v; its last error: %v", s.name, w.kube.Addresses(s.name), notes, w.kube.Condition(s.name, conditionSynced).Message)
 		}
 	}
 	w.t.Fatalf("seed %d: %s: %s\n%s\nrerun: go test ./internal/rigs/simulation -run Simulation -seeds %d -requests",

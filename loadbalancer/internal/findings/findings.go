@@ -28,6 +28,24 @@ const (
 	Duplicate           = "LoadBalancerDuplicate"
 	LeftBehind          = "LoadBalancerLeftBehind"
 	TagRefused          = "LoadBalancerTagRefused"
+	Contested           = "LoadBalancerContested"
+)
+
+// The reasons of the events that follow a Service's work. The first three are those of the framework's service controller.
+const (
+	Ensured         = "EnsuredLoadBalancer"
+	Updated         = "UpdatedLoadBalancer"
+	SyncFailed      = "SyncLoadBalancerFailed"
+	RegionWithdrawn = "RegionWithdrawn"
+	RegionRestored  = "RegionRestored"
+)
+
+// most is how many warnings, and how many errors, are kept. A broken template can cause thousands.
+const most = 20
+
+var (
+	moreWarnings = Warning{AnnotationInvalid, fmt.Sprintf("there are more than %d warnings: correct those that are shown to see the others", most)}
+	errMore      = fmt.Errorf("there are more than %d errors: correct those that are shown to see the others", most)
 )
 
 // Warning is what becomes an event on a Service.
@@ -48,7 +66,11 @@ type Findings struct {
 // Warn adds a warning, unless it is there already.
 func (f *Findings) Warn(reason, format string, args ...any) {
 	warning := Warning{reason, fmt.Sprintf(format, args...)}
-	if !slices.Contains(f.Warnings, warning) {
+	switch {
+	case len(f.Warnings) > most, slices.Contains(f.Warnings, warning):
+	case len(f.Warnings) == most:
+		f.Warnings = append(slices.Clip(f.Warnings), moreWarnings)
+	default:
 		f.Warnings = append(slices.Clip(f.Warnings), warning)
 	}
 }
@@ -62,7 +84,11 @@ func (f *Findings) Add(err error) {
 		return
 	}
 	sameText := func(known error) bool { return known.Error() == err.Error() }
-	if !slices.ContainsFunc(multierr.Errors(f.Err), sameText) {
+	switch known := multierr.Errors(f.Err); {
+	case len(known) > most, slices.ContainsFunc(known, sameText):
+	case len(known) == most:
+		f.Err = multierr.Append(f.Err, errMore)
+	default:
 		f.Err = multierr.Append(f.Err, err)
 	}
 }

@@ -27,7 +27,7 @@ func Resume(shown Fault) Damper {
 	return Damper{Shown: shown, Observed: shown, hasServed: shown == None || shown.IsOutage()}
 }
 
-// Observe takes in the latest result of Judge. It returns when to call it again, or zero if there is no need.
+// Observe takes in the latest result of Judge. It returns when Shown is to change, or zero.
 func (d *Damper) Observe(fault Fault, now time.Time, recoveryTime time.Duration) (again time.Time) {
 	if fault != d.Observed {
 		d.Observed = fault
@@ -53,5 +53,13 @@ func (d *Damper) IsRecovering() bool { return d.Shown != None && d.Observed == N
 
 // MayServeSoon reports whether the region can serve, or has an outage that may well be short.
 func (d *Damper) MayServeSoon(now time.Time) bool {
-	return d.Observed == None || (d.Observed.IsOutage() && now.Sub(d.outageSince) < outagePatience)
+	return d.Observed == None || now.Before(d.ExpectedBackUntil())
+}
+
+// ExpectedBackUntil returns when MayServeSoon stops being true if the present outage lasts. It is zero if there is no outage.
+func (d *Damper) ExpectedBackUntil() time.Time {
+	if d.outageSince.IsZero() {
+		return time.Time{}
+	}
+	return d.outageSince.Add(outagePatience)
 }

@@ -1,33 +1,28 @@
 package health
 
 import (
-	"iter"
-
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
 )
 
 // Drains returns, by name, the Nodes that drain-nodes takes out of a region's pools.
+// troubled holds the members that are down, cordoned or leaving, and all counts every member.
 // If no Node works it returns none, since connections would have nowhere better to go.
-func Drains(nodes iter.Seq[Node], hasLocalTraffic bool) map[string]planner.Drain {
+func Drains(troubled []Node, all Tally, hasLocalTraffic bool) map[string]planner.Drain {
 	drains := map[string]planner.Drain{}
 	var lastResort []string
-	anyOtherWorks := false
-	for n := range nodes {
+	for _, n := range troubled {
 		// Local traffic reaches a Pod only through its own Node, and a cordoned Node may keep its Pods for long.
 		isNeededForPod := hasLocalTraffic && !n.LacksEndpoint
 		mustDrain := n.IsDown || n.IsLeaving || (n.IsCordoned && !isNeededForPod)
-		if mustDrain {
-			drains[n.Name] = planner.Drained
+		if !mustDrain {
+			continue
 		}
-		switch {
-		case !n.works() || n.MayNotBeMember:
-		case mustDrain:
+		drains[n.Name] = planner.Drained
+		if n.works() && !n.MayNotBeMember {
 			lastResort = append(lastResort, n.Name)
-		default:
-			anyOtherWorks = true
 		}
 	}
-	if anyOtherWorks {
+	if anyOtherWorks := all.Working > len(lastResort); anyOtherWorks {
 		return drains
 	}
 	if len(lastResort) == 0 {

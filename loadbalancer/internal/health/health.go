@@ -5,10 +5,6 @@
 // none, since balancers go on serving through outages of the APIs.
 package health
 
-import (
-	"iter"
-)
-
 // Fault says why a region cannot serve. It is empty if the region can. Each is
 // the reason of a condition, so none can change.
 type Fault string
@@ -44,6 +40,32 @@ type Node struct {
 
 func (n Node) works() bool { return !n.IsDown && !n.LacksEndpoint }
 
+// Tally counts the Nodes behind one balancer.
+type Tally struct {
+	// Members counts those that are known to be members. Ready counts those of them
+	// that are not down, and Working those that can also reach a Pod.
+	Members, Ready, Working int
+	// MayWork counts the Nodes that work, and may or may not be members.
+	MayWork int
+}
+
+// Add counts one more Node.
+func (t *Tally) Add(n Node) {
+	if n.MayNotBeMember {
+		if n.works() {
+			t.MayWork++
+		}
+		return
+	}
+	t.Members++
+	if !n.IsDown {
+		t.Ready++
+	}
+	if n.works() {
+		t.Working++
+	}
+}
+
 // Evidence is what is known of a Service in one region.
 type Evidence struct {
 	LacksAddress bool
@@ -52,7 +74,7 @@ type Evidence struct {
 	PoolsAreEmpty  bool
 	MembersAreDown bool
 	// Nodes is nil if Kubernetes cannot be watched.
-	Nodes iter.Seq[Node]
+	Nodes *Tally
 	// MayHaveOtherMembers is true if the balancer has not been read, so that it may have members in other regions.
 	MayHaveOtherMembers bool
 	// AwaitsEndpoints is true if the Service has Local traffic, and its endpoints are still being read, as after a restart.
@@ -85,25 +107,15 @@ func judgeNodes(e Evidence, last Fault) Fault {
 	if e.AwaitsEndpoints && last == NoEndpoints {
 		return last
 	}
-	var anyMember, anyReady, anyMayWork bool
-	for n := range e.Nodes {
-		switch {
-		case n.MayNotBeMember:
-			anyMayWork = anyMayWork || n.works()
-		case n.works():
-			return None
-		default:
-			anyMember = true
-			anyReady = anyReady || !n.IsDown
-		}
-	}
-	isInDoubt := anyMayWork || (!anyMember && e.MayHaveOtherMembers)
+	isInDoubt := e.Nodes.MayWork > 0 || (e.Nodes.Members == 0 && e.MayHaveOtherMembers)
 	switch {
+	case e.Nodes.Working > 0:
+		return None
 	case isInDoubt && (last == NodesNotReady || last == NoEndpoints):
 		return last
 	case isInDoubt:
 		return None
-	case anyReady:
+	case e.Nodes.Ready > 0:
 		return NoEndpoints
 	}
 	return NodesNotReady

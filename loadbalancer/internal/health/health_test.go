@@ -2,7 +2,6 @@ package health_test
 
 import (
 	"fmt"
-	"iter"
 	"slices"
 	"testing"
 	"time"
@@ -13,9 +12,17 @@ import (
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
 )
 
+func nodes(all ...health.Node) *health.Tally {
+	var tally health.Tally
+	for _, n := range all {
+		tally.Add(n)
+	}
+	return &tally
+}
+
 func Example() {
-	nodes := []health.Node{{Name: "west-1", IsDown: true}, {Name: "west-2", LacksEndpoint: true}}
-	fmt.Println(health.Judge(health.Evidence{Nodes: slices.Values(nodes)}, health.None))
+	west := nodes(health.Node{IsDown: true}, health.Node{LacksEndpoint: true})
+	fmt.Println(health.Judge(health.Evidence{Nodes: west}, health.None))
 	// Output: NoEndpoints
 }
 
@@ -26,7 +33,6 @@ func TestJudge(t *testing.T) {
 		podless   = health.Node{LacksEndpoint: true}
 		unlocated = health.Node{MayNotBeMember: true}
 	)
-	nodes := func(all ...health.Node) iter.Seq[health.Node] { return slices.Values(all) }
 	for name, c := range map[string]struct {
 		evidence   health.Evidence
 		last, want health.Fault
@@ -92,6 +98,6 @@ func TestDrains(t *testing.T) {
 		"the last with a Pod": {[]health.Node{{Name: "a", IsLeaving: true}, {Name: "b", LacksEndpoint: true}}, true, drains{"a": planner.DrainedUnlessLast}},
 		"none works":          {[]health.Node{{Name: "a", IsDown: true}}, false, nil},
 	} {
-		assert.Equal(t, c.want, health.Drains(slices.Values(c.nodes), c.isLocal), name)
+		assert.Equal(t, c.want, health.Drains(c.nodes, *nodes(c.nodes...), c.isLocal), name)
 	}
 }

@@ -3,6 +3,7 @@ package placement
 import (
 	"maps"
 	"net/netip"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -34,10 +35,15 @@ func readEntry(svc *corev1.Service, region string, isHome bool) Entry {
 
 // annotations returns the annotations that store the placement. There are none until a region is recorded.
 func (p *Placement) annotations() map[string]string {
+	if !p.HasHome() {
+		return nil
+	}
 	all := map[string]string{}
 	var items []string
 	anyStored := false
-	for i, e := range p.entries {
+	others := slices.DeleteFunc(p.RegionsByPreference(), func(region string) bool { return region == p.Home() })
+	for i, region := range slices.Insert(others, 0, p.Home()) {
+		e := p.find(region)
 		isHome := i == 0
 		suffix := "." + e.Region
 		if isHome {
@@ -90,20 +96,6 @@ func (c Changes) Apply(annotations map[string]string) map[string]string {
 	return result
 }
 
-// Undo adds the edits that take earlier changes back, for the keys that c does not edit itself.
-// before are the annotations without the earlier changes.
-func (c Changes) Undo(earlier Changes, before map[string]string) {
-	for key := range earlier {
-		if _, isEdited := c[key]; isEdited {
-			continue
-		}
-		c[key] = nil
-		if text, ok := before[key]; ok {
-			c[key] = &text
-		}
-	}
-}
-
 // ChangesTo returns the edits that make a Service's annotations store the placement.
 func (p *Placement) ChangesTo(annotations map[string]string) Changes {
 	want := p.annotations()
@@ -131,6 +123,7 @@ func Removal(annotations map[string]string) Changes {
 }
 
 // Stored returns those of a Service's annotations that store its placement.
+// It counts resync too, which nothing reads, so that the next change removes it.
 func Stored(annotations map[string]string) map[string]string {
 	stored := map[string]string{}
 	for key, text := range annotations {
@@ -139,7 +132,7 @@ func Stored(annotations map[string]string) map[string]string {
 		_, hasAddress := annotations[settings.KeyAddress+"."+region]
 		switch {
 		case !strings.HasPrefix(key, settings.Prefix):
-		case key == settings.KeyPlacedIn, key == settings.KeyID, settings.Prefix+name == settings.KeyAddress:
+		case key == settings.KeyPlacedIn, key == settings.KeyID, key == settings.KeyResync, settings.Prefix+name == settings.KeyAddress:
 			stored[key] = text
 		case settings.Prefix+name == settings.KeyID && hasSuffix && hasAddress:
 			stored[key] = text

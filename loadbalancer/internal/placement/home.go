@@ -42,17 +42,18 @@ func candidate(svc *corev1.Service, region string) Entry {
 // may have a balancer already, its home is where that balancer is.
 //
 // results holds the searches that have ended. If they are not enough to decide,
-// FindHome returns all regions whose results it needs, and must be called again.
-// A failed search is not enough: the balancer may be in that region.
+// FindHome returns all regions whose results it needs. A failed search is not enough:
+// the balancer may be in that region. A Service that was wiped has its home at once,
+// from its conditions, and its other regions are searched all the same.
 //
 // adopts says that the Service may take over the balancer of an earlier one.
 func (p *Placement) FindHome(svc *corev1.Service, adopts bool, results map[string]SearchResult) (searchIn []string) {
 	if p.WasWiped() {
+		p.restore(svc, results)
 		searchIn = p.unrecalledRegions()
 		if slices.ContainsFunc(searchIn, func(region string) bool { _, ended := results[region]; return !ended }) {
 			return searchIn
 		}
-		p.restore(svc, results)
 		return nil
 	}
 	likely := p.listed

@@ -32,3 +32,9 @@ func (p *Placement) LeaveHome(m Move) {
 		p.MoveHome(m.Serving[0])
 	}
 }
+
+// ExplainHowToAbandon adds the remedy to the error of a region that a Service cannot leave.
+func ExplainHowToAbandon(err error) error {
+	return fmt.Errorf("%w; if the region is gone for good, take it out of %s (name another if none is left), and what it holds is abandoned",
+		err, settings.KeyPlacedIn)
+}

@@ -25,10 +25,12 @@ type Offer struct {
 	IsComplete bool
 }
 
+func (o Offer) works() bool { return o.CanServe || o.IsRecovering }
+
 // Policy says how to choose among offers.
 type Policy struct {
 	Mode config.Publish
-	// IsInDoubt is true if publish or drain is malformed. The status then stays as it is.
+	// IsInDoubt is true if publish or drain is not known, as when it is malformed. The status then changes only for a failover.
 	IsInDoubt bool
 }
 
@@ -43,8 +45,11 @@ func Publish(policy Policy, offers []Offer) (regions []string) {
 
 func choose(policy Policy, offers []Offer) []Offer {
 	published := where(offers, func(o Offer) bool { return o.IsPublished })
-	if policy.IsInDoubt && len(published) > 0 {
-		return published
+	if policy.IsInDoubt {
+		staying := where(published, func(o Offer) bool { return o.works() || policy.Mode == config.PublishAll })
+		if len(staying) > 0 {
+			return staying
+		}
 	}
 	if slices.ContainsFunc(offers, func(o Offer) bool { return o.IsListed }) {
 		// The balancer of a region that is being left may be half deleted, so it never comes back.
@@ -72,8 +77,12 @@ func qualified(mode config.Publish, offers []Offer) []Offer {
 	if mode == config.PublishAll {
 		return offers
 	}
-	working := where(offers, func(o Offer) bool { return o.CanServe || o.IsRecovering })
-	return preferably(working, func(o Offer) bool { return o.CanServe })
+	working := where(offers, Offer.works)
+	if !slices.ContainsFunc(working, func(o Offer) bool { return o.CanServe }) {
+		return working
+	}
+	// A region that was published while it was recovering has done nothing to be withdrawn again.
+	return where(working, func(o Offer) bool { return o.CanServe || o.IsPublished })
 }
 
 // withoutReplaced drops each region that the Service is to leave, once a listed one does at least as well.

@@ -31,6 +31,7 @@ func TestPublish(t *testing.T) {
 		{"a hidden, b", "a b", "a b", "a"},
 		{"a recovering hidden, b", "a b", "b", "b"},
 		{"a recovering hidden, b dead", "a b", "a", "a"},
+		{"a recovering, b", "a b", "a b", "a"},
 		{"a dead hidden, b dead", "a b", "b", "b"},
 		{"a dead hidden, b dead hidden", "a b", "a b", "a"},
 		{"a drained, b hidden", "b", "b", "b"},
@@ -81,5 +82,19 @@ func TestPublishIsNeverEmptyAndNeverWavers(t *testing.T) {
 			next[i].IsPublished = slices.Contains(published, next[i].Region)
 		}
 		require.Equal(t, published, placement.Publish(policy, next), "%+v %+v", policy, offers)
+	}
+}
+
+func TestPublishInDoubtOnlyFailsOver(t *testing.T) {
+	for offers, want := range map[string]string{
+		"a, b hidden":      "a",
+		"a drained, b":     "a b",
+		"a, b dead":        "a",
+		"a dead, b hidden": "b",
+		"a dead, b dead":   "a b",
+	} {
+		a, b, _ := strings.Cut(offers, ",")
+		got := placement.Publish(placement.Policy{Mode: config.PublishHealthy, IsInDoubt: true}, []placement.Offer{offer(a), offer(b)})
+		assert.Equal(t, strings.Fields(want), got, offers)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
 )
@@ -87,4 +88,11 @@ func (p *Placement) CurrentIngress(svc *corev1.Service, region string, s setting
 		return Ingress(s, []netip.Addr{own.Address})
 	}
 	return part
+}
+
+// SameStatus compares all that we set in a status.
+func SameStatus(a, b corev1.LoadBalancerStatus) bool {
+	return slices.EqualFunc(a.Ingress, b.Ingress, func(x, y corev1.LoadBalancerIngress) bool {
+		return x.IP == y.IP && x.Hostname == y.Hostname && ptr.Equal(x.IPMode, y.IPMode)
+	})
 }

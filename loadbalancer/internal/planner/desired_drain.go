@@ -22,11 +22,11 @@ func drainedTargets(o *Observed, targets []Target, have []lbaas.Member) map[neti
 	var lastResort []netip.Addr
 	for _, t := range targets {
 		// Without weights, a drained member has been removed. So to stay as it is, it must not be added again.
-		if t.Node == nil || t.Node.Drain == NotDrained || (staysAsItIs && isMember[t.Address]) {
+		if t.Node == nil || o.Drains[t.Node.Name] == NotDrained || (staysAsItIs && isMember[t.Address]) {
 			continue
 		}
 		isDrained[t.Address] = true
-		if t.Node.Drain == DrainedUnlessLast {
+		if o.Drains[t.Node.Name] == DrainedUnlessLast {
 			lastResort = append(lastResort, t.Address)
 		}
 	}

@@ -1,7 +1,6 @@
 package planner
 
 import (
-	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -45,10 +44,6 @@ type MemberChoice struct {
 	TakesRemote bool
 	// HasUndecided is true if a member stays only because we cannot tell where its Node is.
 	HasUndecided bool
-	// Outage is a failure that hides the server of a selected Node. The reconcile must
-	// be retried even if that Node is a member, since only then can it get its
-	// security group, or be dropped as remote.
-	Outage error
 }
 
 // currentMembers holds the names of the members of all the Service's pools, by address.
@@ -81,7 +76,6 @@ type candidates struct {
 	withoutAddress []*Node
 	// unplaced holds the Nodes that cannot join, since their region is not known.
 	unplaced []*Node
-	outage   error
 	// selected counts the Nodes that fit the selector.
 	selected int
 }
@@ -110,13 +104,13 @@ func chooseMembers(o *Observed, families []corev1.IPFamily, found *findings.Find
 	// The sort is stable, so a local Node wins an address that a Node of another region has too.
 	slices.SortStableFunc(targets, func(a, b Target) int { return a.Address.Compare(b.Address) })
 	targets = slices.CompactFunc(targets, func(a, b Target) bool { return a.Address == b.Address })
-	hasUndecided := slices.ContainsFunc(targets, Target.isUndecided)
+	// A member can stay for the sake of a Node that has no address or no region yet.
+	isOfNewNode := func(t Target) bool { return t.Node == nil || t.Node.HasJustRegistered() }
 	return MemberChoice{
-		HasUndecided: hasUndecided,
+		HasUndecided: slices.ContainsFunc(targets, Target.isUndecided),
 		Targets:      targets,
-		UsesAllNodes: takesRemote || len(local) == 0 || hasUndecided,
+		UsesAllNodes: takesRemote || len(local) == 0 || slices.ContainsFunc(targets, isOfNewNode),
 		TakesRemote:  takesRemote,
-		Outage:       c.outage,
 	}
 }
 
@@ -150,9 +144,7 @@ func selectCandidates(o *Observed, families []corev1.IPFamily, current currentMe
 				c.local = append(c.local, t)
 			}
 		}
-		if hasAddress {
-			c.outage = cmp.Or(c.outage, n.Outage)
-		} else {
+		if !hasAddress {
 			c.withoutAddress = append(c.withoutAddress, n)
 		}
 	}

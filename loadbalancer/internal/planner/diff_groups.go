@@ -41,7 +41,7 @@ func GroupSteps(id ownership.Identity, want *DesiredGroup, have ObservedGroup) (
 	}
 	for _, group := range spare {
 		for _, port := range have.Ports[group.ID] {
-			removing.leaveGroup(port, group.ID, false)
+			removing.leaveGroup(port, group.ID)
 		}
 		removing.add(Delete, group.Name, DeleteGroup{group.ID})
 	}
@@ -69,7 +69,7 @@ func syncRules(opening, removing *stepList, group neutron.Group, want *DesiredGr
 		rule = withGroupID(rule, group.ID)
 		effect := effectOf(rule)
 		if !exists[effect] && !isWanted[effect] {
-			opening.add(Create, detail(), CreateRule{rule}).FollowsNodes = true
+			opening.add(Create, detail(), CreateRule{rule})
 		}
 		isWanted[effect] = true
 	}
@@ -84,7 +84,7 @@ func syncRules(opening, removing *stepList, group neutron.Group, want *DesiredGr
 		case rule.Direction == egress, want.Restricts:
 			phase = opening // The rule allows too much, so it must go before more ports join the group.
 		}
-		phase.add(Delete, rule.String(), DeleteRule{rule.ID}).FollowsNodes = true
+		phase.add(Delete, rule.String(), DeleteRule{rule.ID})
 	}
 }
 
@@ -121,7 +121,7 @@ func syncPorts(opening, removing *stepList, groupID string, want *DesiredGroup, 
 	for _, portID := range want.PortIDs {
 		if !hasGroup[portID] {
 			// On the balancer's port, any other group would admit more clients.
-			opening.add(Update, portID+": joins the group", JoinGroup{portID, groupID, want.GuardsVIP}).FollowsNodes = true
+			opening.add(Update, portID+": joins the group", JoinGroup{portID, groupID, want.GuardsVIP})
 		}
 	}
 	if want.GuardsVIP {
@@ -130,15 +130,15 @@ func syncPorts(opening, removing *stepList, groupID string, want *DesiredGroup, 
 	isWanted := setOf(want.PortIDs)
 	for _, port := range have {
 		if !isWanted[port.ID] {
-			removing.leaveGroup(port, groupID, true)
+			removing.leaveGroup(port, groupID)
 		}
 	}
 }
 
-func (l *stepList) leaveGroup(port neutron.Port, groupID string, followsNodes bool) {
+func (l *stepList) leaveGroup(port neutron.Port, groupID string) {
 	// OCCM up to 1.28 also tagged the port with the group's ID.
 	if slices.Contains(port.Tags, groupID) {
-		l.add(Update, port.ID+": without the group's tag", UntagPort{port.ID, groupID}).FollowsNodes = followsNodes
+		l.add(Update, port.ID+": without the group's tag", UntagPort{port.ID, groupID})
 	}
-	l.add(Detach, port.ID+": leaves the group", LeaveGroup{port.ID, groupID}).FollowsNodes = followsNodes
+	l.add(Detach, port.ID+": leaves the group", LeaveGroup{port.ID, groupID})
 }

@@ -125,7 +125,7 @@ func (l *stepList) syncMembers(o *Observed, port string, want, have lbaas.Pool) 
 			action = Detach
 		}
 		detail := fmt.Sprintf("%s: %d added, %d removed, %d in all", port, len(changes.added), len(changes.removed), len(want.Members))
-		l.add(action, detail, batch).FollowsNodes = true
+		l.add(action, detail, batch)
 	case mayLackMembers:
 		l.add(Update, port+sentAgain, batch)
 	}
@@ -134,16 +134,16 @@ func (l *stepList) syncMembers(o *Observed, port string, want, have lbaas.Pool) 
 func (l *stepList) syncMembersSingly(port, poolID string, changes memberChanges) {
 	detail := func(m lbaas.Member) string { return port + ": " + m.Key().String() }
 	for _, m := range changes.added {
-		l.add(Create, detail(m), CreateMember{poolID, m}).FollowsNodes = true
+		l.add(Create, detail(m), CreateMember{poolID, m})
 	}
 	for _, m := range changes.reprobed {
-		l.add(Update, detail(m), SetMonitorPort{poolID, m.ID, m.MonitorPort}).FollowsNodes = true
+		l.add(Update, detail(m), SetMonitorPort{poolID, m.ID, m.MonitorPort})
 	}
 	for _, m := range changes.reweighed {
-		l.add(Update, detail(m), ReweighMember{poolID, m}).FollowsNodes = true
+		l.add(Update, detail(m), ReweighMember{poolID, m})
 	}
 	for _, m := range changes.removed {
-		l.add(Delete, detail(m), DeleteMember{poolID, m.ID}).FollowsNodes = true
+		l.add(Delete, detail(m), DeleteMember{poolID, m.ID})
 	}
 	for _, m := range changes.broken {
 		l.add(Delete, detail(m), DeleteMember{poolID, m.ID})

@@ -103,7 +103,6 @@ func TestTheMostOutdatedPoolGoesFirst(t *testing.T) {
 	var pools []string
 	for _, step := range balancerSteps(o) {
 		require.IsType(t, planner.SetMembers{}, step.Op)
-		assert.True(t, step.FollowsNodes, step)
 		pools = append(pools, step.Op.(planner.SetMembers).PoolID)
 	}
 	assert.Equal(t, []string{"pool-82", "pool-81", "pool-80"}, pools)

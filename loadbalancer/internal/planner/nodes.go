@@ -5,8 +5,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-
-	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
 )
 
 // Node is a Kubernetes Node, and what is known of its server.
@@ -17,7 +15,6 @@ type Node struct {
 	Addresses []netip.Addr
 	// Uninitialized is true until the node controller has initialised it.
 	Uninitialized bool
-	Drain         Drain
 
 	Location Location
 	// Region and ServerID are set if Location is InConfiguredRegion.
@@ -29,7 +26,7 @@ type Node struct {
 // Drain says whether a Node gets new connections.
 type Drain int
 
-// The values of Node.Drain.
+// The values of Drain.
 const (
 	NotDrained Drain = iota
 	Drained
@@ -62,6 +59,9 @@ func (n *Node) IsRemoteFrom(region string) bool {
 	return n.Location == InOtherRegion || (n.Location == InConfiguredRegion && n.Region != region)
 }
 
+// HasJustRegistered reports whether the node controller has yet to say where the Node is.
+func (n *Node) HasJustRegistered() bool { return n.Uninitialized && n.Location == Unknown }
+
 // Address returns the Node's first address in a family. It is invalid if there is none.
 func (n *Node) Address(family corev1.IPFamily) netip.Addr { return firstIn(family, n.Addresses) }
 
@@ -86,37 +86,4 @@ func FamiliesOf(svc *corev1.Service) []corev1.IPFamily {
 		return []corev1.IPFamily{corev1.IPv4Protocol}
 	}
 	return svc.Spec.IPFamilies
-}
-
-// NodeChange is a Node before and after a change. Before is nil for a Node that has joined, and After for one that has left.
-type NodeChange struct{ Before, After *Node }
-
-// Affects reports whether the change can alter a Service's members or security
-// groups in a region. usesAllNodes is Desired.UsesAllNodes of its last reconcile there.
-func (c NodeChange) Affects(region string, s settings.Settings, usesAllNodes bool) bool {
-	isCandidate := func(n *Node) bool {
-		if n == nil {
-			return false
-		}
-		if mayBeSelected := s.NodeSelector.Matches(n.Labels) || s.IsMalformed(settings.KeyNodeSelector); !mayBeSelected {
-			return false
-		}
-		hasJustRegistered := n.Uninitialized && n.Location == Unknown
-		return usesAllNodes || (!n.IsRemoteFrom(region) && !hasJustRegistered)
-	}
-	if isCandidate(c.Before) && isCandidate(c.After) {
-		return c.Before.asMember() != c.After.asMember() || !slices.Equal(c.Before.Addresses, c.After.Addresses)
-	}
-	return isCandidate(c.Before) || isCandidate(c.After)
-}
-
-// memberTraits is all of a selected Node that members and security groups depend on, apart from its addresses.
-type memberTraits struct {
-	uninitialized    bool
-	location         Location
-	region, serverID string
-}
-
-func (n *Node) asMember() memberTraits {
-	return memberTraits{n.Uninitialized, n.Location, n.Region, n.ServerID}
 }

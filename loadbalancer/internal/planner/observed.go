@@ -22,6 +22,8 @@ type Observed struct {
 	Caps     Capabilities
 	// Nodes are sorted by name, so that no choice depends on the order in which they came.
 	Nodes []Node
+	// Drains holds, by name, those of them that are to get no new connections.
+	Drains map[string]Drain
 	// Findings holds what was found wrong while reading the annotations and the cloud.
 	Findings findings.Findings
 

@@ -18,8 +18,6 @@ type Step struct {
 	// Chain names the steps that depend on each other. If OpenStack refuses one, the
 	// rest of its chain is skipped. If it refuses a step without a chain, all the rest is.
 	Chain string
-	// FollowsNodes marks a step that a change of Nodes alone can cause. UpdateLoadBalancer takes no others.
-	FollowsNodes bool
 	// WarnOnRefusal, if set, is the reason of a warning. A refusal then gives that warning instead of an error.
 	WarnOnRefusal string
 

@@ -55,9 +55,7 @@ func (l *stepList) tagFloatingIP(o *Observed, ip neutron.FloatingIP) {
 // retag changes some tags of a resource in Neutron. A Service can do without them, so a refusal gives only a warning.
 func (l *stepList) retag(collection neutron.Collection, id string, have, want []string) {
 	add := func(detail string, op Op) {
-		step := l.add(Update, detail, op)
-		step.FollowsNodes = true
-		step.WarnOnRefusal = findings.TagRefused
+		l.add(Update, detail, op).WarnOnRefusal = findings.TagRefused
 	}
 	for _, tag := range want {
 		if !slices.Contains(have, tag) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/regionstack/regionstack/internal/openstack/lbaas"
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
+	"github.com/regionstack/regionstack/loadbalancer/internal/pass"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
 )
 
@@ -45,7 +46,7 @@ func (c *childCheck) noteWrite(step planner.Step) {
 func (r *Reconciler) checkChildren(ctx context.Context, req Request, w *Work) (mustWait bool, err error) {
 	isLastLook := w.balancer.hasNoStepsLeft()
 	isDue := w.children.isNeeded && (w.children.isUrgent || isLastLook)
-	if !isDue || req.Task == Release {
+	if !isDue || req.Task == pass.Release {
 		return false, nil
 	}
 	listeners, err := r.ownStatusTree(ctx, w)
@@ -64,9 +65,7 @@ func (r *Reconciler) checkChildren(ctx context.Context, req Request, w *Work) (m
 	if isLastLook && !w.needsNewPlan && !w.children.hasReported {
 		w.failFor(unready)
 		w.children.hasReported = len(unready) > 0
-		if req.Access == Live {
-			w.balancer.remaining = planner.FailedMonitorSteps(w.children.caps, listeners)
-		}
+		w.balancer.remaining = planner.FailedMonitorSteps(w.children.caps, listeners)
 	}
 	return false, nil
 }
@@ -96,7 +95,7 @@ func (w *Work) failFor(broken planner.Children) {
 }
 
 // newWaitForChildren returns work that only waits until no child is pending.
-func (p *pass) newWaitForChildren(o *planner.Observed) *Work {
+func (p *planning) newWaitForChildren(o *planner.Observed) *Work {
 	w := p.newWait()
 	w.pending = lbaas.PendingUpdate
 	w.children = newChildCheck(o)
@@ -105,16 +104,25 @@ func (p *pass) newWaitForChildren(o *planner.Observed) *Work {
 }
 
 // noteBrokenChildren is for a new plan, whose steps repair them.
-func (p *pass) noteBrokenChildren(w *Work, broken planner.Children) {
+func (p *planning) noteBrokenChildren(w *Work, broken planner.Children) {
 	if len(broken) == 0 {
 		return
 	}
 	warning := findings.Warning{Reason: findings.Repair, Message: broken.Describe(w.result.BalancerID, w.children.caps) + "; it is being repaired"}
 	w.result.Warnings = append(slices.Clip(w.result.Warnings), warning)
-	if p.req.Access == Live {
+	if p.req.MayWrite {
 		w.balancer.remaining = p.req.Memory.continueRepair(w.balancer.remaining)
 	}
 	if !slices.ContainsFunc(w.balancer.remaining, planner.Step.ChangesBalancer) {
 		w.failFor(broken)
 	}
+}
+
+func monitoredPoolIDs(listeners []*lbaas.Listener) (ids []string) {
+	for _, l := range listeners {
+		if pool := l.PoolOrZero(); pool.Monitor != nil {
+			ids = append(ids, pool.ID)
+		}
+	}
+	return ids
 }

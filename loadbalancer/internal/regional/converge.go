@@ -12,6 +12,7 @@ import (
 	"github.com/regionstack/regionstack/internal/openstack/neutron"
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
 	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
+	"github.com/regionstack/regionstack/loadbalancer/internal/pass"
 	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
 	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
@@ -20,13 +21,13 @@ import (
 var errDisabled = errors.New("enabled is false in the region's [LoadBalancer] section: turn it on, or name another region in " + settings.KeyRegion)
 
 // converge is the pass for the tasks Converge and Keep.
-func (r *Reconciler) converge(ctx context.Context, req Request) Result {
+func (r *Reconciler) converge(ctx context.Context, req Request) pass.Result {
 	if result, resumed := r.resume(ctx, req); resumed {
 		return result
 	}
 	p, err := r.find(ctx, req)
 	if err != nil {
-		return Result{State: Failed, Err: err, Warnings: req.Findings.Warnings}
+		return pass.Result{State: pass.Failed, Err: err, Warnings: req.Findings.Warnings}
 	}
 
 	var w *Work
@@ -46,8 +47,8 @@ func (r *Reconciler) converge(ctx context.Context, req Request) Result {
 	return r.carryOut(ctx, req, w)
 }
 
-func (p *pass) failed(err error) Result {
-	result := Result{State: Failed, Err: err, Warnings: p.findings.Warnings, IsInvalid: p.findings.Err != nil}
+func (p *planning) failed(err error) pass.Result {
+	result := pass.Result{State: pass.Failed, Err: err, Warnings: p.findings.Warnings, IsInvalid: p.findings.Err != nil}
 	if p.balancer != nil {
 		result.BalancerID = p.balancer.ID
 	} else {
@@ -57,7 +58,7 @@ func (p *pass) failed(err error) Result {
 }
 
 // wasPublished reports whether clients may know the balancer, at its own address or at one of these floating IPs.
-func (p *pass) wasPublished(floating []neutron.FloatingIP) bool {
+func (p *planning) wasPublished(floating []neutron.FloatingIP) bool {
 	if p.balancer == nil {
 		return false
 	}
@@ -73,14 +74,14 @@ func (p *pass) wasPublished(floating []neutron.FloatingIP) bool {
 }
 
 // mayRepairByChanging is for a balancer in ERROR. Neutron-LBaaS still takes changes then, and one that succeeds ends the ERROR.
-func (p *pass) mayRepairByChanging() bool {
+func (p *planning) mayRepairByChanging() bool {
 	return p.capabilities().Has(planner.WritesInError) && p.wasPublished(nil)
 }
 
 // planWithoutBalancer plans a new balancer, unless the request or an error forbids that.
-func (p *pass) planWithoutBalancer(ctx context.Context) (*Work, error) {
+func (p *planning) planWithoutBalancer(ctx context.Context) (*Work, error) {
 	switch {
-	case p.req.Task == Keep:
+	case p.req.Task == pass.Keep:
 		return p.planAbsence(ctx, p.req.ReleaseIfAbsent, nil)
 	case p.req.CreateBlocked != nil:
 		return p.planAbsence(ctx, false, p.req.CreateBlocked)
@@ -94,7 +95,7 @@ func (p *pass) planWithoutBalancer(ctx context.Context) (*Work, error) {
 
 // planWhilePending waits for a change that is under way. Only the security group
 // can be worked on meanwhile, if balancers in other regions need it.
-func (p *pass) planWhilePending(ctx context.Context) (*Work, error) {
+func (p *planning) planWhilePending(ctx context.Context) (*Work, error) {
 	if p.balancer.Status == lbaas.PendingDelete {
 		p.findings.Warn(findings.CannotChange, "load balancer %s is being deleted, and nothing is done until it has gone", p.balancer.ID)
 	}
@@ -111,7 +112,7 @@ func (p *pass) planWhilePending(ctx context.Context) (*Work, error) {
 }
 
 // planBalancer observes the region, and plans the steps for the balancer and its security group.
-func (p *pass) planBalancer(ctx context.Context) (*Work, error) {
+func (p *planning) planBalancer(ctx context.Context) (*Work, error) {
 	o := p.newObserved()
 	if err := p.readGroup(ctx, o); err != nil {
 		return nil, err
@@ -120,7 +121,7 @@ func (p *pass) planBalancer(ctx context.Context) (*Work, error) {
 		return nil, multierr.Append(p.findings.Err, err)
 	}
 	unready := planner.UnreadyChildren(o.Listeners, o.FailedListeners)
-	if worthWaiting := p.req.Memory.noteChildren(unready); worthWaiting && p.req.Access != DryRun {
+	if worthWaiting := p.req.Memory.noteChildren(unready); worthWaiting && p.req.MayWrite {
 		return p.newWaitForChildren(o), nil
 	}
 	d, err := p.decide(ctx, o)
@@ -138,10 +139,10 @@ func (p *pass) planBalancer(ctx context.Context) (*Work, error) {
 	}
 
 	w := p.newWork(plan)
-	w.result.Err = multierr.Append(d.Findings.Err, d.Members.Outage)
+	w.result.Err = d.Findings.Err
 	w.result.Warnings = d.Findings.Warnings
 	w.result.IsInvalid = d.Findings.Err != nil
-	w.pools = &Pools{
+	w.pools = &pass.Pools{
 		AreEmpty: !ownership.HaveMembers(o.Listeners), MonitoredIDs: monitoredPoolIDs(o.Listeners),
 		TakeRemote: d.Members.TakesRemote, HaveUndecided: d.Members.HasUndecided,
 	}
@@ -153,7 +154,7 @@ func (p *pass) planBalancer(ctx context.Context) (*Work, error) {
 	w.result.UsesAllNodes = d.Members.UsesAllNodes
 	w.result.HasLocalMembers = slices.ContainsFunc(d.Members.Targets, func(t planner.Target) bool { return t.IsIn(o.Region) })
 	w.publication = planner.PublicationOf(o, d, w.result.WasPublished)
-	if p.req.Task == Keep && o.NeedsNewFloatingIP() {
+	if p.req.Task == pass.Keep && o.NeedsNewFloatingIP() {
 		// A region that is being left gets no new address. Its release may have begun already.
 		w.expose.remaining = nil
 		w.publication = planner.Publication{}
@@ -170,7 +171,7 @@ func (p *pass) planBalancer(ctx context.Context) (*Work, error) {
 }
 
 // replaceBroken deletes a balancer in ERROR that has never served. A later pass then creates a new one.
-func (p *pass) replaceBroken(ctx context.Context) Result {
+func (p *planning) replaceBroken(ctx context.Context) pass.Result {
 	o := p.newObserved()
 	if err := p.readAttachedFloatingIPs(ctx, o); err != nil {
 		return p.failed(err)
@@ -189,8 +190,8 @@ func (p *pass) replaceBroken(ctx context.Context) Result {
 		return p.failed(result.Err)
 	}
 
-	replaced := fmt.Errorf("load balancer %s %w", p.balancer.ID, ErrReplaced)
-	if result.State != Waiting || p.req.ReplacedBefore {
+	replaced := fmt.Errorf("load balancer %s %w", p.balancer.ID, pass.ErrReplaced)
+	if result.State != pass.Waiting || p.req.ReplacedBefore {
 		// If a cloud fails every create, the next attempt must wait for the back-off.
 		failure := p.failed(replaced)
 		failure.Planned = result.Planned
@@ -198,6 +199,5 @@ func (p *pass) replaceBroken(ctx context.Context) Result {
 	}
 	// The first replacement skips the back-off, which an outage may have raised to five minutes.
 	result.Err = replaced
-	result.Wait.Long = true
 	return result
 }

@@ -6,8 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/regionstack/regionstack/instances"
 	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
+	"github.com/regionstack/regionstack/loadbalancer/internal/pass"
 	"github.com/regionstack/regionstack/loadbalancer/internal/regional"
 	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
 	"github.com/regionstack/regionstack/openstacktest"
@@ -25,16 +25,16 @@ func Example() {
 	if err != nil {
 		panic(err)
 	}
-	reconciler := regional.New(pool.Default(), true, regional.NewLocator(instances.New(pool, instances.Options{}), 1))
+	reconciler := regional.New(pool.Default(), true)
 
 	svc := &corev1.Service{Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80, NodePort: 30080}}}}
 	svc.Namespace = "default"
 	svc.Name = "web"
 	svc.Annotations = map[string]string{settings.KeySubnet: cloud.Region("east").Network("private").Subnets[0].ID}
-	req := regional.Request{Task: regional.Converge, Access: regional.DryRun, Service: svc, Identity: ownership.Identify(ownership.Cluster{Name: "kubernetes"}, svc)}
+	req := pass.Request{Task: pass.Converge, Service: svc, Identity: ownership.Identify(ownership.Cluster{Name: "kubernetes"}, svc)}
 	req.Settings = settings.Parse(svc, []string{"east"}, &req.Findings).For(settings.Region{Name: "east", IsHome: true}, &req.Findings)
 
-	result := reconciler.Reconcile(context.Background(), req)
+	result := reconciler.Reconcile(context.Background(), regional.Request{Request: req})
 	if result.Err != nil {
 		panic(result.Err)
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -44,20 +43,16 @@ type Progress struct {
 }
 
 func (r *Reconciler) newExecutor(req Request, w *Work) Executor {
-	if req.Access == DryRun {
+	if !req.MayWrite {
 		return dryRunExecutor{}
 	}
-	live := &liveExecutor{
+	return &liveExecutor{
 		writer:     writer{reconciler: r, neutron: w.result.Neutron, created: &w.created},
 		balancerID: w.result.BalancerID,
 		isPending:  w.pending != "",
 		yieldAt:    req.YieldAt,
 		service:    klog.KObj(req.Service),
 	}
-	if req.Access == MembersOnly {
-		return membersOnlyExecutor{live}
-	}
-	return live
 }
 
 // dryRunExecutor has no client, so it cannot write.
@@ -65,16 +60,6 @@ type dryRunExecutor struct{}
 
 func (dryRunExecutor) Run(_ context.Context, steps []planner.Step) (Progress, error) {
 	return Progress{Planned: steps}, nil
-}
-
-// membersOnlyExecutor takes a list of steps only if all of them follow from a change of Nodes.
-type membersOnlyExecutor struct{ live Executor }
-
-func (e membersOnlyExecutor) Run(ctx context.Context, steps []planner.Step) (Progress, error) {
-	if slices.ContainsFunc(steps, func(s planner.Step) bool { return !s.FollowsNodes }) {
-		return Progress{Skipped: steps}, ErrNeedsEnsure
-	}
-	return e.live.Run(ctx, steps)
 }
 
 // liveExecutor writes to OpenStack. It serves one pass.

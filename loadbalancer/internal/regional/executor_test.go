@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/regionstack/regionstack/loadbalancer/internal/pass"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
 	"github.com/regionstack/regionstack/openstacktest"
 	"github.com/regionstack/regionstack/regions"
@@ -46,14 +47,13 @@ func TestADryRunCannotWrite(t *testing.T) {
 	cloud := openstacktest.NewWithOptions(t, openstacktest.Options{InMemory: true, Regions: []openstacktest.RegionOptions{{Name: "east"}}})
 	pool, err := regions.New(cloud.Config(), regions.Options{Transport: cloud.Transport()})
 	require.NoError(t, err)
-	reconciler := New(pool.Default(), true, nil)
-	executorFor := func(access Access) Executor {
-		return reconciler.newExecutor(Request{Access: access, Service: &corev1.Service{}}, &Work{})
+	reconciler := New(pool.Default(), true)
+	executorFor := func(mayWrite bool) Executor {
+		return reconciler.newExecutor(Request{MayWrite: mayWrite, Request: pass.Request{Service: &corev1.Service{}}}, &Work{})
 	}
 	steps := stepOfEachKind(t)
 
-	assert.Equal(t, DryRun, Request{}.Access, "a request that names no access must not write")
-	dryRun := executorFor(DryRun)
+	dryRun := executorFor(false)
 	assert.Zero(t, reflect.TypeOf(dryRun).Size(), "%T must hold nothing, so that it can hold no client or function", dryRun)
 	progress, err := dryRun.Run(t.Context(), steps)
 	require.NoError(t, err)
@@ -61,7 +61,7 @@ func TestADryRunCannotWrite(t *testing.T) {
 	assert.Empty(t, cloud.Requests())
 
 	// This shows that the cloud would have seen a request. It refuses these steps, since they are empty.
-	_, err = executorFor(Live).Run(t.Context(), steps)
+	_, err = executorFor(true).Run(t.Context(), steps)
 	assert.Error(t, err)
 	assert.NotEmpty(t, cloud.Requests())
 }

@@ -16,13 +16,14 @@ import (
 	"github.com/regionstack/regionstack/internal/openstack/rest"
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
 	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
+	"github.com/regionstack/regionstack/loadbalancer/internal/pass"
 	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
 	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
 	"github.com/regionstack/regionstack/regions"
 )
 
-// pass is a request, together with what find has found for it.
-type pass struct {
+// planning is the part of a pass that only reads. It holds the request, and what find has found for it.
+type planning struct {
 	reconciler *Reconciler
 	// req has the identity that the Service has on its balancer.
 	req     Request
@@ -37,13 +38,13 @@ type pass struct {
 	findings findings.Findings
 }
 
-// find looks for the Service's balancer, and starts a pass with what it finds.
-func (r *Reconciler) find(ctx context.Context, req Request) (*pass, error) {
+// find looks for the Service's balancer, and starts the planning with what it finds.
+func (r *Reconciler) find(ctx context.Context, req Request) (*planning, error) {
 	client, err := r.region.Network(ctx)
 	if err != nil {
 		return nil, err
 	}
-	p := &pass{reconciler: r, req: req, network: neutronclient.Client{ServiceClient: client}, findings: req.Findings}
+	p := &planning{reconciler: r, req: req, network: neutronclient.Client{ServiceClient: client}, findings: req.Findings}
 	if !ptr.Deref(req.Settings.Config.Enabled, true) && req.Entry.ServedID == "" {
 		return p, nil
 	}
@@ -127,7 +128,7 @@ func (f *finder) searchBackends(ctx context.Context, r *Reconciler, prefersNeutr
 	return nil, preferred, missingEndpoint
 }
 
-func (f *finder) isLeaving() bool { return f.req.Task == Release || f.req.Task == Keep }
+func (f *finder) isLeaving() bool { return f.req.Task == pass.Release || f.req.Task == pass.Keep }
 
 // leavesUntouchedRegion reports whether the Service is to have no balancer here, and nothing shows that it ever had one.
 func (f *finder) leavesUntouchedRegion() bool {

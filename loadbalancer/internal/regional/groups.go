@@ -19,7 +19,7 @@ var (
 )
 
 // desiredGuard returns the group for the balancer's own port, or nil if that is not managed or cannot be computed.
-func (p *pass) desiredGuard(ctx context.Context, o *planner.Observed, d *planner.Desired) (*planner.DesiredGroup, error) {
+func (p *planning) desiredGuard(ctx context.Context, o *planner.Observed, d *planner.Desired) (*planner.DesiredGroup, error) {
 	if !o.Settings.Config.ManageSecurityGroups || !o.GroupGuardsVIP() || !planner.MayChangeGroup(o, d) {
 		return nil, nil
 	}
@@ -32,7 +32,7 @@ func (p *pass) desiredGuard(ctx context.Context, o *planner.Observed, d *planner
 
 // ownGroupNeeds returns what the region's own balancer needs of the groups on the
 // Nodes. It notes in w whether the balancer has to wait for the one in this region.
-func (p *pass) ownGroupNeeds(ctx context.Context, o *planner.Observed, d *planner.Desired, w *Work) planner.GroupNeeds {
+func (p *planning) ownGroupNeeds(ctx context.Context, o *planner.Observed, d *planner.Desired, w *Work) planner.GroupNeeds {
 	if !o.Settings.Config.ManageSecurityGroups {
 		return planner.NoGroupNeeds()
 	}
@@ -57,7 +57,7 @@ func (p *pass) ownGroupNeeds(ctx context.Context, o *planner.Observed, d *planne
 }
 
 // planGroup adds the steps for the Service's group in a region that has a balancer, or is about to get one.
-func (p *pass) planGroup(ctx context.Context, o *planner.Observed, w *Work, own planner.GroupNeeds) {
+func (p *planning) planGroup(ctx context.Context, o *planner.Observed, w *Work, own planner.GroupNeeds) {
 	if !o.GroupGuardsVIP() {
 		p.planGroupOnNodes(ctx, o, w, own)
 		return
@@ -70,7 +70,7 @@ func (p *pass) planGroup(ctx context.Context, o *planner.Observed, w *Work, own 
 }
 
 // planGroupOnNodes adds the steps that give the region's Nodes the one group that all the Service's balancers need.
-func (p *pass) planGroupOnNodes(ctx context.Context, o *planner.Observed, w *Work, own planner.GroupNeeds) {
+func (p *planning) planGroupOnNodes(ctx context.Context, o *planner.Observed, w *Work, own planner.GroupNeeds) {
 	// The result lives long, and only other regions read it. So it drops this region's opening, which can be large.
 	w.result.GroupNeeds = planner.GroupNeeds{Openings: maps.Clone(own.Openings), Complete: own.Complete}
 	delete(w.result.GroupNeeds.Openings, o.Region)
@@ -100,7 +100,7 @@ func (p *pass) planGroupOnNodes(ctx context.Context, o *planner.Observed, w *Wor
 }
 
 // desiredGroup returns the group that meets a demand, or nil if none is needed.
-func (p *pass) desiredGroup(ctx context.Context, o *planner.Observed, demand planner.GroupDemand) (*planner.DesiredGroup, error) {
+func (p *planning) desiredGroup(ctx context.Context, o *planner.Observed, demand planner.GroupDemand) (*planner.DesiredGroup, error) {
 	ports, err := p.portsOf(ctx, demand.Servers(), o.Group)
 	if err != nil {
 		return nil, err

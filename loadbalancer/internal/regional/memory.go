@@ -15,6 +15,9 @@ const childPatience = time.Minute
 // Memory is what the passes of one Service in one region have learnt that OpenStack
 // does not show. It outlasts edits of the Service, but no restart. The zero value knows nothing.
 type Memory struct {
+	// work is the plan of the last pass, if that has ended in Waiting.
+	work *Work
+
 	wholeTreeWasRefused bool
 	// failedListeners is planner.Observed.FailedListeners.
 	failedListeners map[string]bool

@@ -20,7 +20,7 @@ import (
 )
 
 // newObserved returns what is known without a further request. The read methods fill in the rest.
-func (p *pass) newObserved() *planner.Observed {
+func (p *planning) newObserved() *planner.Observed {
 	return &planner.Observed{
 		Service:    p.req.Service,
 		Identity:   p.req.Identity,
@@ -36,16 +36,14 @@ func (p *pass) newObserved() *planner.Observed {
 	}
 }
 
-func (p *pass) capabilities() planner.Capabilities {
+func (p *planning) capabilities() planner.Capabilities {
 	return planner.CapabilitiesOf(p.backend.api, p.req.Settings.Config, p.balancer)
 }
 
 // observe reads what the planner needs to decide on the balancer.
-func (p *pass) observe(ctx context.Context, o *planner.Observed) error {
-	o.Nodes = p.reconciler.locator.Locate(ctx, p.req.Nodes)
-	for i := range o.Nodes {
-		o.Nodes[i].Drain = p.req.Drains[o.Nodes[i].Name]
-	}
+func (p *planning) observe(ctx context.Context, o *planner.Observed) error {
+	o.Nodes = p.req.Nodes
+	o.Drains = p.req.Drains
 	if o.Balancer == nil {
 		if err := p.chooseVIP(ctx, o); err != nil {
 			return err
@@ -75,7 +73,7 @@ func (p *pass) observe(ctx context.Context, o *planner.Observed) error {
 // decide returns what the region should have. The Nodes' ports are costly to read,
 // and most passes do without them. So it decides first, and decides again with
 // the ports only if members are added or security groups are managed.
-func (p *pass) decide(ctx context.Context, o *planner.Observed) (*planner.Desired, error) {
+func (p *planning) decide(ctx context.Context, o *planner.Observed) (*planner.Desired, error) {
 	if o.HasChoiceOfAddresses() {
 		if err := p.readSourceSubnets(ctx, o); err != nil {
 			return nil, err
@@ -108,7 +106,7 @@ func (p *pass) decide(ctx context.Context, o *planner.Observed) (*planner.Desire
 	return planner.Decide(o), nil
 }
 
-func (p *pass) readMemberSubnet(ctx context.Context, o *planner.Observed) (err error) {
+func (p *planning) readMemberSubnet(ctx context.Context, o *planner.Observed) (err error) {
 	if id := o.Settings.Networks.MemberSubnetID; id != "" {
 		o.MemberSubnet, err = p.subnet(ctx, id)
 	}
@@ -116,7 +114,7 @@ func (p *pass) readMemberSubnet(ctx context.Context, o *planner.Observed) (err e
 }
 
 // readSourceSubnets reads those from which the balancer sends. One that the project cannot see decides nothing.
-func (p *pass) readSourceSubnets(ctx context.Context, o *planner.Observed) error {
+func (p *planning) readSourceSubnets(ctx context.Context, o *planner.Observed) error {
 	if err := p.readMemberSubnet(ctx, o); err != nil && !errors.Is(err, rest.ErrNotFound) {
 		return err
 	}
@@ -133,7 +131,7 @@ func (p *pass) readSourceSubnets(ctx context.Context, o *planner.Observed) error
 	return nil
 }
 
-func (p *pass) readListeners(ctx context.Context, o *planner.Observed) error {
+func (p *planning) readListeners(ctx context.Context, o *planner.Observed) error {
 	if err := p.backend.read.ReadListeners(ctx, o.Balancer); err != nil {
 		return err
 	}
@@ -141,7 +139,7 @@ func (p *pass) readListeners(ctx context.Context, o *planner.Observed) error {
 	return nil
 }
 
-func (p *pass) readAttachedFloatingIPs(ctx context.Context, o *planner.Observed) (err error) {
+func (p *planning) readAttachedFloatingIPs(ctx context.Context, o *planner.Observed) (err error) {
 	if o.Balancer != nil && o.Balancer.PortID != "" {
 		o.Floating.Attached, err = p.network.FloatingIPsOn(ctx, o.Balancer.PortID)
 	}
@@ -149,7 +147,7 @@ func (p *pass) readAttachedFloatingIPs(ctx context.Context, o *planner.Observed)
 }
 
 // readFloatingIPs reads those on the balancer, the one that the Service asks for, and the one that it had before.
-func (p *pass) readFloatingIPs(ctx context.Context, o *planner.Observed) error {
+func (p *planning) readFloatingIPs(ctx context.Context, o *planner.Observed) error {
 	if err := p.readAttachedFloatingIPs(ctx, o); err != nil {
 		return err
 	}
@@ -191,7 +189,7 @@ func moveToFront(ips []neutron.FloatingIP, address netip.Addr) (found bool) {
 
 // checkCertificate asks the region's own Barbican for a certificate that no
 // listener has yet, whatever host the reference names.
-func (p *pass) checkCertificate(ctx context.Context, o *planner.Observed) error {
+func (p *planning) checkCertificate(ctx context.Context, o *planner.Observed) error {
 	ref := o.Settings.TLSRef
 	hasTCPPort := slices.ContainsFunc(o.Service.Spec.Ports, func(port corev1.ServicePort) bool { return lbaas.Transport(port.Protocol) == lbaas.TCP })
 	willBeUsed := ref != "" && hasTCPPort && o.Caps.Has(planner.TLSListeners)

@@ -16,7 +16,7 @@ import (
 )
 
 // readGroup reads the Service's security group, and its ports.
-func (p *pass) readGroup(ctx context.Context, o *planner.Observed) error {
+func (p *planning) readGroup(ctx context.Context, o *planner.Observed) error {
 	names := o.Identity.GroupNames()
 	groups, err := p.network.GroupsNamed(ctx, names...)
 	neutronLacksGroups := rest.Status(err) == http.StatusNotFound
@@ -41,7 +41,7 @@ func (p *pass) readGroup(ctx context.Context, o *planner.Observed) error {
 
 // withAdoptedGroups adds those that the Service had in the cluster that adopt-cluster names.
 // Their names have a UID, which no balancer shows any more once it has been adopted.
-func (p *pass) withAdoptedGroups(ctx context.Context, id ownership.Identity, groups []neutron.Group) ([]neutron.Group, error) {
+func (p *planning) withAdoptedGroups(ctx context.Context, id ownership.Identity, groups []neutron.Group) ([]neutron.Group, error) {
 	tag := id.AdoptedClusterTag()
 	if tag == "" {
 		return groups, nil
@@ -68,7 +68,7 @@ func (p *pass) withAdoptedGroups(ctx context.Context, id ownership.Identity, gro
 }
 
 // servesAnotherBalancer reports whether a namesake's group belongs with a balancer that the Service has not adopted.
-func (p *pass) servesAnotherBalancer(ctx context.Context, g neutron.Group) (bool, error) {
+func (p *planning) servesAnotherBalancer(ctx context.Context, g neutron.Group) (bool, error) {
 	uids := ownership.OriginOfGroup(g).ServiceUIDs
 	if p.backend.read == nil || len(uids) == 0 {
 		return false, nil
@@ -87,7 +87,7 @@ func (p *pass) servesAnotherBalancer(ctx context.Context, g neutron.Group) (bool
 }
 
 // sourceCIDRs returns the prefixes of the subnets from which the balancer reaches its members, by the subnet's ID.
-func (p *pass) sourceCIDRs(ctx context.Context, o *planner.Observed, d *planner.Desired) (map[string]netip.Prefix, error) {
+func (p *planning) sourceCIDRs(ctx context.Context, o *planner.Observed, d *planner.Desired) (map[string]netip.Prefix, error) {
 	cidrs := map[string]netip.Prefix{}
 	for _, l := range d.Balancer.Listeners {
 		for _, m := range l.PoolOrZero().Members {
@@ -107,7 +107,7 @@ func (p *pass) sourceCIDRs(ctx context.Context, o *planner.Observed, d *planner.
 
 // nodeGroups returns the IDs of those groups of the Nodes that are to admit the
 // group on the balancer's port. Each member needs one such group. It also reads Group.Admitting.
-func (p *pass) nodeGroups(ctx context.Context, o *planner.Observed, d *planner.Desired) ([]string, error) {
+func (p *planning) nodeGroups(ctx context.Context, o *planner.Observed, d *planner.Desired) ([]string, error) {
 	if len(o.Group.Groups) > 0 {
 		var err error
 		if o.Group.Admitting, err = p.network.RulesAdmitting(ctx, o.Group.Groups[0].ID); err != nil {
@@ -144,7 +144,7 @@ func (p *pass) nodeGroups(ctx context.Context, o *planner.Observed, d *planner.D
 
 // haveStatelessGroups reports whether the Nodes' ports have such groups. The first
 // that can be read decides. If the Nodes differ in this, no single group can suit them all.
-func (p *pass) haveStatelessGroups(ctx context.Context, ports map[netip.Addr]neutron.Port) (bool, error) {
+func (p *planning) haveStatelessGroups(ctx context.Context, ports map[netip.Addr]neutron.Port) (bool, error) {
 	var groupIDs []string
 	for _, port := range ports {
 		groupIDs = append(groupIDs, port.SecurityGroups...)

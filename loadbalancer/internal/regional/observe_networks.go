@@ -17,7 +17,7 @@ import (
 )
 
 // chooseVIP decides where a new balancer's addresses go. It fills in NewVIP and VIPSubnets.
-func (p *pass) chooseVIP(ctx context.Context, o *planner.Observed) error {
+func (p *planning) chooseVIP(ctx context.Context, o *planner.Observed) error {
 	families := planner.FamiliesOf(o.Service)
 	main, err := p.chooseMainSubnet(ctx, o, families[0])
 	if err != nil {
@@ -82,7 +82,7 @@ func bestSubnet(o *planner.Observed, subnets []neutron.Subnet, family corev1.IPF
 }
 
 // chooseMainSubnet puts the port, subnet or network of the main address in NewVIP, and returns its subnet.
-func (p *pass) chooseMainSubnet(ctx context.Context, o *planner.Observed, family corev1.IPFamily) (neutron.Subnet, error) {
+func (p *planning) chooseMainSubnet(ctx context.Context, o *planner.Observed, family corev1.IPFamily) (neutron.Subnet, error) {
 	if o.Settings.PortID != "" {
 		return p.usePort(ctx, o, family)
 	}
@@ -112,7 +112,7 @@ func (p *pass) chooseMainSubnet(ctx context.Context, o *planner.Observed, family
 
 // useNetwork lets Octavia pick among the network's IPv4 subnets. The subnet that
 // it returns is then only a guess, which has no ID if the project sees none.
-func (p *pass) useNetwork(ctx context.Context, o *planner.Observed, networkID string, family corev1.IPFamily) (neutron.Subnet, error) {
+func (p *planning) useNetwork(ctx context.Context, o *planner.Observed, networkID string, family corev1.IPFamily) (neutron.Subnet, error) {
 	subnets, err := p.network.SubnetsOf(ctx, networkID)
 	if err != nil {
 		return neutron.Subnet{}, err
@@ -130,7 +130,7 @@ func (p *pass) useNetwork(ctx context.Context, o *planner.Observed, networkID st
 	return guess, nil
 }
 
-func (p *pass) usePort(ctx context.Context, o *planner.Observed, family corev1.IPFamily) (neutron.Subnet, error) {
+func (p *planning) usePort(ctx context.Context, o *planner.Observed, family corev1.IPFamily) (neutron.Subnet, error) {
 	if err := o.Caps.Require(planner.VIPPort); err != nil {
 		return neutron.Subnet{}, err
 	}
@@ -150,7 +150,7 @@ func (p *pass) usePort(ctx context.Context, o *planner.Observed, family corev1.I
 }
 
 // subnetOfNodes returns the ID of the subnet that the region's selected Nodes are in.
-func (p *pass) subnetOfNodes(ctx context.Context, o *planner.Observed, family corev1.IPFamily) (string, error) {
+func (p *planning) subnetOfNodes(ctx context.Context, o *planner.Observed, family corev1.IPFamily) (string, error) {
 	var servers []planner.ServerAddress
 	for _, n := range o.Nodes {
 		address := n.Address(family)
@@ -187,7 +187,7 @@ func (p *pass) subnetOfNodes(ctx context.Context, o *planner.Observed, family co
 }
 
 // preferRouted returns those of the subnets from which a router is known to lead to an external network, or all if there are none.
-func (p *pass) preferRouted(ctx context.Context, subnetIDs []string) (routed []string, _ error) {
+func (p *planning) preferRouted(ctx context.Context, subnetIDs []string) (routed []string, _ error) {
 	for _, id := range subnetIDs {
 		networkIDs, err := p.network.GatewayNetworks(ctx, id)
 		if err != nil && !rest.Refused(err) {
@@ -205,7 +205,7 @@ func (p *pass) preferRouted(ctx context.Context, subnetIDs []string) (routed []s
 
 // checkUnambiguous is for a key that is not set. There must be exactly one
 // candidate, except in the default region, where clusters rely on getting the first.
-func (p *pass) checkUnambiguous(key string, ids []string) error {
+func (p *planning) checkUnambiguous(key string, ids []string) error {
 	if len(ids) > 1 && !p.reconciler.isDefault {
 		return fmt.Errorf("%s could be any of %q: set it for this region", key, ids)
 	}
@@ -213,7 +213,7 @@ func (p *pass) checkUnambiguous(key string, ids []string) error {
 }
 
 // chooseFloatingSources says where a new floating IP is allocated. It gives no source if the region has no external network.
-func (p *pass) chooseFloatingSources(ctx context.Context, o *planner.Observed) error {
+func (p *planning) chooseFloatingSources(ctx context.Context, o *planner.Observed) error {
 	if err := o.Settings.Require(settings.KeyFloatingNetwork, settings.KeyFloatingSubnet); err != nil {
 		return err
 	}
@@ -245,7 +245,7 @@ func (p *pass) chooseFloatingSources(ctx context.Context, o *planner.Observed) e
 }
 
 // floatingNetworks returns the IDs of the external networks that a floating IP may come from.
-func (p *pass) floatingNetworks(ctx context.Context, o *planner.Observed) ([]string, error) {
+func (p *planning) floatingNetworks(ctx context.Context, o *planner.Observed) ([]string, error) {
 	if id := o.Settings.Networks.FloatingNetworkID; id != "" {
 		return []string{id}, nil
 	}
@@ -268,7 +268,7 @@ func (p *pass) floatingNetworks(ctx context.Context, o *planner.Observed) ([]str
 }
 
 // floatingSubnets returns the IDs of those subnets of a network that the settings allow. An empty ID stands for any.
-func (p *pass) floatingSubnets(ctx context.Context, networks settings.Networks, networkID string) (ids []string, err error) {
+func (p *planning) floatingSubnets(ctx context.Context, networks settings.Networks, networkID string) (ids []string, err error) {
 	if networks.FloatingSubnetID != "" || !networks.SelectsFloatingSubnets() {
 		return []string{networks.FloatingSubnetID}, nil
 	}
@@ -282,7 +282,7 @@ func (p *pass) floatingSubnets(ctx context.Context, networks settings.Networks, 
 }
 
 // listExternalNetworks returns the IDs of those that may have an IPv4 subnet.
-func (p *pass) listExternalNetworks(ctx context.Context) (ids []string, err error) {
+func (p *planning) listExternalNetworks(ctx context.Context) (ids []string, err error) {
 	networks, err := p.network.ExternalNetworks(ctx)
 	if err != nil {
 		return nil, err
@@ -300,6 +300,6 @@ func (p *pass) listExternalNetworks(ctx context.Context) (ids []string, err erro
 	return ids, nil
 }
 
-func (p *pass) subnet(ctx context.Context, id string) (neutron.Subnet, error) {
+func (p *planning) subnet(ctx context.Context, id string) (neutron.Subnet, error) {
 	return p.reconciler.subnets.Get(ctx, id, func(ctx context.Context) (neutron.Subnet, error) { return p.network.Subnet(ctx, id) })
 }

@@ -13,7 +13,7 @@ import (
 // portsOf returns the ports that have some servers' addresses, by address. It asks
 // Neutron by server, since several networks can have the same address. Ports that
 // were read with the Service's group, or a short time ago, are not read again.
-func (p *pass) portsOf(ctx context.Context, servers []planner.ServerAddress, group planner.ObservedGroup) (map[netip.Addr]neutron.Port, error) {
+func (p *planning) portsOf(ctx context.Context, servers []planner.ServerAddress, group planner.ObservedGroup) (map[netip.Addr]neutron.Port, error) {
 	found := map[netip.Addr]neutron.Port{}
 	lookIn := func(ports []neutron.Port, address netip.Addr) bool {
 		i := slices.IndexFunc(ports, func(port neutron.Port) bool { return port.SubnetOf(address) != "" })

@@ -3,21 +3,29 @@
 //
 // One call of [Reconciler.Reconcile] is a pass: it finds the Service's balancer,
 // observes it, asks package planner for the steps, and takes as many as it can.
-// A pass never sleeps. If the balancer is pending, the [Result] says so, and the
+// A pass never sleeps. If the balancer is pending, the [pass.Result] says so, and the
 // caller decides when to start the next pass.
 package regional
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"net/http"
+	"net/url"
 	"strings"
 	"time"
+
+	"go.uber.org/multierr"
 
 	"github.com/regionstack/regionstack/internal/cache"
 	"github.com/regionstack/regionstack/internal/keylock"
 	"github.com/regionstack/regionstack/internal/openstack/lbaasclient"
 	"github.com/regionstack/regionstack/internal/openstack/neutron"
+	"github.com/regionstack/regionstack/internal/openstack/rest"
+	"github.com/regionstack/regionstack/internal/transport"
+	"github.com/regionstack/regionstack/loadbalancer/internal/pass"
 	"github.com/regionstack/regionstack/regions"
 )
 
@@ -27,7 +35,6 @@ type Reconciler struct {
 	region *regions.Region
 	// isDefault is true for the config's default region.
 	isDefault bool
-	locator   *Locator
 	backends  *lbaasclient.Directory
 	// locks are for balancers and for ports, and are taken in that order.
 	locks keylock.Set
@@ -39,11 +46,10 @@ type Reconciler struct {
 }
 
 // New returns the Reconciler of a region. It does no I/O.
-func New(region *regions.Region, isDefault bool, locator *Locator) *Reconciler {
+func New(region *regions.Region, isDefault bool) *Reconciler {
 	return &Reconciler{
 		region:           region,
 		isDefault:        isDefault,
-		locator:          locator,
 		backends:         lbaasclient.NewDirectory(),
 		subnets:          cache.New[neutron.Subnet](10 * time.Minute),
 		portsByServer:    cache.New[[]neutron.Port](time.Minute),
@@ -52,11 +58,33 @@ func New(region *regions.Region, isDefault bool, locator *Locator) *Reconciler {
 	}
 }
 
-// Reconcile makes one pass.
-func (r *Reconciler) Reconcile(ctx context.Context, req Request) Result {
+// Reconcile makes one pass. Its errors name the region.
+func (r *Reconciler) Reconcile(ctx context.Context, req Request) pass.Result {
+	result := r.reconcile(ctx, req)
+	result.IsUnreachable = isUnreachable(result.Err)
+	errs := multierr.Errors(result.Err)
+	for i, err := range errs {
+		if _, isNamed := errors.AsType[*regions.Error](err); !isNamed {
+			errs[i] = &regions.Error{Region: r.region.Name(), Err: err}
+		}
+	}
+	result.Err = multierr.Combine(errs...)
+	return result
+}
+
+func isUnreachable(err error) bool {
+	switch rest.Status(err) {
+	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		return true
+	}
+	_, hadNoReply := errors.AsType[*url.Error](err)
+	return hadNoReply || errors.Is(err, transport.ErrTimeout) || errors.Is(err, transport.ErrPaused)
+}
+
+func (r *Reconciler) reconcile(ctx context.Context, req Request) pass.Result {
 	unlock, err := r.lockBalancer(ctx, req)
 	if err != nil {
-		return Result{State: Failed, Err: err}
+		return pass.Result{State: pass.Failed, Err: err}
 	}
 	defer unlock()
 	if req.Memory == nil {
@@ -64,39 +92,39 @@ func (r *Reconciler) Reconcile(ctx context.Context, req Request) Result {
 	}
 
 	switch req.Task {
-	case Search:
+	case pass.Search:
 		return r.search(ctx, req)
-	case Converge, Keep:
+	case pass.Converge, pass.Keep:
 		return r.converge(ctx, req)
-	case Release:
+	case pass.Release:
 		return r.release(ctx, req)
 	}
-	return Result{State: Failed, Err: fmt.Errorf("unknown task %d", req.Task)}
+	return pass.Result{State: pass.Failed, Err: fmt.Errorf("unknown task %d", req.Task)}
 }
 
 // lockBalancer keeps the passes of Services that share a balancer apart. Each of them has its ID in an annotation.
 func (r *Reconciler) lockBalancer(ctx context.Context, req Request) (unlock func(), err error) {
 	id := cmp.Or(req.Entry.ServedID, req.Entry.AnnotatedID)
-	if id == "" || req.Access == DryRun {
+	if id == "" || !req.MayWrite {
 		return func() {}, nil
 	}
 	return r.locks.Lock(ctx, "balancer/"+strings.ToLower(id))
 }
 
-func (r *Reconciler) search(ctx context.Context, req Request) Result {
+func (r *Reconciler) search(ctx context.Context, req Request) pass.Result {
 	p, err := r.find(ctx, req)
 	if err != nil {
-		return Result{State: Failed, Err: err}
+		return pass.Result{State: pass.Failed, Err: err}
 	}
 	if p.balancer != nil {
-		return Result{State: NotServing, BalancerID: p.balancer.ID, Neutron: p.backend.api.Neutron}
+		return pass.Result{State: pass.NotServing, BalancerID: p.balancer.ID, Neutron: p.backend.api.Neutron}
 	}
 	if !req.SearchesForGroup {
-		return Result{State: Absent}
+		return pass.Result{State: pass.Absent}
 	}
 	o := p.newObserved()
 	if err := p.readGroup(ctx, o); err != nil {
-		return Result{State: Failed, Err: err}
+		return pass.Result{State: pass.Failed, Err: err}
 	}
-	return Result{State: Absent, Group: GroupResult{InPlace: len(o.Group.Groups) > 0}}
+	return pass.Result{State: pass.Absent, Group: pass.GroupResult{InPlace: len(o.Group.Groups) > 0}}
 }

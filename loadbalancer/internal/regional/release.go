@@ -7,37 +7,31 @@ import (
 	"strings"
 
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
+	"github.com/regionstack/regionstack/loadbalancer/internal/pass"
 	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
-	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
 )
 
 // release is the pass for the task Release. Invalid annotations do not block it,
 // so the request's findings are ignored. The region counts as released only after a
 // search that finds nothing, so twins of the balancer go too.
-func (r *Reconciler) release(ctx context.Context, req Request) Result {
+func (r *Reconciler) release(ctx context.Context, req Request) pass.Result {
 	result, resumed := r.resume(ctx, req)
-	hasJustLeft := resumed && result.State == NotServing && result.Err == nil
+	hasJustLeft := resumed && result.State == pass.NotServing && result.Err == nil
 	if hasJustLeft || !resumed {
 		result = r.findAndRelease(ctx, req, result.BalancerID)
 	}
 	if result.Err != nil {
-		result.Err = ExplainHowToAbandon(result.Err)
+		result.Err = placement.ExplainHowToAbandon(result.Err)
 	}
 	return result
 }
 
-// ExplainHowToAbandon adds the remedy to the error of a region that a Service cannot leave.
-func ExplainHowToAbandon(err error) error {
-	return fmt.Errorf("%w; if the region is gone for good, take it out of %s (name another if none is left), and what it holds is abandoned",
-		err, settings.KeyPlacedIn)
-}
-
 // findAndRelease plans and starts a release. justLeftID is a balancer whose release has just taken its last step.
-func (r *Reconciler) findAndRelease(ctx context.Context, req Request, justLeftID string) Result {
+func (r *Reconciler) findAndRelease(ctx context.Context, req Request, justLeftID string) pass.Result {
 	p, err := r.find(ctx, req)
 	if err != nil {
-		return Result{State: Failed, Err: err}
+		return pass.Result{State: pass.Failed, Err: err}
 	}
 	var w *Work
 	switch b := p.balancer; {
@@ -62,7 +56,7 @@ func errStillAttached(balancerID string) error {
 	return fmt.Errorf("load balancer %s still has the Service's name or tags after they were removed: remove them by hand", balancerID)
 }
 
-func (p *pass) planRelease(ctx context.Context) (*Work, error) {
+func (p *planning) planRelease(ctx context.Context) (*Work, error) {
 	o := p.newObserved()
 	if err := p.readFloatingIPs(ctx, o); err != nil {
 		return nil, err
@@ -81,7 +75,7 @@ func (p *pass) planRelease(ctx context.Context) (*Work, error) {
 	var found findings.Findings
 	o.WarnIfLeftBehind(&found)
 	w.result.Warnings = found.Warnings
-	if p.req.Access == DryRun { // GetLoadBalancer and Plan show the addresses of what would be deleted.
+	if !p.req.MayWrite { // GetLoadBalancer and Plan show the addresses of what would be deleted.
 		var floating netip.Addr
 		if ip := o.Floating.Current(); ip != nil {
 			floating = ip.Address
@@ -93,7 +87,7 @@ func (p *pass) planRelease(ctx context.Context) (*Work, error) {
 }
 
 // readForRelease reads as much of the balancer's children as it takes to delete them.
-func (p *pass) readForRelease(ctx context.Context, o *planner.Observed) error {
+func (p *planning) readForRelease(ctx context.Context, o *planner.Observed) error {
 	if err := p.readListeners(ctx, o); err != nil || !o.ReleaseNeedsPools() {
 		return err
 	}
@@ -103,7 +97,7 @@ func (p *pass) readForRelease(ctx context.Context, o *planner.Observed) error {
 // planAbsence is for a region that has no balancer, and is to get none. It plans
 // the security group and, if releases is true, gives up a floating IP that a
 // deleted balancer has left behind. reason becomes the error of the result.
-func (p *pass) planAbsence(ctx context.Context, releases bool, reason error) (*Work, error) {
+func (p *planning) planAbsence(ctx context.Context, releases bool, reason error) (*Work, error) {
 	o := p.newObserved()
 	if err := p.readGroup(ctx, o); err != nil {
 		return nil, err

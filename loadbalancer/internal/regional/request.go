@@ -5,85 +5,25 @@ import (
 	"net/netip"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
-	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
-	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
-	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
-	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
-	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
+	"github.com/regionstack/regionstack/loadbalancer/internal/pass"
 )
 
-// Task is what a pass is for.
-type Task int
-
-// The tasks. All but Search also bring the Service's security group in the region in line.
-const (
-	// Search only looks for the Service's balancer.
-	Search Task = iota
-	// Converge makes the balancer match the Service, and creates it if there is none.
-	Converge
-	// Keep is Converge for a region that the Service does not want and cannot leave yet. It creates no balancer and no floating IP.
-	Keep
-	// Release takes the Service off its balancer, and deletes that if no other Service uses it.
-	Release
-)
-
-// Access is what a pass may write.
-type Access int
-
-// The kinds of access. Each has its own Executor.
-const (
-	// DryRun writes nothing, and lists the steps.
-	DryRun Access = iota
-	// MembersOnly writes what a change of Nodes calls for. If more is needed, the error is ErrNeedsEnsure.
-	MembersOnly
-	// Live writes anything.
-	Live
-)
-
-// Request is the input of one pass. The pass changes nothing in it but Resume and Memory.
+// Request is what a pass is asked to do, together with what it needs from its caller.
 type Request struct {
-	Task   Task
-	Access Access
+	pass.Request
 
-	Service  *corev1.Service
-	Identity ownership.Identity
-	// MayHaveCustomName is true if the program names balancers itself, even if it has given no name this time.
-	MayHaveCustomName bool
-	Settings          settings.Settings
-	// Findings holds what is wrong with the Service's annotations.
-	Findings findings.Findings
-	Entry    placement.Entry
-	// Nodes are the candidates for members, sorted by name.
-	Nodes []*corev1.Node
-	// Drains holds, by name, those of them that are to get no new connections.
-	Drains map[string]planner.Drain
+	// MayWrite is false for a dry run, which only lists its steps.
+	MayWrite bool
+	// RecordRegion is called before the first write, and no write is made if it fails.
+	// creates says that a step creates something.
+	RecordRegion func(ctx context.Context, neutron, creates bool) error
+	// YieldAt is when a long list of steps is interrupted, so that other Services get their turn.
+	YieldAt time.Time
+	// Memory is the same for all passes of the Service in this region. Nil means that there were none before.
+	Memory *Memory
+
 	// ClusterAddresses returns those of all Nodes of the cluster. They can prove that an unmarked balancer is ours.
 	ClusterAddresses func() []netip.Addr
 	// IsInCluster reports whether a UID is that of a Service which this controller works for.
 	IsInCluster func(uid string) bool
-	// GroupDemand is what the Service's balancers in other regions need of its security group here.
-	GroupDemand planner.GroupDemand
-
-	// SearchesForGroup is for Search. If there is no balancer, Result.Group.InPlace then says whether there is a security group.
-	SearchesForGroup bool
-	// CreateBlocked is for Converge. If it is not nil, a missing balancer is not created, and this is the error.
-	CreateBlocked error
-	// ReleaseIfAbsent is for Keep. It allows a floating IP to be given up if there is no balancer.
-	ReleaseIfAbsent bool
-	// LastSeenID is for Release. It is the balancer that an earlier pass found, which may have gone since.
-	LastSeenID string
-	// ReplacedBefore is true if a balancer in ERROR was replaced since the last success.
-	ReplacedBefore bool
-
-	// Resume is Result.Resume of the last pass, if the rest of the request has not changed since.
-	Resume *Work
-	// Memory is the same for all passes of the Service in this region. Nil means that there were none before.
-	Memory *Memory
-	// YieldAt is when a long list of steps is interrupted, so that other Services get their turn.
-	YieldAt time.Time
-	// RecordRegion is called before the first write of a Live pass, and no write is
-	// made if it fails. creates says that a step creates something.
-	RecordRegion func(ctx context.Context, neutron, creates bool) error
 }

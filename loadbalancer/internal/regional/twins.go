@@ -28,7 +28,7 @@ func readTwins(ctx context.Context, network networkReader, req Request, balancer
 }
 
 // planTwins adds the steps that remove the twins of the Service's balancer. A failure here does not hold up that balancer.
-func (p *pass) planTwins(ctx context.Context, w *Work) {
+func (p *planning) planTwins(ctx context.Context, w *Work) {
 	twins, err := readTwins(ctx, p.network, p.req, p.twins)
 	w.fail(err)
 	found := findings.Findings{Warnings: w.result.Warnings}

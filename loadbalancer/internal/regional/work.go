@@ -11,6 +11,7 @@ import (
 	"github.com/regionstack/regionstack/internal/openstack/lbaas"
 	"github.com/regionstack/regionstack/internal/openstack/rest"
 	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
+	"github.com/regionstack/regionstack/loadbalancer/internal/pass"
 	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
 )
@@ -52,13 +53,13 @@ type Work struct {
 	// proxyProtocol is what the pools speak. The status depends on it.
 	proxyProtocol string
 	// pools is nil if they have not been read. leavesMembers is true if they have members after the last step.
-	pools         *Pools
+	pools         *pass.Pools
 	leavesMembers bool
 
 	// The rest changes as steps are taken.
 
 	// result holds what is known so far.
-	result Result
+	result pass.Result
 	// pending is the balancer's status while it is pending, and else empty.
 	pending lbaas.Status
 	// startedChange is true if a write of the present pass has made it so.
@@ -98,7 +99,7 @@ func (p *phase) notTaken() []planner.Step { return slices.Concat(p.remaining, p.
 // owesFloatingIPStep reports whether a step for a floating IP has not been taken.
 func (p *phase) owesFloatingIPStep() bool { return planner.TouchFloatingIP(p.notTaken()) }
 
-func (p *pass) newWork(plan planner.Plan) *Work {
+func (p *planning) newWork(plan planner.Plan) *Work {
 	w := &Work{plannedAt: time.Now(), identity: p.req.Identity}
 	w.prepare.remaining = plan.Prepare
 	w.balancer.remaining = plan.Balancer
@@ -112,7 +113,7 @@ func (p *pass) newWork(plan planner.Plan) *Work {
 }
 
 // newWait returns work that only waits for a pending balancer.
-func (p *pass) newWait() *Work {
+func (p *planning) newWait() *Work {
 	w := p.newWork(planner.Plan{})
 	w.pending = p.balancer.Status
 	w.needsNewPlan = true
@@ -129,34 +130,35 @@ func (w *Work) hasRemainingSteps() bool {
 	return slices.ContainsFunc(w.phases(), func(p *phase) bool { return !p.hasNoStepsLeft() })
 }
 
-// resume goes on with the request's Work. It returns false if there is none, or if a new plan is needed.
-func (r *Reconciler) resume(ctx context.Context, req Request) (_ Result, resumed bool) {
-	w := req.Resume
-	if w == nil {
-		return Result{}, false
+// resume goes on with the Work of the last pass. It returns false if there is none, or if a new plan is needed.
+func (r *Reconciler) resume(ctx context.Context, req Request) (_ pass.Result, resumed bool) {
+	w := req.Memory.work
+	req.Memory.work = nil
+	if w == nil || !req.Resumes {
+		return pass.Result{}, false
 	}
 	if w.result.BalancerID != "" {
 		backend, err := r.openBackend(ctx, w.result.Neutron)
 		if err != nil {
-			return Result{State: Failed, Err: err}, true
+			return pass.Result{State: pass.Failed, Err: err}, true
 		}
 		b, err := backend.read.Get(ctx, w.result.BalancerID)
 		switch {
 		case errors.Is(err, rest.ErrNotFound):
-			return Result{}, false
+			return pass.Result{}, false
 		case err != nil:
-			return Result{State: Failed, Err: err}, true
+			return pass.Result{State: pass.Failed, Err: err}, true
 		case b.Status.Pending():
 			w.pending = b.Status
 			return r.carryOut(ctx, req, w), true
 		case !slices.Equal(w.tagsOfOthers, w.identity.TagsOfOthers(b)):
-			return Result{}, false
+			return pass.Result{}, false
 		case w.pending != "" && b.Status != lbaas.Active && !w.needsNewPlan: // Our last write has broken it.
-			return Result{State: Failed, Err: planner.BrokenError(b, planner.CapabilitiesOf(backend.api, req.Settings.Config, b)), BalancerID: b.ID}, true
+			return pass.Result{State: pass.Failed, Err: planner.BrokenError(b, planner.CapabilitiesOf(backend.api, req.Settings.Config, b)), BalancerID: b.ID}, true
 		}
 		switch mustWait, err := r.checkChildren(ctx, req, w); {
 		case err != nil:
-			return Result{State: Failed, Err: err}, true
+			return pass.Result{State: pass.Failed, Err: err}, true
 		case mustWait:
 			return r.carryOut(ctx, req, w), true
 		}
@@ -164,7 +166,7 @@ func (r *Reconciler) resume(ctx context.Context, req Request) (_ Result, resumed
 	}
 	hasExpired := w.hasRemainingSteps() && time.Since(w.plannedAt) > planLife
 	if hasExpired || w.needsNewPlan {
-		return Result{}, false
+		return pass.Result{}, false
 	}
 	return r.carryOut(ctx, req, w), true
 }
@@ -178,7 +180,7 @@ func (r *Reconciler) getBalancer(ctx context.Context, neutron bool, id string) (
 }
 
 // carryOut takes all the steps that can be taken now.
-func (r *Reconciler) carryOut(ctx context.Context, req Request, w *Work) Result {
+func (r *Reconciler) carryOut(ctx context.Context, req Request, w *Work) pass.Result {
 	if err := w.recordRegion(ctx, req); err != nil {
 		w.fail(err)
 		for _, p := range w.phases() {
@@ -200,7 +202,9 @@ func (r *Reconciler) carryOut(ctx context.Context, req Request, w *Work) Result 
 		}
 	}
 	result := w.outcome(req)
-	if result.State != Waiting {
+	if result.State == pass.Waiting {
+		req.Memory.work = w
+	} else {
 		req.Memory.endRepair()
 	}
 	return result
@@ -228,7 +232,7 @@ func (w *Work) mustSkip(p *phase) bool {
 
 // recordRegion has the region put in placed-in before the first write, so that a later deletion looks here.
 func (w *Work) recordRegion(ctx context.Context, req Request) error {
-	if req.Access != Live || w.isRecorded || !w.hasRemainingSteps() {
+	if !req.MayWrite || w.isRecorded || !w.hasRemainingSteps() {
 		return nil
 	}
 	creates := slices.ContainsFunc(w.phases(), func(p *phase) bool {
@@ -257,6 +261,7 @@ func (w *Work) run(ctx context.Context, executor Executor, p *phase, memory *Mem
 	if progress.Change != nil {
 		w.children.noteWrite(*progress.Change)
 		memory.noteWrite(*progress.Change)
+		w.result.ChangedMembers = w.result.ChangedMembers || progress.Change.ChangesMembersOfExistingPool()
 	}
 	if progress.WholeTreeWasRefused {
 		memory.wholeTreeWasRefused = true
@@ -271,7 +276,7 @@ func (w *Work) run(ctx context.Context, executor Executor, p *phase, memory *Mem
 }
 
 // outcome returns the result of the work so far.
-func (w *Work) outcome(req Request) Result {
+func (w *Work) outcome(req Request) pass.Result {
 	result := w.result
 	for _, p := range w.phases() {
 		result.Planned = append(result.Planned, p.planned...)
@@ -308,25 +313,16 @@ func (w *Work) outcome(req Request) Result {
 
 	switch {
 	case w.pending != "" || w.hasRemainingSteps():
-		result.State = Waiting
-		result.Resume = w
-		// The first members of a balancer can put its address in the status, so they must be seen to have worked.
-		getsFirstMembers := w.pools != nil && w.pools.AreEmpty && w.leavesMembers
-		needsAnotherLook := w.needsNewPlan || req.Task == Release || getsFirstMembers
-		result.Wait = Wait{
-			Status:        w.pending,
-			StartedChange: w.startedChange,
-			Long:          w.pending == lbaas.PendingCreate || (w.pending == lbaas.PendingDelete && req.Task != Release),
-			AllWritten:    !w.hasRemainingSteps() && !needsAnotherLook,
-		}
+		result.State = pass.Waiting
+		result.Wait = pass.Wait{Status: w.pending, StartedChange: w.startedChange}
 		// Until its members have changed, the balancer may still need what other regions are about to remove.
 		result.GroupNeeds.Complete = result.GroupNeeds.Complete && w.balancer.hasNoStepsLeft()
 	case w.isAbsent:
-		result.State = Absent
+		result.State = pass.Absent
 	case serves:
-		result.State = Serving
+		result.State = pass.Serving
 	default:
-		result.State = NotServing
+		result.State = pass.NotServing
 	}
 	return result
 }

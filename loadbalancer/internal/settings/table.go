@@ -173,6 +173,6 @@ func table(s *Settings) []annotation {
 			"The regions in which the controller may have created something for this Service. The first is the home region. " +
 				"`/neutron` means that the balancer is on Neutron-LBaaS, and ID is the balancer's ID. An empty name stands for the default region.", nil},
 		{KeyResync, wholeService | writtenByUs, readElsewhere("any text"),
-			"The controller changes this value to make Kubernetes reconcile the Service again.", nil},
+			"Set it to any value to have the controller read OpenStack again, as after a change of any annotation. The controller then removes it.", nil},
 	}
 }

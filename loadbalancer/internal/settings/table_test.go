@@ -101,7 +101,7 @@ func TestAnEmptyValueGivesTheDefault(t *testing.T) {
 
 func TestEachNameIsExported(t *testing.T) {
 	exported := matchesIn(t, "../../names.go", `= "(.+)"`)
-	want := matchesIn(t, "../findings/findings.go", `= "(LoadBalancer.+)"`)
+	want := matchesIn(t, "../findings/findings.go", `= "(\w+)"`)
 	want = append(want, matchesIn(t, "../conditions/conditions.go", `= "(LoadBalancer.+)"`)...)
 	for _, a := range table(&Settings{}) {
 		if a.key != KeySourceRanges { // That one is Kubernetes' own.

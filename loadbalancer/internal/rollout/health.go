@@ -1,0 +1,161 @@
+package rollout
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/regionstack/regionstack/config"
+	"github.com/regionstack/regionstack/loadbalancer/internal/conditions"
+	"github.com/regionstack/regionstack/loadbalancer/internal/health"
+	"github.com/regionstack/regionstack/loadbalancer/internal/nodes"
+	"github.com/regionstack/regionstack/loadbalancer/internal/pass"
+)
+
+// regionHealth is what has been seen of a Service in one region. It outlasts edits, and passes that fail.
+// After a restart it begins from the region's condition, since the region itself may not answer.
+type regionHealth struct {
+	damper health.Damper
+	// balancerFault is what OpenStack last showed to be wrong with the balancer itself.
+	balancerFault  health.Fault
+	membersAreDown bool
+	// pools is from the last pass that read them, or nil. members holds the Nodes that they were last seen to follow.
+	pools   *pass.Pools
+	members *nodes.Selection
+	// failedAt is when the region's condition became False, if that was before this process began.
+	failedAt time.Time
+}
+
+// shownCondition returns a region's stored condition, or nil.
+func (r *round) shownCondition(region string) *metav1.Condition {
+	if r.hasSeveralRegions() {
+		return conditions.Find(r.Service, conditions.ReadyIn(region))
+	}
+	return conditions.Find(r.Service, conditions.Ready)
+}
+
+// shownFault returns the fault in a region's stored condition. ok is false if the Service has no such condition.
+func (r *round) shownFault(region string) (_ health.Fault, ok bool) {
+	c := r.shownCondition(region)
+	if c == nil || c.Status == metav1.ConditionTrue {
+		return health.None, c != nil
+	}
+	return health.Fault(c.Reason), true
+}
+
+// shownHealth returns what a region's stored condition says.
+func (r *round) shownHealth(region string) (h regionHealth) {
+	fault, ok := r.shownFault(region)
+	if !ok {
+		return h
+	}
+	h.damper = health.Resume(fault)
+	h.membersAreDown = fault == health.MembersDown
+	switch {
+	case fault.IsOutage():
+		h.failedAt = r.shownCondition(region).LastTransitionTime.Time
+	case fault != health.Deleting:
+		h.balancerFault = fault
+	}
+	return h
+}
+
+// updateHealth judges whether each region can serve.
+func (r *round) updateHealth() {
+	recoveryTime := health.RecoveryTime
+	if r.Mode != Watching {
+		recoveryTime = 0 // Nothing would end the wait.
+	}
+	for _, name := range r.place.Regions() {
+		region := r.regions[name]
+		h := &region.health
+		r.learnFromResult(name)
+		r.learnFromMonitors(name)
+		e := health.Evidence{
+			LacksAddress:        len(region.ingress) == 0 || h.balancerFault == health.NoBalancer,
+			AwaitsGroup:         h.balancerFault == health.SecurityGroupPending,
+			PoolsAreEmpty:       h.balancerFault == health.NoMembers,
+			MembersAreDown:      h.membersAreDown,
+			MayHaveOtherMembers: h.pools == nil,
+			AwaitsEndpoints:     r.AwaitsEndpoints,
+		}
+		if r.Mode == Watching {
+			e.Nodes = new(r.tallyMembers(name))
+		}
+		r.recheck(h.damper.Observe(health.Judge(e, h.damper.Observed), r.Now, recoveryTime))
+		if r.isUnwanted(name) {
+			r.recheck(h.damper.ExpectedBackUntil())
+		}
+	}
+}
+
+// tallyMembers counts the Nodes that are in a region's pools. A Node that could not be added yet is no evidence.
+func (r *round) tallyMembers(region string) health.Tally {
+	h := r.regions[region].health
+	doubts := nodes.Doubts{MayHaveUndecided: true, JoinedSince: h.failedAt}
+	if h.pools != nil {
+		doubts = nodes.Doubts{MayHaveUndecided: h.pools.HaveUndecided}
+	}
+	return r.Nodes.Roster(cmp.Or(h.members, r.wantedMembers(region)), doubts).Tally(r.Endpoints)
+}
+
+// learnFromResult takes in what the region's last pass has seen. One that could not see changes nothing.
+func (r *round) learnFromResult(name string) {
+	region := r.regions[name]
+	h, last := &region.health, region.last
+	if last == nil {
+		return
+	}
+	servedID := r.place.Entry(name).ServedID
+	hasOtherBalancer := servedID != "" && last.BalancerID != "" && last.BalancerID != servedID
+	awaitsGroup := last.AwaitsGroup || (last.Addresses != nil && !r.mayPublish(name))
+	isLost := last.HasLostAddress || hasOtherBalancer
+	switch {
+	case awaitsGroup && len(region.ingress) == 0:
+		h.balancerFault = health.SecurityGroupPending
+	case isLost:
+		h.balancerFault = health.NoBalancer
+	case last.Pools == nil:
+	case last.Pools.AreEmpty:
+		h.balancerFault = health.NoMembers
+	default:
+		h.balancerFault = health.None
+	}
+	h.pools = cmp.Or(last.Pools, h.pools)
+	if last.Pools != nil && last.Pools.FollowNodes && !r.hasOtherNodes(name) {
+		h.members = r.wantedMembers(name)
+	}
+}
+
+func (r *round) learnFromMonitors(region string) {
+	h := &r.regions[region].health
+	switch {
+	case r.needsMonitors(region):
+		if down, isKnown := r.DownPools[region]; isKnown {
+			h.membersAreDown = slices.ContainsFunc(h.pools.MonitoredIDs, func(id string) bool { return down[id] })
+		}
+	case h.pools != nil, !r.dependsOnHealth():
+		h.membersAreDown = false
+	}
+}
+
+// needsMonitors reports whether the status depends on what Octavia's monitors say of a region.
+func (r *round) needsMonitors(region string) bool {
+	pools := r.regions[region].health.pools
+	return r.dependsOnHealth() && pools != nil && len(pools.MonitoredIDs) > 0
+}
+
+// dependsOnHealth reports whether an outage can take an address out of the status.
+func (r *round) dependsOnHealth() bool {
+	return r.publishPolicy().Mode != config.PublishAll && len(r.place.Regions()) > 1
+}
+
+// faultIn returns why a region cannot serve, as its condition is to show it.
+func (r *round) faultIn(region string) health.Fault {
+	if r.goal.IsDeletion || r.isLeaving(region) {
+		return health.Deleting
+	}
+	return r.regions[region].health.damper.Shown
+}
