@@ -49,7 +49,7 @@ func TestThePurePackagesImportNoClient(t *testing.T) {
 	httpClients := []string{"net/http", "github.com/gophercloud"}
 	const ownImports = `{{if and .Module .Module.Main}}{{range .Imports}}{{$.ImportPath}} {{.}}{{"\n"}}{{end}}{{end}}`
 	const dir = "./loadbalancer/internal/"
-	lines := goList(t, "-deps", "-f", ownImports, dir+"findings", dir+"settings", dir+"placement", dir+"planner")
+	lines := goList(t, "-deps", "-f", ownImports, dir+"findings", dir+"settings", dir+"placement", dir+"planner", dir+"rollout")
 	require.NotEmpty(t, lines)
 	for _, line := range lines {
 		pkg, imported, _ := strings.Cut(line, " ")

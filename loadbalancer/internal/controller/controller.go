@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -187,7 +188,7 @@ func (c *Controller) Update(ctx context.Context, cluster string, svc *corev1.Ser
 		switch {
 		case err != nil:
 			return err
-		case uidOf(live) != string(svc.UID):
+		case !hasUID(live, svc.UID):
 			return fmt.Errorf("the Service %s no longer exists", nameOf(svc))
 		case !wantsBalancer(live):
 			return nil
@@ -233,7 +234,7 @@ func (c *Controller) Get(ctx context.Context, cluster string, svc *corev1.Servic
 	if err != nil && !errors.Is(err, errNoClient) {
 		return nil, false, err
 	}
-	if uidOf(live) == string(svc.UID) {
+	if hasUID(live, svc.UID) {
 		svc = withOurPart(svc, live)
 	}
 	last := c.dryRun(ctx, &call{cluster: cluster, isDeletion: true}, svc, nil)
@@ -268,13 +269,16 @@ func (c *Controller) Capabilities(ctx context.Context, region string) (planner.C
 // Metrics returns the counters of the passes, and the gauges of the Services.
 func (c *Controller) Metrics() prometheus.Collector {
 	cfg, _ := c.config()
-	return metrics.Set{c.reconciles, metrics.NewServices(cfg.Regions, func() (all []metrics.Service) {
+	states := []string{rollout.Serving, rollout.Failing, rollout.Withdrawn, rollout.Drained, rollout.Standby, rollout.Incomplete}
+	return metrics.Set{c.reconciles, metrics.NewServices(cfg.Regions, states, func() (all []metrics.Service) {
 		for _, s := range c.services.all() {
 			last := s.lastDecision()
-			one := metrics.Service{StuckIn: last.Report.StuckIn, States: map[string]metrics.State{}}
+			one := metrics.Service{StuckIn: last.Report.StuckIn, States: map[string]string{}}
 			for _, standing := range last.Standing {
 				one.States[standing.Region] = standing.State
 			}
+			has := slices.Collect(maps.Values(one.States))
+			one.IsUnhealthy = slices.Contains(has, rollout.Failing) && !slices.Contains(has, rollout.Serving)
 			all = append(all, one)
 		}
 		return all

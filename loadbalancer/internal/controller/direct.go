@@ -148,7 +148,7 @@ func (sh *shared) setView(ctx context.Context, s *service, svc, live *corev1.Ser
 	c, _ := s.lastCall()
 	answer := sh.askHooks(c, svc)
 	answer.goal.Cluster.ID = sh.kube.clusterID(ctx)
-	hasGone := uidOf(live) != string(s.uid)
+	hasGone := !hasUID(live, s.uid)
 	if hasGone {
 		live = cmp.Or(s.view.svc, svc)
 	}

@@ -32,6 +32,8 @@ type sender func(*corev1.Service, event)
 // startRecorder returns a sender that never waits. It works until ctx ends.
 func startRecorder(ctx context.Context, kube *kubeAPI) sender {
 	broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{
+		// A combined event shows only its last message. This is more than a Service has warnings at one time.
+		MaxEvents: 25,
 		// Each reason has its own budget, so that a flood of warnings hides no failover.
 		SpamKeyFunc: func(e *corev1.Event) string { return string(e.InvolvedObject.UID) + e.Reason },
 	}))

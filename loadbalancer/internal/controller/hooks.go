@@ -76,7 +76,7 @@ func (q *hookQueue) work(_ context.Context, uid types.UID) {
 
 // newest returns the informer's copy of a Service. For one that has gone it returns the call's copy, which only a deletion has.
 func (sh *shared) newest(s *service, c *call) (_ *corev1.Service, hasGone bool) {
-	if svc := sh.kube.cachedService(s.name); svc != nil && svc.UID == s.uid {
+	if svc := sh.kube.cachedService(s.name); hasUID(svc, s.uid) {
 		return svc, false
 	}
 	return c.svc, true

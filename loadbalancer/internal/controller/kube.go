@@ -231,6 +231,9 @@ func (k *kubeAPI) clusterID(ctx context.Context) string {
 	return uidOf(svc)
 }
 
+// hasUID is false for nil.
+func hasUID(svc *corev1.Service, uid types.UID) bool { return svc != nil && svc.UID == uid }
+
 // uidOf returns "" for nil.
 func uidOf(svc *corev1.Service) string {
 	if svc == nil {

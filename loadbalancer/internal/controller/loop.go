@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -76,7 +77,7 @@ func newLoop(ctx context.Context, sh *shared, directCalls *keylock.Set) *loop {
 		l.regions[name] = newRegionQueue(l.syncer, name, l.syncs.Add)
 	}
 	l.hooks = newHookQueue(sh, l.syncs.Add)
-	l.nodes = newNodeWatch(sh.kube.caches.Load().nodes, sh.locator, l.syncAll)
+	l.nodes = newNodeWatch(sh.kube.caches.Load().nodes, sh.locator, l.syncForNodes)
 	l.endpoints = newEndpointWatch(&sh.kube, l.syncs, l.syncAll)
 	l.monitors = &regionWatch{shared: sh, changed: l.syncAll}
 	return l
@@ -151,6 +152,15 @@ func (l *loop) followConfig(ctx context.Context) {
 func (l *loop) syncAll() {
 	for _, s := range l.services.all() {
 		l.syncs.Add(s.uid)
+	}
+}
+
+// syncForNodes has those Services looked at whose members a change of Nodes can affect.
+func (l *loop) syncForNodes(hasChangedIn func(region string) bool) {
+	for _, s := range l.services.all() {
+		if last := s.lastDecision(); last.UsesAllNodes || slices.ContainsFunc(last.Regions, hasChangedIn) {
+			l.syncs.Add(s.uid)
+		}
 	}
 }
 
@@ -265,7 +275,7 @@ func (l *loop) refreshView(ctx context.Context, s *service, c *call, svc *corev1
 		}
 		// The informer may lag behind our last write, or someone else has written. Only the API server can tell.
 		live, err := l.kube.liveService(ctx, s.name)
-		if informerLags := uidOf(live) != string(s.uid) || !sameUsersPart(live, svc); informerLags {
+		if informerLags := !hasUID(live, s.uid) || !sameUsersPart(live, svc); informerLags {
 			return false, err
 		}
 		if !isEdit && !sameOurPart(stored, live) {

@@ -24,8 +24,8 @@ const gatherTime = 250 * time.Millisecond
 type nodeWatch struct {
 	lister  corelisters.NodeLister
 	locator *locator.Locator
-	// changed is called when there is a new index.
-	changed func()
+	// changed is called when there is a new index, with a function that says whether a region's Nodes differ.
+	changed func(in func(region string) bool)
 
 	current atomic.Pointer[nodeState]
 	// lookups holds the names of the Nodes whose servers are to be looked up.
@@ -43,7 +43,7 @@ type nodeState struct {
 	awaitsLocations bool
 }
 
-func newNodeWatch(lister corelisters.NodeLister, l *locator.Locator, changed func()) *nodeWatch {
+func newNodeWatch(lister corelisters.NodeLister, l *locator.Locator, changed func(in func(string) bool)) *nodeWatch {
 	return &nodeWatch{
 		lister: lister, locator: l, changed: changed, outdated: sets.New[string](), hasOutdated: make(chan struct{}, 1),
 		lookups: newQueue[string](firstRetry, time.Minute),
@@ -158,6 +158,8 @@ func (w *nodeWatch) update(awaitsLocations bool) {
 	}
 	if after := (nodeState{before.index.With(changed, gone), awaitsLocations}); after != *before {
 		w.current.Store(&after)
-		w.changed()
+		w.changed(func(region string) bool {
+			return after.index.HasChangedIn(region) || after.awaitsLocations != before.awaitsLocations
+		})
 	}
 }

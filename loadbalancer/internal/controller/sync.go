@@ -88,13 +88,14 @@ type syncer struct {
 
 // decide asks package rollout what to do now. aboutToWrite is usually nil.
 func (sy *syncer) decide(s *service, aboutToWrite *rollout.Backend) rollout.Decision {
+	// The evidence is read under the lock. So whoever changes it, and then looks at the last decision, misses none.
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	cfg, _ := sy.config()
 	snapshot := rollout.Snapshot{
 		Now: time.Now(), Mode: sy.mode, Goal: s.view.goal, Service: s.view.svc, Config: cfg, Evidence: sy.evidence(s.view.svc),
 		AboutToWrite: aboutToWrite, HookErr: s.view.hookErr, SaveErr: s.view.saveErr,
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	s.decision = rollout.Next(s.decision.State, snapshot)
 	next := s.decision
 	s.decision.Annotations, s.decision.Status = nil, nil // Only this sync has a use for them.

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
 	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
 )
@@ -23,6 +25,8 @@ var seed = maphash.MakeSeed()
 type Index struct {
 	// sorted is by name.
 	sorted []Node
+	// changedRegions has those of the Nodes that differ from the index before. It has "" for a Node that may be in any.
+	changedRegions sets.Set[string]
 
 	mu sync.Mutex
 	// inherited holds the selections of the index before that are still right. One moves to selections when it is asked for.
@@ -33,7 +37,7 @@ type Index struct {
 
 // With returns the index after some Nodes have changed, and others have gone. It returns x itself if nothing differs.
 func (x *Index) With(changed []Node, goneNames []string) *Index {
-	next := &Index{sorted: slices.Clone(x.sorted)}
+	next := &Index{sorted: slices.Clone(x.sorted), changedRegions: sets.New[string]()}
 	// touched holds the candidates that have changed, as they were and as they are.
 	var touched []*candidate
 	for _, n := range changed {
@@ -43,6 +47,9 @@ func (x *Index) With(changed []Node, goneNames []string) *Index {
 			touched = append(touched, n.candidate)
 		case x.sorted[at].equal(n.candidate):
 			next.sorted[at].health = n.health
+			if n.health != x.sorted[at].health {
+				next.changedRegions.Insert(n.Region)
+			}
 		default:
 			next.sorted[at] = n
 			touched = append(touched, x.sorted[at].candidate, n.candidate)
@@ -54,7 +61,10 @@ func (x *Index) With(changed []Node, goneNames []string) *Index {
 			touched = append(touched, x.sorted[at].candidate)
 		}
 	}
-	if slices.Equal(next.sorted, x.sorted) {
+	for _, c := range touched {
+		next.changedRegions.Insert(c.Region)
+	}
+	if len(next.changedRegions) == 0 {
 		return x
 	}
 	next.sorted = slices.DeleteFunc(next.sorted, func(n Node) bool { return n.candidate == nil })
@@ -66,6 +76,9 @@ func (x *Index) With(changed []Node, goneNames []string) *Index {
 	maps.DeleteFunc(next.inherited, func(_ filterKey, s *Selection) bool { return slices.ContainsFunc(touched, s.filter.admits) })
 	return next
 }
+
+// HasChangedIn reports whether a Node that may be in a region differs from the index before this one.
+func (x *Index) HasChangedIn(region string) bool { return x.changedRegions.HasAny(region, "") }
 
 func (x *Index) find(name string) (at int, exists bool) {
 	return slices.BinarySearchFunc(x.sorted, name, func(n Node, name string) int { return strings.Compare(n.Name, name) })

@@ -8,6 +8,7 @@ import (
 
 // selectNodes returns the Nodes that fit the Service's selector in a region: those that may be in it, or all.
 func (r *round) selectNodes(region string, allRegions bool) *nodes.Selection {
+	r.usesAllNodes = r.usesAllNodes || allRegions
 	filter := nodes.Filter{Region: region, AllRegions: allRegions, KeepsLeaving: r.mayDrain(region)}
 	if s := r.regions[region].settings; !s.IsMalformed(settings.KeyNodeSelector) {
 		filter.Selector = s.NodeSelector

@@ -29,6 +29,8 @@ type Decision struct {
 	Warnings   []findings.Warning
 	// Regions has those of the placement, the home region first. It is empty while the home region is not known.
 	Regions []string
+	// UsesAllNodes is true if the Decision depends on Nodes outside those regions.
+	UsesAllNodes bool
 	// Standing has the regions in which the Service has a balancer, or asks for one.
 	Standing []Standing
 }
@@ -62,8 +64,9 @@ type round struct {
 	// searchIn holds the regions that must be searched for the Service's resources before any other pass.
 	searchIn []string
 	// regions holds those of place and of searchIn, and those that the Service leaves in this round.
-	regions   map[string]*regionRound
-	recheckAt time.Time
+	regions      map[string]*regionRound
+	recheckAt    time.Time
+	usesAllNodes bool
 }
 
 // regionRound is a region's State, and what the round has derived for it.
@@ -96,7 +99,7 @@ func Next(state State, snapshot Snapshot) Decision {
 	d.Regions = r.visitedRegions()
 	d.Standing = r.standing()
 	d.State = r.nextState()
-	d.RecheckAt = r.recheckAt
+	d.RecheckAt, d.UsesAllNodes = r.recheckAt, r.usesAllNodes
 	return d
 }
 

@@ -1,14 +1,26 @@
 package rollout
 
 import (
-	"github.com/regionstack/regionstack/internal/metrics"
 	"github.com/regionstack/regionstack/loadbalancer/internal/health"
+)
+
+// The values of Standing.State. They are labels of a metric, so none can change.
+const (
+	// Serving is published, and can serve. Failing is published, and cannot.
+	Serving = "serving"
+	Failing = "failing"
+	// Withdrawn, Drained and Standby have an address that is not published.
+	Withdrawn = "withdrawn"
+	Drained   = "drained"
+	Standby   = "standby"
+	// Incomplete has no address yet, or no member.
+	Incomplete = "pending"
 )
 
 // Standing is how a Service stands in one region, for the gauges and for the polls that all Services share.
 type Standing struct {
 	Region     string
-	State      metrics.State
+	State      string
 	HasAddress bool
 	// NeedsMonitors is true if the Snapshot should have the region's DownPools.
 	NeedsMonitors bool
@@ -26,19 +38,19 @@ func (r *round) standing() (all []Standing) {
 	return all
 }
 
-func (r *round) stateIn(name string) metrics.State {
+func (r *round) stateIn(name string) string {
 	region := r.regions[name]
 	switch fault := r.faultIn(name); {
 	case region.isPublished && fault == health.None:
-		return metrics.Serving
+		return Serving
 	case region.isPublished:
-		return metrics.Failing
+		return Failing
 	case len(region.ingress) == 0, fault == health.NoMembers:
-		return metrics.Pending
+		return Incomplete
 	case region.settings.Drain:
-		return metrics.Drained
+		return Drained
 	case fault != health.None:
-		return metrics.Withdrawn
+		return Withdrawn
 	}
-	return metrics.Standby
+	return Standby
 }
