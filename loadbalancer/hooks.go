@@ -28,9 +28,9 @@ func (lb *LoadBalancer) callHooks(cluster string, svc *corev1.Service, isDeletio
 	hooks := rollout.Hooks{Custom: ownership.Custom{Name: name, Tags: tags}, NamesBalancers: lb.opts.Name != nil, Defaults: defaults}
 	switch {
 	case defaultsErr != nil:
-		hooks.Missing = rollout.Defaults
+		hooks.Missing = rollout.MissingDefaults
 	case nameErr != nil, tagsErr != nil:
-		hooks.Missing = rollout.NameOrTags
+		hooks.Missing = rollout.MissingNameOrTags
 	}
 	return hooks, multierr.Combine(nameErr, tagsErr, defaultsErr)
 }

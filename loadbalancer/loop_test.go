@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -13,7 +14,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	clienttesting "k8s.io/client-go/testing"
 
+	"github.com/regionstack/regionstack/config"
 	"github.com/regionstack/regionstack/internal/rigs/kubesim"
 	"github.com/regionstack/regionstack/loadbalancer"
 	"github.com/regionstack/regionstack/openstacktest"
@@ -214,5 +218,77 @@ func TestAStoredResyncIsRemoved(t *testing.T) {
 		w.EditService("web", annotated("resync=2026-01-01T00:00:00Z"))
 		w.assertSilent()
 		assert.NotContains(t, w.Service("web").Annotations, loadbalancer.AnnotationResync)
+	})
+}
+
+func TestAnotherFinalizerKeepsNoReleasedAddressInTheStatus(t *testing.T) {
+	t.Parallel()
+	inTwoSites(t, "", func(w *world) {
+		w.edit("web", func(svc *corev1.Service) { svc.Finalizers = append(svc.Finalizers, "example.com/backup") })
+		w.DeleteService("web")
+		w.settle()
+		w.assertNothingLeft()
+		assert.Empty(t, w.Addresses("web"))
+		assert.Equal(t, []string{"example.com/backup"}, w.Service("web").Finalizers)
+	})
+}
+
+func TestADeletionGoesByTheLastVersionOfAServiceThatHasGone(t *testing.T) {
+	t.Parallel()
+	inTwoSites(t, "", func(w *world) {
+		undo := w.cloud.Region("west").Fail(openstacktest.Fault{Down: true})
+		w.DeleteService("web")
+		pass(time.Minute)
+		w.EditService("web", annotated("keep-floatingip=true"))
+		pass(time.Second)
+		require.NoError(t, w.Client.Tracker().Delete(corev1.SchemeGroupVersion.WithResource("services"), "default", "web"))
+		undo()
+		outlastBackOff()
+		assert.Empty(t, w.cloud.Region("west").LoadBalancers())
+		assert.Len(t, w.cloud.Region("west").FloatingIPs(), 1)
+	})
+}
+
+func TestPublishFromAHookHoldsAcrossARestart(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		inConfig, fromHook config.Publish
+		diesBefore         bool
+		want               string
+	}{
+		"the site dies while the hook fails": {config.PublishAll, config.PublishHealthy, false, "east"},
+		"the site was dead, and published":   {config.PublishHealthy, config.PublishAll, true, "east west"},
+	} {
+		inWorld(t, in("east", "west"), func(w *world) {
+			w.configure(func(lb *config.LoadBalancer) { lb.Publish = c.inConfig })
+			w.hooks.DefaultAnnotations = func(string, *corev1.Service) (map[string]string, error) {
+				return map[string]string{prefix + "publish": string(c.fromHook)}, nil
+			}
+			w.start()
+			w.web("region=east,west")
+			if c.diesBefore {
+				w.killSite("west")
+				pass(atOnce)
+			}
+			w.hooks.DefaultAnnotations = func(string, *corev1.Service) (map[string]string, error) { return nil, errors.New("unavailable") }
+			w.start()
+			w.killSite("west")
+			pass(atOnce)
+			assert.Equal(t, c.want, w.published(), name)
+		})
+	}
+}
+
+func TestNothingIsMadeForAServiceWithoutTheFinalizer(t *testing.T) {
+	t.Parallel()
+	inWorld(t, in("east"), func(w *world) {
+		w.Client.PrependReactor("patch", "services", func(action clienttesting.Action) (bool, runtime.Object, error) {
+			return strings.Contains(string(action.(clienttesting.PatchAction).GetPatch()), "finalizers"), nil, errors.New("denied")
+		})
+		w.start()
+		w.web()
+		w.join("east", "late")
+		w.settle()
+		w.assertNothingLeft()
 	})
 }

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	toolscache "k8s.io/client-go/tools/cache"
 	cloudprovider "k8s.io/cloud-provider"
+	servicehelpers "k8s.io/cloud-provider/service/helpers"
 	"k8s.io/klog/v2"
 
 	"github.com/regionstack/regionstack/instances"
@@ -120,7 +121,7 @@ func withLogger(ctx context.Context) context.Context {
 	return klog.NewContext(ctx, klog.FromContext(ctx))
 }
 
-func (c *Controller) hasRun() bool {
+func (c *Controller) runIsActive() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.isRunning
@@ -128,13 +129,13 @@ func (c *Controller) hasRun() bool {
 
 // takeCall has a call handled directly, or else by the loop.
 func (c *Controller) takeCall(ctx context.Context, svc *corev1.Service, forLoop func() error, direct func(context.Context) error) error {
-	if !c.hasRun() {
+	if !c.runIsActive() {
 		unlock, err := c.directCalls.Lock(ctx, string(svc.UID))
 		if err != nil {
 			return err
 		}
 		defer unlock()
-		if !c.hasRun() { // Run may have started while this call waited.
+		if !c.runIsActive() { // Run may have started while this call waited.
 			return direct(withLogger(ctx))
 		}
 	}
@@ -179,7 +180,8 @@ func (c *Controller) Ensure(ctx context.Context, cluster string, svc *corev1.Ser
 // Update is UpdateLoadBalancer. The framework passes the Service of its last Ensure, and may do so during a deletion.
 func (c *Controller) Update(ctx context.Context, cluster string, svc *corev1.Service, nodes []*corev1.Node) error {
 	return c.takeCall(ctx, svc, func() error {
-		if c.services.get(svc.UID) == nil {
+		// The framework also makes this call for a Service that it has failed to give the finalizer.
+		if cached := c.kube.cachedService(nameOf(svc)); c.services.get(svc.UID) == nil && cached != nil && servicehelpers.HasLBFinalizer(cached) {
 			c.enrol(cluster, svc, false)
 		}
 		return cloudprovider.ImplementedElsewhere
@@ -221,7 +223,7 @@ func (c *Controller) Delete(ctx context.Context, cluster string, svc *corev1.Ser
 
 // Get is GetLoadBalancer.
 func (c *Controller) Get(ctx context.Context, cluster string, svc *corev1.Service) (_ *corev1.LoadBalancerStatus, exists bool, _ error) {
-	if c.hasRun() && !wantsBalancer(svc) { // The framework is about to delete, and the loop finds out what there is.
+	if c.runIsActive() && !wantsBalancer(svc) { // The framework is about to delete, and the loop finds out what there is.
 		if s := c.services.get(svc.UID); s != nil {
 			if _, isCleanedUp := s.lastCall(); isCleanedUp {
 				return nil, false, nil

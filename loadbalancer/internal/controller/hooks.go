@@ -28,19 +28,22 @@ func newHookQueue(sh *shared, requestSync func(types.UID)) *hookQueue {
 	return &hookQueue{shared: sh, due: newQueue[types.UID](firstRetry, longestRetry), requestSync: requestSync}
 }
 
-// answerFor returns the answer for a call and the newest version of its Service. If there is none yet, it asks for one and returns nil.
+func (q *hookQueue) run(ctx context.Context) { serve(ctx, q.due, atMost(hookWorkers), q.work) }
+
+// answerFor returns the answer for a call and the informer's copy of its Service. If there is none yet, it asks for one and
+// returns nil. Each copy gets an answer of its own, so the same answer as last time means that the Service has not changed.
 func (q *hookQueue) answerFor(s *service, c *call, svc *corev1.Service) *hookAnswer {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.hooks != nil {
-		asked := s.hooks.goal
+	if last := s.hooks.Load(); last != nil {
+		asked := last.goal
 		sameCall := asked.Cluster.Name == c.cluster && asked.IsDeletion == c.isDeletion
-		if sameCall && sameUsersPart(asked.Service, svc) && maps.Equal(asked.Service.Labels, svc.Labels) {
-			if asked.Service != svc {
-				asked.Service = svc
-				s.hooks = &hookAnswer{asked, s.hooks.err}
-			}
-			return s.hooks
+		switch {
+		case sameCall && asked.Service == svc:
+			return last
+		case sameCall && sameUsersPart(asked.Service, svc) && maps.Equal(asked.Service.Labels, svc.Labels):
+			asked.Service = svc
+			reused := &hookAnswer{asked, last.err}
+			s.hooks.CompareAndSwap(last, reused) // A newer answer brings a sync of its own.
+			return reused
 		}
 	}
 	q.due.AddAfter(s.uid, editDelay)
@@ -54,14 +57,12 @@ func (q *hookQueue) work(_ context.Context, uid types.UID) {
 		return
 	}
 	c, _ := s.lastCall()
-	svc, _ := q.newest(s, c)
+	svc, _ := q.newest(s)
 	if svc == nil {
 		return
 	}
 	answer := q.askHooks(c, svc)
-	s.mu.Lock()
-	s.hooks = answer
-	s.mu.Unlock()
+	s.hooks.Store(answer)
 	q.requestSync(uid)
 
 	if answer.err != nil {
@@ -72,12 +73,4 @@ func (q *hookQueue) work(_ context.Context, uid types.UID) {
 	if cfg, _ := q.config(); cfg.ResyncPeriod > 0 {
 		q.due.AddAfter(uid, cfg.ResyncPeriod) // A function may depend on more than the Service.
 	}
-}
-
-// newest returns the informer's copy of a Service. For one that has gone it returns the call's copy, which only a deletion has.
-func (sh *shared) newest(s *service, c *call) (_ *corev1.Service, hasGone bool) {
-	if svc := sh.kube.cachedService(s.name); hasUID(svc, s.uid) {
-		return svc, false
-	}
-	return c.svc, true
 }

@@ -20,6 +20,9 @@ import (
 // gatherTime lets changes that belong together become one: a Node gets its provider ID just before its addresses.
 const gatherTime = 250 * time.Millisecond
 
+// lookupsAtOnce keeps a lookup that waits for a dead site from holding up the others.
+const lookupsAtOnce = 16
+
 // nodeWatch keeps the index of Nodes current. It also looks up, once for all Services, the servers whose region no Node shows.
 type nodeWatch struct {
 	lister  corelisters.NodeLister
@@ -94,11 +97,9 @@ func (w *nodeWatch) run(ctx context.Context, unlocated []*corev1.Node) {
 	defer lookingUp.Wait()
 	firstLookupsDone := make(chan struct{})
 	lookingUp.Go(func() {
-		for _, n := range unlocated {
-			w.lookUp(ctx, n.Name)
-		}
+		workqueue.ParallelizeUntil(ctx, lookupsAtOnce, len(unlocated), func(i int) { w.lookUp(ctx, unlocated[i].Name) })
 		close(firstLookupsDone)
-		serve(ctx, w.lookups, atMost(1), w.lookUp)
+		serve(ctx, w.lookups, atMost(lookupsAtOnce), w.lookUp)
 	})
 
 	var gathered <-chan time.Time

@@ -96,6 +96,8 @@ func (q *regionQueue) whenAgain(uid types.UID, result pass.Result, pending rollo
 	return time.Time{}
 }
 
+func (q *regionQueue) forget(uid types.UID) { q.backOff.Forget(uid) }
+
 // repeatNow is for the poller.
 func (q *regionQueue) repeatNow(uid types.UID) {
 	s := q.services.get(uid)

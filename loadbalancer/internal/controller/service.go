@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,16 +27,20 @@ type service struct {
 	sent sentEvents
 	// applied is the answer, with the informer's copy, that the view was last brought up to.
 	applied *hookAnswer
-	// told is the outcome that an event has last reported.
-	told outcome
+	// announced is what an event has last reported.
+	announced callEnd
 	// idleSince is when we found that there is nothing to do for the Service. It is zero while there is.
 	idleSince time.Time
 
-	// mu guards the rest. It is never held during a request.
+	// hooks is the latest answer, or nil.
+	hooks atomic.Pointer[hookAnswer]
+	// toDelete is the copy of the last call to delete. That work must go on even if the Service has gone.
+	toDelete atomic.Pointer[corev1.Service]
+
+	// mu guards the rest, which only this file uses. It is never held during a request.
 	mu sync.Mutex
 	// call is the framework's latest. cleanedUpFor is the same once that call's deletion is done.
 	call, cleanedUpFor *call
-	hooks              *hookAnswer
 	// decision is the latest. Its State also has the passes that have started or finished since.
 	decision rollout.Decision
 	memories map[string]*regional.Memory
@@ -45,12 +50,10 @@ type service struct {
 type call struct {
 	cluster    string
 	isDeletion bool
-	// svc is for a deletion, which must go on even if the Service has gone.
-	svc *corev1.Service
 }
 
-// outcome is how the work for a call has ended.
-type outcome struct {
+// callEnd is how the work for a call has ended.
+type callEnd struct {
 	call      *call
 	hasFailed bool
 }
@@ -76,6 +79,29 @@ func (s *service) lastDecision() rollout.Decision {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.decision
+}
+
+// decide makes the next decision. It takes the snapshot under the lock, so whoever
+// changes the evidence, and then looks at the last decision, misses none.
+func (s *service) decide(snapshot func() rollout.Snapshot) rollout.Decision {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	next := rollout.Next(s.decision.State, snapshot())
+	s.decision = next
+	s.decision.Annotations, s.decision.Status = nil, nil // Only this sync has a use for them.
+	return next
+}
+
+func (s *service) noteCleanedUp(c *call) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.cleanedUpFor, s.decision = c, rollout.Decision{}
+}
+
+func (s *service) leaveGauges() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.decision.Standing, s.decision.Report.StuckIn = nil, nil
 }
 
 func (s *service) updateState(change func(rollout.State) rollout.State) {
@@ -153,13 +179,16 @@ func (r *registry) enrol(cluster string, svc *corev1.Service, isDeletion bool) *
 		r.byUID[svc.UID] = newService(svc)
 	}
 	s := r.byUID[svc.UID]
+	if isDeletion {
+		s.toDelete.Store(svc.DeepCopy())
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
 	case !isDeletion:
 		s.call = &call{cluster: cluster}
 	case s.call == nil || !s.call.isDeletion:
-		s.call = &call{cluster: cluster, isDeletion: true, svc: svc.DeepCopy()}
+		s.call = &call{cluster: cluster, isDeletion: true}
 	}
 	return s
 }

@@ -31,15 +31,16 @@ type view struct {
 // update takes what is asked for now, and our part from stored. If a hook has failed, the last good goal stays.
 func (v *view) update(asked rollout.Goal, hookErr error, stored *corev1.Service) {
 	v.hookErr = hookErr
-	if hasGoodGoal := v.goal != nil && !v.goal.IsDeletion && v.goal.Hooks.Missing == rollout.Nothing; hasGoodGoal && hookErr != nil {
+	if hasGoodGoal := v.goal != nil && !v.goal.IsDeletion && v.goal.Hooks.AreComplete(); hasGoodGoal && hookErr != nil {
 		asked = *v.goal
 	}
 	// Someone else's change of the placement is an edit too: the user may have given up a region.
-	if !v.hasGoal(asked) || !samePlacement(v.svc, stored) {
+	isNewGoal := !v.hasGoal(asked) || !samePlacement(v.svc, stored)
+	if isNewGoal {
 		asked.Service = withOurPart(asked.Service, stored).DeepCopy()
 		v.goal = &asked
 	}
-	if stored != v.svc || v.goal == &asked {
+	if isNewGoal || stored != v.svc {
 		v.svc = withOurPart(v.goal.Service, stored)
 	}
 }

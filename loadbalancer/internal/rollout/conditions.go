@@ -147,7 +147,7 @@ func (r *round) syncedCondition() (_ metav1.Condition, isKnown bool) {
 	if r.SaveErr != nil && len(r.annotationChanges()) > 0 {
 		problems = append(problems, syncProblem{conditions.Failed, r.SaveErr.Error()})
 	}
-	allHaveAnswered := r.goal.Hooks.Missing == Nothing
+	allHaveAnswered := r.goal.Hooks.AreComplete()
 	for _, region := range r.activeRegions() {
 		if problem, exists := r.syncProblemIn(region); exists {
 			problems = append(problems, problem)

@@ -6,6 +6,9 @@
 // The caller acts on that, puts each new result into the State, and calls Next again. Next
 // derives everything anew each time, so an extra call does no harm.
 //
+// A pass has one of four tasks. Search looks for what a Service without placed-in has already. Converge is for a region
+// that the Service wants. Keep is for one that it no longer wants, and cannot leave yet. Release is for one that it leaves.
+//
 // Regions work independently, apart from the three rules in order.go.
 //
 // # A creation

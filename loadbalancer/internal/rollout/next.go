@@ -46,6 +46,8 @@ type StatusChange struct {
 	Conditions []metav1.Condition
 	// Failovers has the regions whose addresses this change takes out of the status, or puts back.
 	Failovers []Failover
+	// PublishesRegion is true if a region's addresses enter the status. The Annotations must then be stored first.
+	PublishesRegion bool
 }
 
 // Withdraws reports whether the change takes a region's address out of the status. It may be nil.
@@ -64,7 +66,8 @@ type round struct {
 	// searchIn holds the regions that must be searched for the Service's resources before any other pass.
 	searchIn []string
 	// regions holds those of place and of searchIn, and those that the Service leaves in this round.
-	regions      map[string]*regionRound
+	regions map[string]*regionRound
+	// The methods add to these two as they go, so Next reads them last.
 	recheckAt    time.Time
 	usesAllNodes bool
 }

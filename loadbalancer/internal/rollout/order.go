@@ -17,7 +17,7 @@ import (
 // Regions work independently, with three exceptions:
 //
 //   - A new balancer is published only once its security groups are in place, also those in other regions.
-//   - A region is left only once another serves, and its address has left the stored status.
+//   - A region is left only once its address has left the stored status, and a recent pass has seen another serve.
 //   - A region's security group must admit the Service's balancers of all regions.
 
 // servingResultLife is how long a region's result Serving lets the Service go on with leaving another region.

@@ -22,7 +22,7 @@ func (r *round) readPlacement() {
 	}
 	r.place = placement.Read(&svc, r.Config.Regions, &findings.Findings{}) // The goal has the findings.
 	// Without the program's defaults it is not known where a new Service is to be.
-	mayFindHome := r.goal.Hooks.Missing != Defaults || r.place.WasWiped()
+	mayFindHome := r.goal.Hooks.Missing != MissingDefaults || r.place.WasWiped()
 	if !r.place.HasHome() && mayFindHome {
 		r.searchIn = r.place.FindHome(&svc, r.adopts(), r.searchResults())
 	}
@@ -149,7 +149,7 @@ func (r *round) hasLeft(name string) bool {
 
 // annotationChanges returns none while a search may still add a region. Once placed-in is stored, nothing is searched.
 func (r *round) annotationChanges() placement.Changes {
-	if !r.place.HasHome() || r.isSearching() || r.goal.IsDeletion || r.goal.Hooks.Missing != Nothing {
+	if !r.place.HasHome() || r.isSearching() || r.goal.IsDeletion || !r.goal.Hooks.AreComplete() {
 		return nil
 	}
 	return r.place.ChangesTo(r.Service.Annotations)

@@ -84,7 +84,15 @@ func (r *round) updateIngress() {
 }
 
 func (r *round) publishPolicy() placement.Policy {
-	policy := placement.Policy{Mode: r.regions[r.place.Home()].settings.Publish, IsInDoubt: r.goal.Hooks.Missing == Defaults}
+	home := r.regions[r.place.Home()].settings
+	policy := placement.Policy{Mode: home.Publish, IsInDoubt: r.goal.Hooks.Missing == MissingDefaults}
+	if programMayChoose := policy.IsInDoubt && !home.IsSet(settings.KeyPublish); programMayChoose {
+		if r.statusIgnoresOutage() {
+			policy.Mode = config.PublishAll
+		} else if r.HookErr != nil {
+			policy.Mode = config.PublishHealthy // A hook that fails must not stop a failover.
+		}
+	}
 	for _, region := range r.place.Regions() {
 		s := r.regions[region].settings
 		if s.IsMalformed(settings.KeyPublish) {
@@ -93,6 +101,18 @@ func (r *round) publishPolicy() placement.Policy {
 		policy.IsInDoubt = policy.IsInDoubt || s.IsMalformed(settings.KeyPublish) || s.IsMalformed(settings.KeyDrain)
 	}
 	return policy
+}
+
+// statusIgnoresOutage reports whether the stored status lists a failed region beside one that serves, as only publish: all does.
+func (r *round) statusIgnoresOutage() bool {
+	var listsFailed, listsServing bool
+	for name, region := range r.regions {
+		if fault, hasCondition := r.shownFault(name); hasCondition && region.wasPublished {
+			listsFailed = listsFailed || fault.IsOutage()
+			listsServing = listsServing || fault == health.None
+		}
+	}
+	return listsFailed && listsServing
 }
 
 func (r *round) updatePublished() {
@@ -144,6 +164,9 @@ func (r *round) statusChange() *StatusChange {
 	case hasOtherAddresses && !r.goal.IsDeletion:
 		change.Addresses = &addresses
 		change.Failovers = r.failovers()
+		for _, region := range r.regions {
+			change.PublishesRegion = change.PublishesRegion || (region.isPublished && !region.wasPublished)
+		}
 	case conditions.Equal(change.Conditions, conditions.Ours(r.Service)):
 		return nil
 	}

@@ -56,7 +56,7 @@ func (r *round) report() Report {
 			settings.KeyPlacedIn, report.Err)
 	}
 	report.Err = multierr.Append(r.HookErr, report.Err)
-	if r.goal.Hooks.Missing != Nothing { // No pass is made until the hooks have worked.
+	if !r.goal.Hooks.AreComplete() { // No pass is made until the hooks have worked.
 		report.IsWaiting = r.HookErr == nil
 	}
 	return report

@@ -73,8 +73,8 @@ func TestAFailoverWaitsForNothing(t *testing.T) {
 		{"no region has answered", then(inBoth, restart, dies("west")), both, "east"},
 		{"the Service is wiped", then(inBoth, refuseWrites, wiped, restart, dies("west"), func(s *story) { s.refusesWrites = false }), both, "east"},
 		{"a wiped Service is searched elsewhere", then(inEastOnly, wiped), "west:Search", "east"},
-		{"a hook fails", then(inBoth, restart, lacks(rollout.NameOrTags), dies("west")), "", "east"},
-		{"the defaults are not known", then(inBoth, restart, lacks(rollout.Defaults), dies("west")), "", "east"},
+		{"a hook fails", then(inBoth, restart, lacks(rollout.MissingNameOrTags), dies("west")), "", "east"},
+		{"the defaults are not known", then(inBoth, restart, lacks(rollout.MissingDefaults), dies("west")), "", "east"},
 		{"publish is malformed", then(inBoth, annotated("publish=Healthy"), dies("west")), both, "east"},
 		{"the last address stays", then(inBoth, dies("west"), dies("east")), "", "east"},
 		{"a site that returns must last", then(inBoth, dies("west"), returns("west"), after(29*time.Second)), "", "east"},
@@ -92,6 +92,7 @@ func TestLeavingARegion(t *testing.T) {
 		{"it fails", then(omitsEast, fails("west")), "east:Keep", "east west"},
 		{"its Nodes are dead", then(omitsEast, dies("west"), serves("west")), "east:Keep", "east"},
 		{"the status cannot be written", then(omitsEast, refuseWrites, serves("west")), "", "east west"},
+		{"a hook hides the last edit", then(mayLeave, func(s *story) { s.HookErr = errors.New("unavailable") }), "", "west"},
 		{"a retry needs new proof", then(mayLeave, fails("east"), after(5*time.Second)), "west:Converge", "west"},
 		{"it gets that", then(mayLeave, fails("east"), after(5*time.Second), serves("west")), "east:Release", "west"},
 		{"it does not", then(mayLeave, fails("east"), after(5*time.Second), fails("west")), "east:Keep", "west"},
@@ -153,4 +154,12 @@ func TestAResultForAnEarlierGoalIsDropped(t *testing.T) {
 	then(func(s *story) { s.last.State = s.last.State.Finished(old, serving("east"), s.Now) })(s)
 	assert.Equal(t, "east:Converge", s.due())
 	assert.Empty(t, s.published())
+}
+
+func TestAnAddressThatReplacesAnotherIsRecordedFirst(t *testing.T) {
+	s := tell(annotated("region=east", "publish=failover"), serves("east"), annotated("region=west,east"), refuseWrites, serves("west"))
+	assert.True(t, s.last.Status.Withdraws())
+	assert.True(t, s.last.Status.PublishesRegion)
+	assert.NotEmpty(t, s.last.Annotations)
+	assert.False(t, tell(inBoth, refuseWrites, dies("west")).last.Status.PublishesRegion)
 }

@@ -72,11 +72,14 @@ type Missing int
 
 // The values of Hooks.Missing.
 const (
-	Nothing Missing = iota
-	NameOrTags
-	// Defaults may include publish and drain, so the status then changes only for a failover.
-	Defaults
+	MissingNothing Missing = iota
+	MissingNameOrTags
+	// MissingDefaults may include publish and drain, so the status then changes only for a failover.
+	MissingDefaults
 )
+
+// AreComplete reports whether every function has returned without an error.
+func (h Hooks) AreComplete() bool { return h.Missing == MissingNothing }
 
 // Config is what load balancers need of the config, between two changes. It never changes.
 type Config struct {

@@ -35,7 +35,7 @@ func (r *round) latest(region string) *outcome {
 
 // duePasses returns those that can start now. d has the writes that are still to be made.
 func (r *round) duePasses(d Decision) (passes []Pass) {
-	if r.goal.Hooks.Missing != Nothing {
+	if !r.goal.Hooks.AreComplete() {
 		return nil
 	}
 	for _, region := range r.activeRegions() {
@@ -43,7 +43,8 @@ func (r *round) duePasses(d Decision) (passes []Pass) {
 			r.recheck(r.repeatTime(last))
 		}
 		awaitsLocations := r.AwaitsLocations && choosesMembers(r.taskFor(region))
-		isHeldBack := awaitsLocations || r.awaitsWantedRegions(region) || r.awaitsWrites(region, d)
+		mayBeWantedAgain := r.HookErr != nil && r.isLeaving(region) // The goal lacks the Service's last edit.
+		isHeldBack := awaitsLocations || mayBeWantedAgain || r.awaitsWantedRegions(region) || r.awaitsWrites(region, d)
 		if (r.needsPass(region) || r.mustConfirmServing(region)) && !isHeldBack {
 			passes = append(passes, r.passIn(region))
 		}

@@ -5,23 +5,18 @@ import (
 	"errors"
 	"net/netip"
 	"slices"
-	"sync"
 	"time"
 
 	"go.uber.org/multierr"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
 
-	"github.com/regionstack/regionstack/config"
 	"github.com/regionstack/regionstack/internal/metrics"
 	"github.com/regionstack/regionstack/loadbalancer/internal/conditions"
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
-	"github.com/regionstack/regionstack/loadbalancer/internal/locator"
 	"github.com/regionstack/regionstack/loadbalancer/internal/pass"
 	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
 	"github.com/regionstack/regionstack/loadbalancer/internal/regional"
 	"github.com/regionstack/regionstack/loadbalancer/internal/rollout"
-	"github.com/regionstack/regionstack/regions"
 )
 
 // passTurn is how long a pass goes on with very many steps, such as one for each Node's port, before other Services get its worker.
@@ -31,49 +26,6 @@ var (
 	errWaiting    = errors.New("waiting for OpenStack to finish a change of the load balancer")
 	errSuperseded = errors.New("the Service has changed since this work began")
 )
-
-// Hooks calls the program's functions for a Service. After an error, the results say what they lack.
-type Hooks func(cluster string, svc *corev1.Service, isDeletion bool) (rollout.Hooks, error)
-
-// shared is what lasts as long as the Controller.
-type shared struct {
-	pool        *regions.Pool
-	reconcilers map[string]*regional.Reconciler
-	locator     *locator.Locator
-	callHooks   Hooks
-	kube        kubeAPI
-	services    registry
-	reconciles  *metrics.Reconciles
-
-	configMu sync.Mutex
-	// lastConfig is out of date once configChanged is closed.
-	lastConfig    *rollout.Config
-	configChanged <-chan struct{}
-}
-
-// config returns the newest version, and a channel that is closed when there is a newer one.
-func (sh *shared) config() (*rollout.Config, <-chan struct{}) {
-	sh.configMu.Lock()
-	defer sh.configMu.Unlock()
-	if changed := sh.pool.SettingsChanged(); changed != sh.configChanged {
-		cfg := sh.pool.Config()
-		next := &rollout.Config{ByRegion: map[string]config.LoadBalancer{}, ResyncPeriod: ptr.Deref(cfg.ResyncPeriod, time.Hour)}
-		for _, region := range cfg.Regions {
-			next.Regions = append(next.Regions, region.Name())
-			next.ByRegion[region.Name()] = region.LoadBalancer
-		}
-		sh.lastConfig, sh.configChanged = next, changed
-	}
-	return sh.lastConfig, sh.configChanged
-}
-
-// askHooks returns the goal that a call and a version of its Service lead to. It lacks the cluster's ID.
-func (sh *shared) askHooks(c *call, svc *corev1.Service) *hookAnswer {
-	answer := &hookAnswer{goal: rollout.Goal{Service: svc, IsDeletion: c.isDeletion}}
-	answer.goal.Cluster.Name = c.cluster
-	answer.goal.Hooks, answer.err = sh.callHooks(c.cluster, svc, c.isDeletion)
-	return answer
-}
 
 // syncer has the steps of a sync. The loop has one, and so has each direct call. All
 // its methods need the Service's turn, apart from makePass and recordRegion.
@@ -88,18 +40,13 @@ type syncer struct {
 
 // decide asks package rollout what to do now. aboutToWrite is usually nil.
 func (sy *syncer) decide(s *service, aboutToWrite *rollout.Backend) rollout.Decision {
-	// The evidence is read under the lock. So whoever changes it, and then looks at the last decision, misses none.
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	cfg, _ := sy.config()
-	snapshot := rollout.Snapshot{
-		Now: time.Now(), Mode: sy.mode, Goal: s.view.goal, Service: s.view.svc, Config: cfg, Evidence: sy.evidence(s.view.svc),
-		AboutToWrite: aboutToWrite, HookErr: s.view.hookErr, SaveErr: s.view.saveErr,
-	}
-	s.decision = rollout.Next(s.decision.State, snapshot)
-	next := s.decision
-	s.decision.Annotations, s.decision.Status = nil, nil // Only this sync has a use for them.
-
+	next := s.decide(func() rollout.Snapshot {
+		cfg, _ := sy.config()
+		return rollout.Snapshot{
+			Now: time.Now(), Mode: sy.mode, Goal: s.view.goal, Service: s.view.svc, Config: cfg, Evidence: sy.evidence(s.view.svc),
+			AboutToWrite: aboutToWrite, HookErr: s.view.hookErr, SaveErr: s.view.saveErr,
+		}
+	})
 	isDeleted := s.view.goal.IsDeletion && next.Report.HasSucceeded()
 	if s.view.hasGone || isDeleted || sy.mode == rollout.DryRun {
 		next.Annotations, next.Status = nil, nil
@@ -164,12 +111,10 @@ func (sy *syncer) removeTraces(ctx context.Context, s *service, removesFinalizer
 		return nil
 	}
 	var changes placement.Changes
-	if svc := s.view.svc; svc.DeletionTimestamp == nil {
-		changes = placement.Removal(svc.Annotations)
-		if len(conditions.Ours(svc))+len(svc.Status.LoadBalancer.Ingress) > 0 {
-			if err := sy.writeStatus(ctx, s, &rollout.StatusChange{Addresses: &corev1.LoadBalancerStatus{}}); err != nil {
-				return unlessGone(err)
-			}
+	if s.view.svc.DeletionTimestamp == nil {
+		changes = placement.Removal(s.view.svc.Annotations)
+		if err := sy.clearStatus(ctx, s); err != nil {
+			return err
 		}
 	}
 	if len(changes) == 0 && !removesFinalizer {
@@ -180,6 +125,13 @@ func (sy *syncer) removeTraces(ctx context.Context, s *service, removesFinalizer
 		s.view.noteAnnotations(changes)
 	}
 	return unlessGone(err)
+}
+
+func (sy *syncer) clearStatus(ctx context.Context, s *service) error {
+	if svc := s.view.svc; s.view.hasGone || len(conditions.Ours(svc))+len(svc.Status.LoadBalancer.Ingress) == 0 {
+		return nil
+	}
+	return unlessGone(sy.writeStatus(ctx, s, &rollout.StatusChange{Addresses: &corev1.LoadBalancerStatus{}}))
 }
 
 // makePass runs a pass that has been started, and counts it.
