@@ -95,7 +95,7 @@ func (s *service) decide(snapshot func() rollout.Snapshot) rollout.Decision {
 func (s *service) noteCleanedUp(c *call) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.cleanedUpFor, s.decision = c, rollout.Decision{}
+	s.cleanedUpFor, s.decision = c, rollout.Decision{State: s.decision.State.Emptied()}
 }
 
 func (s *service) leaveGauges() {

@@ -163,3 +163,15 @@ func TestAnAddressThatReplacesAnotherIsRecordedFirst(t *testing.T) {
 	assert.NotEmpty(t, s.last.Annotations)
 	assert.False(t, tell(inBoth, refuseWrites, dies("west")).last.Status.PublishesRegion)
 }
+
+
+func TestAPassCanOutlastADeletion(t *testing.T) {
+	s := tell(annotated("region=east"))
+	p := s.last.Passes[0]
+	s.last.State = s.last.State.Started(p).Emptied()
+	s.sync()
+	assert.Empty(t, s.due(), "passes in one region must not overlap")
+	s.last.State = s.last.State.Emptied().Finished(p, serving("east"), s.Now)
+	s.sync()
+	assert.Equal(t, "east:Converge", s.due())
+}

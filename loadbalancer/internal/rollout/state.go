@@ -189,6 +189,17 @@ func (s State) WithoutResults() State {
 	return s
 }
 
+// Emptied returns a State that knows only which passes are under way. It is for the end of a deletion.
+func (s State) Emptied() State {
+	empty := State{regions: map[string]region{}}
+	for name, r := range s.regions {
+		if r.running != nil {
+			empty.regions[name] = region{running: r.running}
+		}
+	}
+	return empty
+}
+
 // IsFor reports whether the last call of Next had this goal.
 func (s State) IsFor(goal *Goal) bool { return s.goal != nil && s.goal.Goal == goal }
 
