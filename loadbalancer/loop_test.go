@@ -292,3 +292,23 @@ func TestNothingIsMadeForAServiceWithoutTheFinalizer(t *testing.T) {
 		w.assertNothingLeft()
 	})
 }
+
+
+func TestAWipedServiceInOneRegionIsNotLetGoWhileOctaviaIsMissing(t *testing.T) {
+	t.Parallel()
+	inWorld(t, in("east"), func(w *world) {
+		w.start()
+		w.web()
+		restore := w.east.DropFromCatalog(openstacktest.LoadBalancing)
+		w.east.RevokeTokens()
+		w.EditService("web", func(svc *corev1.Service) {
+			wiped(svc)
+			svc.Spec.Type, svc.Status.LoadBalancer.Ingress = corev1.ServiceTypeNodePort, nil
+		})
+		pass(time.Minute)
+		restore()
+		w.east.RevokeTokens()
+		outlastBackOff()
+		w.assertNothingLeft()
+	})
+}

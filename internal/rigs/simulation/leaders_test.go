@@ -19,7 +19,7 @@ func (w *world) overlap() bool {
 	d := pick(w, 2*time.Second, 10*time.Second, 30*time.Second)
 	w.logf("a new leader starts, and the old one goes on for %v", d)
 	w.oldLeader = w.process
-	w.hasHadTwoLeaders = true
+	w.overlapEnds = time.Now().Add(d)
 	time.AfterFunc(d, w.oldLeader.die)
 	w.process = startProcess(w)
 	synctest.Wait()

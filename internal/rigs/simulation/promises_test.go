@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/regionstack/regionstack/openstacktest"
 )
@@ -111,12 +112,13 @@ func (w *world) checkPromises() {
 	w.cloud.ResetRequests()
 }
 
-// checkDuplicates allows a second balancer or group only if it was made while two leaders ran, or by a late commit.
+// checkDuplicates allows a second balancer or group only if it was planned while two leaders ran, or made by a late commit.
 func (w *world) checkDuplicates(s *service, r *region, h holdings) {
 	balancers := len(h.balancersOf(s))
 	groups := len(h.groupsOf(s))
 	count := max(balancers, groups)
-	if count > max(1, s.twins[r]) && w.oldLeader == nil && !w.hasLateCommits.Load() {
+	const longestPass = time.Minute
+	if count > max(1, s.twins[r]) && time.Since(w.overlapEnds) > longestPass && !w.hasLateCommits.Load() {
 		w.fail("duplicate", fmt.Sprintf("%s has %d balancers and %d groups in %s", s.name, balancers, groups, r.Name()))
 	}
 	s.twins[r] = count

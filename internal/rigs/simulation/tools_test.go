@@ -66,7 +66,7 @@ func (w *world) commitLate(req *http.Request, delay time.Duration) (*http.Respon
 }
 
 // mayHaveTwins is true once a second create for one Service can have been sent.
-func (w *world) mayHaveTwins() bool { return w.hasHadTwoLeaders || w.hasLateCommits.Load() }
+func (w *world) mayHaveTwins() bool { return !w.overlapEnds.IsZero() || w.hasLateCommits.Load() }
 
 // deleteOrphans does an operator's part for a balancer that appeared after its Service had left the region.
 // No pass can see such a one. It has never had a floating IP, and there can be none without a second create.

@@ -64,7 +64,8 @@ type world struct {
 	// wipes is true during an edit that wipes the controller's annotations.
 	wipes bool
 
-	hasHadTwoLeaders    bool
+	// overlapEnds is when the last old leader stops. It is zero if there have never been two.
+	overlapEnds         time.Time
 	hasLateCommits      atomic.Bool
 	lateCommitsUnderWay atomic.Int32
 	// hasBeenRecorded holds the ID of each balancer that placed-in has ever had.

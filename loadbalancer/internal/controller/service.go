@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -73,6 +74,16 @@ func (s *service) lastCall() (_ *call, isCleanedUp bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.call, s.call == s.cleanedUpFor
+}
+
+var errSuperseded = errors.New("the Service has changed since this work began")
+
+// checkGoal returns an error if the work for a goal is no longer wanted. It needs the Service's turn.
+func (s *service) checkGoal(goal *rollout.Goal) error {
+	if last, _ := s.lastCall(); s.view.goal != goal || last.isDeletion != goal.IsDeletion || !s.idleSince.IsZero() {
+		return errSuperseded
+	}
+	return nil
 }
 
 func (s *service) lastDecision() rollout.Decision {

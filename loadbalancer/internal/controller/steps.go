@@ -22,10 +22,7 @@ import (
 // passTurn is how long a pass goes on with very many steps, such as one for each Node's port, before other Services get its worker.
 const passTurn = time.Minute
 
-var (
-	errWaiting    = errors.New("waiting for OpenStack to finish a change of the load balancer")
-	errSuperseded = errors.New("the Service has changed since this work began")
-)
+var errWaiting = errors.New("waiting for OpenStack to finish a change of the load balancer")
 
 // syncer has the steps of a sync. The loop has one, and so has each direct call. All
 // its methods need the Service's turn, apart from makePass and recordRegion.
@@ -141,6 +138,11 @@ func (sy *syncer) makePass(ctx context.Context, s *service, p rollout.Pass, memo
 		Request: p.Request, MayWrite: sy.mode != rollout.DryRun, YieldAt: started.Add(passTurn), Memory: memory,
 		ClusterAddresses: func() []netip.Addr { return sy.kube.clusterAddresses(sy.givenNodes) },
 		IsInCluster:      sy.services.has,
+		CheckGoal: func() error {
+			s.turn.acquire()
+			defer s.turn.release()
+			return s.checkGoal(p.Goal())
+		},
 		RecordRegion: func(ctx context.Context, neutron, creates bool) error {
 			return sy.recordRegion(ctx, s, p, neutron, creates)
 		},
@@ -155,13 +157,8 @@ func (sy *syncer) makePass(ctx context.Context, s *service, p rollout.Pass, memo
 func (sy *syncer) recordRegion(ctx context.Context, s *service, p rollout.Pass, neutron, creates bool) error {
 	s.turn.acquire()
 	defer s.turn.release()
-	goal := p.Goal()
-	last, _ := s.lastCall()
-	if isStillWanted := s.view.goal == goal && last.isDeletion == goal.IsDeletion && s.idleSince.IsZero(); !isStillWanted {
-		return errSuperseded
-	}
-	if goal.IsDeletion {
-		return nil
+	if err := s.checkGoal(p.Goal()); err != nil || p.Goal().IsDeletion {
+		return err
 	}
 	next := sy.decide(s, &rollout.Backend{Region: p.Region, Neutron: neutron})
 	if !slices.Contains(next.Regions, p.Region) {

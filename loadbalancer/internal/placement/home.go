@@ -82,7 +82,11 @@ func (p *Placement) FindHome(svc *corev1.Service, adopts bool, results map[strin
 	if anyFailed {
 		return searchIn
 	}
-	p.entries = []*Entry{new(candidate(svc, likely[0]))}
+	home := candidate(svc, likely[0])
+	if len(p.configured) == 1 {
+		home.Stored, home.Neutron = recallOnlyRegion(svc)
+	}
+	p.entries = []*Entry{&home}
 	p.addListed(svc)
 	return nil
 }

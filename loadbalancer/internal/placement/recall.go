@@ -77,6 +77,18 @@ func recall(svc *corev1.Service) (entries []Entry) {
 	return entries
 }
 
+// recallOnlyRegion is for a config with one region, which has no condition of its own. It reports whether placed-in had that region.
+func recallOnlyRegion(svc *corev1.Service) (wasStored, neutron bool) {
+	if c := conditions.Find(svc, conditions.Ready); c != nil {
+		for sentence := range strings.SplitSeq(c.Message, ". ") {
+			if e, _ := parseEntry("", sentence); e.Stored {
+				return true, e.Neutron
+			}
+		}
+	}
+	return false, false
+}
+
 // WasWiped reports whether the Service lacks placed-in, and its conditions show that it had one.
 func (p *Placement) WasWiped() bool { return len(p.recalled) > 0 }
 

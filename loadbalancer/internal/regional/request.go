@@ -17,6 +17,8 @@ type Request struct {
 	// RecordRegion is called before the first write, and no write is made if it fails.
 	// creates says that a step creates something.
 	RecordRegion func(ctx context.Context, neutron, creates bool) error
+	// CheckGoal returns an error if the Service has changed since the pass began. It then gets no floating IP from this pass.
+	CheckGoal func() error
 	// YieldAt is when a long list of steps is interrupted, so that other Services get their turn.
 	YieldAt time.Time
 	// Memory is the same for all passes of the Service in this region. Nil means that there were none before.

@@ -197,6 +197,12 @@ func (r *Reconciler) carryOut(ctx context.Context, req Request, w *Work) pass.Re
 		if p == &w.expose && w.pending != "" {
 			break
 		}
+		if p == &w.expose && !p.hasNoStepsLeft() && req.MayWrite {
+			if err := req.CheckGoal(); err != nil {
+				w.fail(err)
+				p.skipAll()
+			}
+		}
 		if w.run(ctx, executor, p, req.Memory); !p.hasNoStepsLeft() {
 			break
 		}

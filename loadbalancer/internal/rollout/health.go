@@ -24,7 +24,7 @@ type regionHealth struct {
 	// pools is from the last pass that read them, or nil. members holds the Nodes that they were last seen to follow.
 	pools   *pass.Pools
 	members *nodes.Selection
-	// failedAt is when the region's condition became False, if that was before this process began.
+	// failedAt is when the region's condition became False, if that was before this process began. It is zero once the region has recovered.
 	failedAt time.Time
 }
 
@@ -85,6 +85,9 @@ func (r *round) updateHealth() {
 			e.Nodes = new(r.tallyMembers(name))
 		}
 		r.recheck(h.damper.Observe(health.Judge(e, h.damper.Observed), r.Now, recoveryTime))
+		if h.damper.Shown == health.None {
+			h.failedAt = time.Time{}
+		}
 		if r.isUnwanted(name) {
 			r.recheck(h.damper.ExpectedBackUntil())
 		}

@@ -164,7 +164,6 @@ func TestAnAddressThatReplacesAnotherIsRecordedFirst(t *testing.T) {
 	assert.False(t, tell(inBoth, refuseWrites, dies("west")).last.Status.PublishesRegion)
 }
 
-
 func TestAPassCanOutlastADeletion(t *testing.T) {
 	s := tell(annotated("region=east"))
 	p := s.last.Passes[0]
