@@ -293,7 +293,6 @@ func TestNothingIsMadeForAServiceWithoutTheFinalizer(t *testing.T) {
 	})
 }
 
-
 func TestAWipedServiceInOneRegionIsNotLetGoWhileOctaviaIsMissing(t *testing.T) {
 	t.Parallel()
 	inWorld(t, in("east"), func(w *world) {

@@ -65,6 +65,8 @@ type hookAnswer struct {
 	err  error
 }
 
+func (a *hookAnswer) hasFailed() bool { return a.err != nil }
+
 func newService(svc *corev1.Service) *service {
 	return &service{uid: svc.UID, name: nameOf(svc), turn: make(semaphore, 1), sent: sentEvents{}, memories: map[string]*regional.Memory{}}
 }

@@ -198,8 +198,7 @@ func (q *syncQueue) refreshView(ctx context.Context, s *service, c *call, svc *c
 	}
 	asked := answer.goal
 	asked.Cluster.ID = q.kube.clusterID(ctx)
-	hookHasFailed := answer.err != nil
-	if answer == s.applied && (hookHasFailed || asked.Cluster == s.view.goal.Cluster) {
+	if answer == s.applied && (answer.hasFailed() || asked.Cluster == s.view.goal.Cluster) {
 		return true, nil
 	}
 
@@ -207,7 +206,7 @@ func (q *syncQueue) refreshView(ctx context.Context, s *service, c *call, svc *c
 	isNewCopy := s.applied == nil || s.applied.goal.Service != svc
 	if isNewCopy && !s.view.hasGone && !sameOurPart(stored, svc) {
 		// The informer may lag behind our last write, or someone else has written. Only the API server can tell.
-		isEdit := !hookHasFailed && !s.view.hasGoal(asked)
+		isEdit := !answer.hasFailed() && !s.view.hasGoal(asked)
 		if !isEdit && q.isContested(s) {
 			return true, nil
 		}
