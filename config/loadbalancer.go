@@ -44,16 +44,21 @@ type LoadBalancer struct {
 	MemberRegions MemberRegions
 	// NodeSelector limits members to Nodes with these labels: "key=value,key".
 	NodeSelector string
-	// ManageSecurityGroups opens each Service's node ports to its balancer.
-	ManageSecurityGroups bool
+	// ManageSecurityGroups opens each Service's node ports to its balancer, and NeverManageSecurityGroups
+	// opens none. With neither, they are opened for a new balancer that the Nodes' own groups would block.
+	ManageSecurityGroups, NeverManageSecurityGroups bool
 
 	// Publish says which regions' addresses a Service's status lists. A Service
 	// takes it from its home region.
 	Publish Publish
 	// Drain keeps the region's addresses out of every Service's status. Its balancers are kept current.
 	Drain bool
-	// DrainNodes sends no new connections to Nodes that are cordoned, not Ready or tainted for removal.
-	DrainNodes bool
+	// Nodes that are cordoned, not Ready or tainted for removal get no new connections, unless NeverDrainNodes
+	// is set. On ovn a drain ends open connections, so there a Node that is only cordoned needs DrainNodes.
+	DrainNodes, NeverDrainNodes bool
+	// ReleaseDelay is how long a balancer serves on in a region that its Service
+	// has left, once its address is out of the status. Nil means 10 minutes.
+	ReleaseDelay *time.Duration
 
 	// EnableIngressHostname publishes ADDRESS.SUFFIX instead of the address for
 	// Services that use the PROXY protocol.
@@ -74,7 +79,7 @@ type LoadBalancer struct {
 	MaxShared int
 	// CascadeDelete false deletes a balancer's parts one by one. Nil means true.
 	CascadeDelete *bool
-	// SerialAPICalls creates a balancer's parts and members one by one.
+	// SerialAPICalls changes a pool's members one by one.
 	SerialAPICalls bool
 	// Workers is the number of Services whose balancers in the region are worked
 	// on at the same time. Zero means 10.
@@ -112,7 +117,7 @@ const (
 	MembersAll MemberRegions = "all"
 )
 
-// Publish says which regions' addresses a Service's status lists. Empty means all.
+// Publish says which regions' addresses a Service's status lists. Empty means healthy.
 type Publish string
 
 // The choices of regions.

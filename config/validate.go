@@ -260,6 +260,15 @@ func (c checker) loadBalancer(lb LoadBalancer) {
 	notNegative(c, "monitor-max-retries-down", lb.MonitorMaxRetriesDown)
 	notNegative(c, "max-shared-lb", lb.MaxShared)
 	notNegative(c, "workers", lb.Workers)
+	if lb.ReleaseDelay != nil {
+		notNegative(c, "release-delay", *lb.ReleaseDelay)
+	}
+	if lb.ManageSecurityGroups && lb.NeverManageSecurityGroups {
+		c.fail("manage-security-groups", "both ManageSecurityGroups and NeverManageSecurityGroups are set; clear one")
+	}
+	if lb.DrainNodes && lb.NeverDrainNodes {
+		c.fail("drain-nodes", "both DrainNodes and NeverDrainNodes are set; clear one")
+	}
 	oneOf(c, "member-regions", lb.MemberRegions, MembersLocal, MembersAll)
 	oneOf(c, "publish", lb.Publish, PublishAll, PublishHealthy, PublishFailover)
 	oneOf(c, "container-store", lb.ContainerStore, StoreBarbican, StoreExternal)

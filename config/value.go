@@ -101,6 +101,22 @@ func (v optional[T]) get() []literal {
 	return v.format(**v.field)
 }
 
+// onOrOff is a boolean key whose absence means neither true nor false.
+type onOrOff struct{ on, off *bool }
+
+func (v onOrOff) set(s statement) error {
+	err := boolean.in(v.on).set(s)
+	*v.off = err == nil && !*v.on
+	return err
+}
+
+func (v onOrOff) get() []literal {
+	if !*v.on && !*v.off {
+		return nil
+	}
+	return boolean.format(*v.on)
+}
+
 // list is a key that may be repeated. A bare key empties it.
 type list struct {
 	field *[]string

@@ -60,6 +60,7 @@ func TestFloatingIPs(t *testing.T) {
 		s.run("floating-network-id=<outer>")
 		s.webWith(withAddress("192.0.2.140"))
 		assert.Equal(s.t, []string{"192.0.2.140"}, s.Addresses("web"))
+		s.annotate("keep-floatingip=false")
 		s.remove("web")
 		s.assertNothingLeft()
 	})

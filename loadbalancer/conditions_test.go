@@ -61,7 +61,7 @@ func TestConditionsOfWorkThatTakesLong(t *testing.T) {
 	opts.ChangeTime = time.Hour
 	inWorld(t, opts, func(w *world) {
 		w.start()
-		w.web("region=east,west")
+		w.createSlowly(service("web", "region=east,west"))
 		w.annotate("connection-limit.west=7")
 		assert.Equal(t, "False/Updating", w.condition(synced))
 		pass(15 * time.Minute)

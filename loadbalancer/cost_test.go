@@ -23,7 +23,7 @@ func serviceWithPorts(count int, annotations ...string) *corev1.Service {
 }
 
 func (r *rig) apiRequests() []openstacktest.Request {
-	return slices.DeleteFunc(r.cloud.Requests(), func(q openstacktest.Request) bool { return q.Kind != openstacktest.KindAPI })
+	return slices.DeleteFunc(r.cloud.Requests(), func(q openstacktest.Request) bool { return q.Kind != openstacktest.KindAPI || isPoll(q) })
 }
 
 func TestEnsureWithNothingToDoIsCheap(t *testing.T) {
@@ -34,7 +34,7 @@ func TestEnsureWithNothingToDoIsCheap(t *testing.T) {
 				r.create(serviceWithPorts(ports, fmt.Sprint("enable-health-monitor=", monitors)))
 				r.assertConverged("web")
 				r.t.Logf("%d ports, monitors %t: %d requests", ports, monitors, len(r.apiRequests()))
-				assert.LessOrEqual(r.t, len(r.apiRequests()), 8, r.apiRequests())
+				assert.LessOrEqual(r.t, len(r.apiRequests()), 7+2, "two for the Nodes' ports and groups, which Services share: %v", r.apiRequests())
 			})
 		}
 	}

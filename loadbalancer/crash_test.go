@@ -92,6 +92,7 @@ func interruptions() []interruption {
 		{name: "new address", settings: plain, before: web(), readdresses: true, change: func(r *rig) {
 			r.EditService("web", func(svc *corev1.Service) {
 				svc.Spec.LoadBalancerIP = r.cloud.Region("east").FloatingIPs()[0].Address.Next().String()
+				annotated("keep-floatingip=false")(svc)
 			})
 		}},
 		{name: "vanished", settings: groups, before: web(), change: func(r *rig) { r.cloud.Region("east").DeleteLoadBalancer(r.balancer("east").ID) }},
@@ -188,6 +189,9 @@ func (c interruption) play(t *testing.T, opts openstacktest.Options, configure f
 			}
 			r.manage()
 			pass(recoveryTime)
+			if at.thenDelete {
+				outlastBackOff() // The last process may have sent a create.
+			}
 			r.requireDone(services, "stopped at %d", stopAt)
 		}
 		for _, ip := range held {

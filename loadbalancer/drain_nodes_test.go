@@ -93,12 +93,15 @@ func TestTheLastUsableMemberStays(t *testing.T) {
 		assert.Equal(t, "east-1 [east-2]", w.inUse())
 		w.join("east", "east-3")
 		w.settle()
-		assert.Equal(t, "east-3 [east-1 east-2]", w.inUse())
+		assert.Equal(t, "east-1 east-3 [east-2]", w.inUse(), "half the members remain")
+		w.join("east", "east-4")
+		w.settle()
+		assert.Equal(t, "east-3 east-4 [east-1 east-2]", w.inUse())
 
 		w.annotate("drain-nodes=yes")
-		assert.Equal(t, "east-3 [east-1 east-2]", w.inUse())
-		w.annotate("drain-nodes")
-		assert.Equal(t, "east-1 east-2 east-3 []", w.inUse())
+		assert.Equal(t, "east-3 east-4 [east-1 east-2]", w.inUse())
+		w.annotate("drain-nodes=false")
+		assert.Equal(t, "east-1 east-2 east-3 east-4 []", w.inUse())
 	})
 }
 
@@ -121,7 +124,7 @@ func TestACordonedNodeStaysWhileItHasALocalPod(t *testing.T) {
 
 func TestWithoutDrainNodesACordonCostsNothing(t *testing.T) {
 	t.Parallel()
-	inTwoSites(t, "", func(w *world) {
+	inTwoSites(t, "drain-nodes=false", func(w *world) {
 		w.cloud.ResetRequests()
 		w.Client.ClearActions()
 		w.EditNode("east-1", cordoned)

@@ -95,7 +95,7 @@ func TestASlowDeletionIsNotLeftToTheBackOff(t *testing.T) {
 		w.start()
 		svc := service("web", "enable-health-monitor=true")
 		svc.Spec.Ports = append(svc.Spec.Ports, corev1.ServicePort{Port: 443})
-		w.create(svc)
+		w.createSlowly(svc)
 		w.EditService("web", func(svc *corev1.Service) { svc.Spec.Type = corev1.ServiceTypeNodePort })
 		pass(time.Minute) // Seven changes take 35 s.
 		assert.Empty(w.t, w.leftovers("east"))

@@ -126,6 +126,8 @@ func editAtRandom(t *testing.T, opts openstacktest.Options, configure func(*conf
 						r.wire.arm(stopAt, 0, false)
 						history = append(history, fmt.Sprint("stopped at ", stopAt, ": ", r.try("web") != nil))
 						r.boot()
+						_ = r.try("web")
+						outlastBackOff() // The last process may have sent a create.
 					}
 				}
 				require.NoError(r.t, r.try("web"), history)

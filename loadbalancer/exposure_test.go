@@ -17,6 +17,7 @@ import (
 func onOvn(t *testing.T, name string, test func(*rig)) {
 	t.Run(name, func(t *testing.T) {
 		onRig(t, in("east", "west"), func(r *rig) {
+			r.setNodeRules()
 			r.configure(func(c *config.LoadBalancer) { c.Provider, c.ManageSecurityGroups = new("ovn"), true })
 			r.boot()
 			test(r)

@@ -41,7 +41,7 @@ func TestAHealthyServiceGetsNoWarning(t *testing.T) {
 	opts.ChangeTime = 5 * time.Second
 	inWorld(t, opts, func(w *world) {
 		w.start()
-		w.create(serviceWithPorts(2, "region=east,west"))
+		w.createSlowly(serviceWithPorts(2, "region=east,west"))
 		w.AddNode(kubesim.Joining("new", w.east.AddServer("new").ID))
 		w.settle()
 		assert.Len(t, w.eventsOf(loadbalancer.ReasonUpdated), 1)

@@ -9,9 +9,10 @@ const (
 	AnnotationMemberRegions = "loadbalancer.openstack.org/member-regions"
 	AnnotationNodeSelector  = "loadbalancer.openstack.org/node-selector"
 
-	AnnotationPublish    = "loadbalancer.openstack.org/publish"
-	AnnotationDrain      = "loadbalancer.openstack.org/drain"
-	AnnotationDrainNodes = "loadbalancer.openstack.org/drain-nodes"
+	AnnotationPublish      = "loadbalancer.openstack.org/publish"
+	AnnotationDrain        = "loadbalancer.openstack.org/drain"
+	AnnotationDrainNodes   = "loadbalancer.openstack.org/drain-nodes"
+	AnnotationReleaseDelay = "loadbalancer.openstack.org/release-delay"
 
 	AnnotationIP              = "loadbalancer.openstack.org/load-balancer-ip"
 	AnnotationKeepFloatingIP  = "loadbalancer.openstack.org/keep-floatingip"
@@ -92,6 +93,7 @@ const (
 	ReasonDuplicate           = "LoadBalancerDuplicate"
 	ReasonLeftBehind          = "LoadBalancerLeftBehind"
 	ReasonTagRefused          = "LoadBalancerTagRefused"
+	ReasonNodePortBlocked     = "LoadBalancerNodePortBlocked"
 	ReasonContested           = "LoadBalancerContested"
 )
 

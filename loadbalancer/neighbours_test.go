@@ -98,6 +98,7 @@ func TestGuestsThatJoinAtOnceKeepTheirTags(t *testing.T) {
 func TestANewRuleComesBeforeTheOldOneGoes(t *testing.T) {
 	t.Parallel()
 	withNetworks(t, "on ovn", in("east"), func(s *world) {
+		s.setNodeRules()
 		s.run("manage-security-groups=true", "lb-provider=ovn")
 		s.webWith(withRanges("192.0.2.0/24"))
 		s.cloud.ResetRequests()

@@ -235,6 +235,7 @@ func TestOneClusterMixesBackends(t *testing.T) {
 	inWorld(t, opts, func(w *world) {
 		w.cfg.Regions[1].LoadBalancer.Provider = new("ovn")
 		useLBaaS(&w.cfg.Regions[2].LoadBalancer)
+		w.setNodeRules()
 		w.configure(manageGroups)
 		w.start()
 		svc := service("web", "region=east,west,old")

@@ -33,7 +33,7 @@ func (w *world) refusals() (n int) {
 	return n
 }
 
-func TestRetriesOverAQuotaLeakOnePortAtMost(t *testing.T) {
+func TestRetriesOverAQuotaLeakNoPort(t *testing.T) {
 	t.Parallel()
 	for name, quota := range map[string]openstacktest.Quota{
 		"listeners": {Listeners: -1}, "pools": {Pools: -1}, "members": {Members: 1}, "monitors": {HealthMonitors: -1},
@@ -44,7 +44,7 @@ func TestRetriesOverAQuotaLeakOnePortAtMost(t *testing.T) {
 			w.AddService(service("web"))
 			pass(2 * time.Hour)
 			assert.Greater(w.t, w.refusals(), 20)
-			assert.Equal(w.t, 2, w.leakedPorts(), "withNetworks makes one, and the first attempt leaks one")
+			assert.Equal(w.t, 1, w.leakedPorts(), "withNetworks makes one")
 			assert.Contains(w.t, w.events("web"), "Quota has been met")
 			assert.Empty(w.t, w.Addresses("web"))
 
@@ -85,7 +85,7 @@ func TestAListenersErrorIsNotHiddenByTheNextWrite(t *testing.T) {
 		w.east.FailChanges(1)
 		w.EditService("web", annotated(rangesAnnotation+"=10.1.0.0/16", "enable-health-monitor=true"))
 		outlastBackOff()
-		assert.Equal(w.t, 2, w.count(http.MethodPut, "/listeners/"))
+		assert.Equal(w.t, 3, w.count(http.MethodPut, "/listeners/"), "the one that fails, the note, and the repair")
 		assert.Equal(w.t, "80:TCP/TCP/TCP", w.ports())
 	})
 }

@@ -69,7 +69,7 @@ func TestABalancerIsNotStuckWhileItTakesChangeAfterChange(t *testing.T) {
 	opts.ChangeTime = 4 * time.Minute
 	inWorld(t, opts, func(w *world) {
 		w.start()
-		w.create(serviceWithPorts(6))
+		w.createSlowly(serviceWithPorts(6))
 		w.join("east", "east-3")
 		pass(30 * time.Minute)
 		assert.Len(w.t, w.balancer("east").Listeners[5].Pool.Members, 3)
@@ -105,7 +105,7 @@ func TestPendingBalancersArePolledTogether(t *testing.T) {
 		withStuckBalancers(t, count, func(w *world) {
 			assert.Equal(w.t, map[string]float64{"east": float64(count)}, w.stuckServices())
 			pass(20 * time.Minute)
-			assert.Len(w.t, w.balancerRequests("east"), 10+2, "a poll every two minutes, and the version document every ten")
+			assert.Len(w.t, w.balancerRequests("east"), 10, "a poll every two minutes")
 
 			w.setStatus("east", "ACTIVE")
 			pass(2*time.Minute + time.Second)

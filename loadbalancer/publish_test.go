@@ -439,7 +439,7 @@ func TestARestartPublishesNoRegionBeforeItsEndpointsAreKnown(t *testing.T) {
 
 func TestAShortOutageDoesNotEndTheWaitOfARegionThatIsLeft(t *testing.T) {
 	t.Parallel()
-	inTwoSites(t, "", func(w *world) {
+	inTwoSites(t, "publish=all", func(w *world) {
 		w.SetEndpoints("web", "east-1")
 		w.edit("web", withLocalTraffic)
 		w.annotate("region=west")

@@ -16,11 +16,16 @@ import (
 
 var slowAnswers = openstacktest.Fault{Delay: 9 * time.Second}
 
-// balancerRequests returns the requests since ResetRequests to a region's Octavia.
+// balancerRequests returns the requests since ResetRequests to a region's Octavia. It leaves out
+// the version document and the poll for balancers in ERROR, which all Services share.
 func (w *world) balancerRequests(region string) []openstacktest.Request {
 	return slices.DeleteFunc(w.cloud.Requests(), func(r openstacktest.Request) bool {
-		return r.Region != region || r.Service != openstacktest.LoadBalancing
+		return r.Region != region || r.Service != openstacktest.LoadBalancing || r.Kind != openstacktest.KindAPI || isPoll(r)
 	})
+}
+
+func isPoll(r openstacktest.Request) bool {
+	return strings.Contains(r.String(), "provisioning_status=ERROR")
 }
 
 func TestAChangeThatBreaksTheBalancerAfterTheCallIsReported(t *testing.T) {
@@ -29,7 +34,7 @@ func TestAChangeThatBreaksTheBalancerAfterTheCallIsReported(t *testing.T) {
 	opts.ChangeTime = 20 * time.Second
 	inWorld(t, opts, func(w *world) {
 		w.start()
-		w.create(service("web"))
+		w.createSlowly(service("web"))
 		w.join("east", "east-3")
 		pass(10 * time.Second)
 		w.east.UpdateLoadBalancer(w.balancer("east").ID, func(b *openstacktest.LoadBalancer) { b.Status = "ERROR" })
@@ -56,7 +61,7 @@ func TestAChangeOfNodesCostsNoRequestWhereItHasNoEffect(t *testing.T) {
 			opts.ChangeTime = 5 * time.Second
 			inWorld(t, opts, func(w *world) {
 				w.start()
-				w.create(serviceWithPorts(2, append(c.annotations, "region=east,west")...))
+				w.createSlowly(serviceWithPorts(2, append(c.annotations, "region=east,west")...))
 				w.cloud.ResetRequests()
 				c.change(w)
 				w.settle()
@@ -128,7 +133,7 @@ func TestANodeJoinsThreePoolsWithOnePlan(t *testing.T) {
 		requests := slices.DeleteFunc(w.cloud.Requests(), func(r openstacktest.Request) bool {
 			return r.Kind != openstacktest.KindAPI || r.Service == openstacktest.Compute
 		})
-		assert.Len(w.t, requests, 7+3+3+1, "one look, a write and a poll for each pool, and the children's statuses")
+		assert.Len(w.t, requests, 8+3+3+1, "one look, a write and a poll for each pool, and the children's statuses")
 	})
 }
 
@@ -170,7 +175,7 @@ func TestAPlanIsNotFollowedOnceAnotherServiceHasJoined(t *testing.T) {
 	inWorld(t, opts, func(w *world) {
 		w.configure(withoutCascade)
 		w.start()
-		w.create(service("web"))
+		w.createSlowly(service("web"))
 		w.DeleteService("web")
 		pass(10 * time.Second) // The plan ends in deleting the balancer.
 		const guest = "kube_service_other_default_guest"

@@ -116,7 +116,7 @@ func settingCases() []settingCase {
 		{conf, "monitor-timeout", "2s", timeout, "3", "2", true, monitored, nil},
 		{conf, "monitor-max-retries", "4", rise, "1", "4", true, monitored, nil},
 		{conf, "monitor-max-retries-down", "6", fall, "3", "6", true, monitored, nil},
-		{conf, "manage-security-groups", "true", func(s *world) string { return fmt.Sprint(s.rules()) }, "[]", "[tcp 30001 nodes]", true, nil, nil},
+		{conf, "manage-security-groups", "true", func(s *world) string { return fmt.Sprint(s.rules()) }, "[]", "[tcp 30001 nodes]", true, []string{"manage-security-groups=false"}, nil},
 	}
 }
 
@@ -220,6 +220,17 @@ func settingStories() map[string]func(*world) {
 			assert.Equal(s.t, "east-2 [east-1]", s.inUse())
 		}
 	}
+	delayingRelease := func(line, annotation string) func(*world) {
+		return func(s *world) {
+			s.run(line)
+			s.web(append(strings.Fields(annotation), "region=east,west")...)
+			s.annotate("region=east")
+			pass(13 * time.Minute)
+			assert.Len(s.t, s.leftovers("west"), 2)
+			pass(time.Minute)
+			assert.Empty(s.t, s.leftovers("west"))
+		}
+	}
 	return map[string]func(*world){
 		"annotation publish":   publishing("", "publish=failover"),
 		"LoadBalancer publish": publishing("publish=failover", ""),
@@ -230,6 +241,8 @@ func settingStories() map[string]func(*world) {
 			s.web("region=east,west")
 			assert.Equal(s.t, "west", s.published())
 		},
+		"annotation release-delay":         delayingRelease("", "release-delay=20m"),
+		"LoadBalancer release-delay":       delayingRelease("release-delay=20m", ""),
 		"annotation drain-nodes":           drainingNodes("", "drain-nodes=true"),
 		"LoadBalancer drain-nodes":         drainingNodes("drain-nodes=true", ""),
 		"annotation load-balancer-id":      recorded("load-balancer-id", func(s *world) string { return s.eastBalancer().ID }),

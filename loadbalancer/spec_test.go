@@ -91,7 +91,8 @@ func TestPortsOnEachBackend(t *testing.T) {
 		{"X-Forwarded-For on ovn", "", ovn, edits{annotated("x-forwarded-for=true")}, "", "x-forwarded-for"},
 		{"ranges on 2.11", "2.11", "", edits{withRanges("10.0.0.0/8")}, "", "takes Octavia 2.12"},
 		{"open ranges on 2.11", "2.11", "", edits{withRanges("0.0.0.0/0")}, "80:TCP/TCP", ""},
-		{"ranges on ovn", "", ovn, edits{withRanges("10.0.0.0/8")}, "", "manage-security-groups = true"},
+		{"ranges on ovn", "", ovn, edits{withRanges("10.0.0.0/8")}, "", `of security group "default" admits more clients`},
+		{"ranges on ovn without groups", "", ovn + " manage-security-groups=false", edits{withRanges("10.0.0.0/8")}, "", "manage-security-groups = true"},
 		{"ranges of another family", "", "", edits{withRanges("2001:db8::/32")}, "", "address family"},
 		{"dual-stack preferred", "", "", dual(corev1.IPFamilyPolicyPreferDualStack), "80:TCP/TCP", ""},
 		{"dual-stack required", "", "", dual(corev1.IPFamilyPolicyRequireDualStack), "", "no IPv6 subnet"},
@@ -329,6 +330,7 @@ func TestManagedSecurityGroups(t *testing.T) {
 		return nil
 	}
 	withNetworks(t, "ovn admits the clients", in("east"), func(s *world) {
+		s.setNodeRules()
 		s.run("manage-security-groups=true", "lb-provider=ovn")
 		s.webWith(withRanges("192.0.2.0/24"))
 		s.join("east", "east-3")

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -73,6 +74,9 @@ func (w *world) run(lines ...string) {
 	const login = "[Global]\nauth-url=https://keystone.example/v3\nuser-id=u\npassword=p\ntenant-id=t\n[LoadBalancer]\n"
 	cfg, err := config.Parse([]byte(login+w.expand(strings.Join(lines, "\n"))), config.Options{})
 	require.NoError(w.t, err)
+	if lb := &cfg.Regions[0].LoadBalancer; lb.ReleaseDelay == nil {
+		lb.ReleaseDelay = new(time.Duration(0))
+	}
 	w.configure(func(c *config.LoadBalancer) { *c = cfg.Regions[0].LoadBalancer })
 	w.cfg.ResyncPeriod = cfg.ResyncPeriod
 	w.start()

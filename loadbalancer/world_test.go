@@ -46,7 +46,8 @@ type world struct {
 }
 
 // inWorld runs a test in a bubble, on separate installations that each have the
-// Nodes REGION-1 and REGION-2. No controller runs until start.
+// Nodes REGION-1 and REGION-2. No controller runs until start. The node ports
+// are open to everyone, as many installers leave them, and release-delay is 0.
 func inWorld(t *testing.T, opts openstacktest.Options, test func(*world)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
@@ -57,6 +58,9 @@ func inWorld(t *testing.T, opts openstacktest.Options, test func(*world)) {
 		}
 		w.cfg = w.cloud.Config()
 		w.east = w.cloud.Region(opts.Regions[0].Name)
+		w.configure(func(lb *config.LoadBalancer) { lb.ReleaseDelay = new(time.Duration(0)) })
+		w.setNodeRules(openstacktest.SecurityGroupRule{PortMin: 30000, PortMax: 32767, Protocol: "6"}, openstacktest.SecurityGroupRule{Protocol: "udp"},
+			openstacktest.SecurityGroupRule{Protocol: "sctp"}, openstacktest.SecurityGroupRule{IPv6: true})
 		for _, r := range w.cfg.Regions {
 			w.join(r.Name(), r.Name()+"-1")
 			w.join(r.Name(), r.Name()+"-2")
@@ -67,6 +71,13 @@ func inWorld(t *testing.T, opts openstacktest.Options, test func(*world)) {
 		})
 		test(w)
 	})
+}
+
+// setNodeRules replaces the rules of the Nodes' own security group, in every region.
+func (w *world) setNodeRules(rules ...openstacktest.SecurityGroupRule) {
+	for _, r := range w.cloud.Config().Regions {
+		w.cloud.Region(r.Name()).AddSecurityGroup(openstacktest.SecurityGroup{Name: "default", Rules: rules})
+	}
 }
 
 // in describes regions that each have their own Keystone, and balancers that take a while.
@@ -104,6 +115,13 @@ func (w *world) configure(edit func(*config.LoadBalancer)) {
 // start replaces the controller manager by a new one, and lets it settle.
 func (w *world) start() {
 	w.t.Helper()
+	w.startAndGoOn()
+	w.settle()
+}
+
+// startAndGoOn is start without the wait.
+func (w *world) startAndGoOn() {
+	w.t.Helper()
 	w.startAs(func(cloud *regionstack.Cloud) cloudprovider.Interface { return cloud })
 }
 
@@ -114,13 +132,13 @@ func (w *world) startAs(wrap func(*regionstack.Cloud) cloudprovider.Interface) {
 	w.provider, err = regionstack.New(w.cfg, regionstack.Options{Regions: regions.Options{Transport: w.cloud.Transport()}, LoadBalancer: w.hooks})
 	require.NoError(w.t, err)
 	w.stop = w.Start(wrap(w.provider), kubesim.Options{ClusterName: w.cluster})
-	w.settle()
 }
 
 // startWithoutRun is start for a program that never calls Run, so that the framework's calls do the work.
 func (w *world) startWithoutRun() {
 	w.t.Helper()
 	w.startAs(func(cloud *regionstack.Cloud) cloudprovider.Interface { return withoutRun{cloud} })
+	w.settle()
 }
 
 // withoutRun is a cloud provider that never calls Run.
@@ -201,6 +219,15 @@ func (w *world) create(svc *corev1.Service) {
 	w.t.Helper()
 	w.AddService(svc)
 	w.settle()
+}
+
+// createSlowly is create for a cloud whose changes are slow. A balancer takes three for each port.
+func (w *world) createSlowly(svc *corev1.Service) {
+	w.t.Helper()
+	w.AddService(svc)
+	for deadline := time.Now().Add(24 * time.Hour); w.Condition(svc.Name, synced).Status != metav1.ConditionTrue; pass(promptly) {
+		require.True(w.t, time.Now().Before(deadline), w.events(svc.Name))
+	}
 }
 
 func (w *world) edit(name string, edit func(*corev1.Service)) {

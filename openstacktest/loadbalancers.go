@@ -78,6 +78,8 @@ type Member struct {
 	// Down makes the pool's monitor, if it has one, report the member in ERROR. A
 	// pool with such a member is DEGRADED, and in ERROR if it has no other.
 	Down bool
+	// Disabled is admin_state_up set to false.
+	Disabled bool
 	// Status is the provisioning status, such as "ERROR". It is empty for ACTIVE.
 	Status string
 }

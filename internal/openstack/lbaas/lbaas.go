@@ -101,6 +101,7 @@ type Listener struct {
 // ListenerSettings are what can be changed of a listener.
 type ListenerSettings struct {
 	Name                 string            `json:"name,omitzero"`
+	Description          *string           `json:"description,omitzero"`
 	Tags                 []string          `json:"tags,omitzero"`
 	ConnectionLimit      *int              `json:"connection_limit,omitzero"`
 	Headers              map[string]string `json:"insert_headers,omitzero"`
@@ -149,6 +150,8 @@ type Member struct {
 	MonitorPort int        `json:"monitor_port,omitzero"`
 	// Weight is nil for the default, 1. With 0 a member gets no new connections.
 	Weight *int `json:"weight,omitzero"`
+	// Enabled is nil for the default, true.
+	Enabled *bool `json:"admin_state_up,omitzero"`
 }
 
 // Key is what no two members of a pool share.

@@ -4,13 +4,15 @@ import (
 	"context"
 	"net/url"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/regionstack/regionstack/internal/openstack/lbaas"
 	"github.com/regionstack/regionstack/internal/openstack/rest"
 )
 
 // Each write leaves the whole balancer pending. A create returns the ID of what it made.
 
-// Create makes a balancer with all the children that it has.
+// Create makes a balancer. It must have no children: if Octavia refuses one of those, it leaves the balancer's port behind.
 func (b *Backend) Create(ctx context.Context, lb lbaas.Balancer) (id string, err error) {
 	return b.create(ctx, "loadbalancer", lb, balancers)
 }
@@ -125,15 +127,13 @@ func (b *Backend) SetMonitorPort(ctx context.Context, poolID, id string, port in
 	return rest.Put(ctx, b.client, "member", map[string]*int{"monitor_port": portOrNull(port)}, root, pools, poolID, members, id)
 }
 
-// ReweighMember changes a member's name and weight.
+// ReweighMember changes a member's name, its weight, and whether it is enabled.
 func (b *Backend) ReweighMember(ctx context.Context, poolID string, m lbaas.Member) error {
 	body := struct {
-		Name   string `json:"name"`
-		Weight int    `json:"weight"`
-	}{Name: m.Name, Weight: 1}
-	if m.Weight != nil {
-		body.Weight = *m.Weight
-	}
+		Name    string `json:"name"`
+		Weight  int    `json:"weight"`
+		Enabled bool   `json:"admin_state_up"`
+	}{m.Name, ptr.Deref(m.Weight, 1), ptr.Deref(m.Enabled, true)}
 	return rest.Put(ctx, b.client, "member", body, root, pools, poolID, members, m.ID)
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/regionstack/regionstack/internal/openstack/timestamp"
 )
@@ -122,6 +123,16 @@ type Rule struct {
 	PortMax       int          `json:"port_range_max,omitzero"`
 	Source        netip.Prefix `json:"remote_ip_prefix,omitzero"`
 	SourceGroupID string       `json:"remote_group_id,omitzero"`
+	// SourceAddressesID names a list of addresses, which we never read.
+	SourceAddressesID string `json:"remote_address_group_id,omitzero"`
+}
+
+// Opens reports whether the rule lets some source reach a port. protocol is tcp, udp or sctp, and etherType is IPv4 or IPv6.
+func (r Rule) Opens(etherType, protocol string, port int) bool {
+	numbers := map[string]string{"tcp": "6", "udp": "17", "sctp": "132"}
+	fitsProtocol := slices.Contains([]string{"", "any", "0", protocol, numbers[protocol]}, strings.ToLower(r.Protocol))
+	fitsPort := r.PortMin <= port && (port <= r.PortMax || r.PortMax == 0)
+	return r.Direction == "ingress" && r.EtherType == etherType && fitsProtocol && fitsPort
 }
 
 func (r Rule) String() string {

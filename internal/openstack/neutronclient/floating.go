@@ -2,6 +2,7 @@ package neutronclient
 
 import (
 	"context"
+	"net/http"
 	"net/netip"
 	"net/url"
 
@@ -14,6 +15,15 @@ const floatingIPs = "floatingips"
 // FloatingIPsOn returns the floating IPs of a port.
 func (c Client) FloatingIPsOn(ctx context.Context, portID string) ([]neutron.FloatingIP, error) {
 	found, err := where(ctx, c, floatingIPs, url.Values{"port_id": {portID}}, func(ip neutron.FloatingIP) bool { return ip.PortID == portID })
+	return found, c.unlessLacking(ctx, "router", err)
+}
+
+// FloatingIPsDescribed returns the floating IPs with a description.
+func (c Client) FloatingIPsDescribed(ctx context.Context, text string) ([]neutron.FloatingIP, error) {
+	found, err := where(ctx, c, floatingIPs, url.Values{"description": {text}}, func(ip neutron.FloatingIP) bool { return ip.Description == text })
+	if rest.Status(err) == http.StatusBadRequest { // This Neutron has no descriptions.
+		return nil, nil
+	}
 	return found, c.unlessLacking(ctx, "router", err)
 }
 

@@ -20,6 +20,14 @@ func (c Client) GroupsNamed(ctx context.Context, names ...string) ([]neutron.Gro
 	return keep(all, func(g neutron.Group) bool { return slices.Contains(names, g.Name) }), err
 }
 
+// GroupsWithIDs returns those of some security groups that the project may see.
+func (c Client) GroupsWithIDs(ctx context.Context, ids []string) ([]neutron.Group, error) {
+	return inBatches(ids, func(ids []string) ([]neutron.Group, error) {
+		all, err := rest.List[neutron.Group](ctx, c.ServiceClient, "security_groups", url.Values{"id": ids}, groupsPath)
+		return keep(all, func(g neutron.Group) bool { return slices.Contains(ids, g.ID) }), err
+	})
+}
+
 // GroupsTagged returns the security groups with a tag.
 func (c Client) GroupsTagged(ctx context.Context, tag string) ([]neutron.Group, error) {
 	all, err := rest.List[neutron.Group](ctx, c.ServiceClient, "security_groups", url.Values{"tags": {tag}}, groupsPath)

@@ -96,9 +96,7 @@ func (w *world) describeBalancers(r *region, h holdings, want, have *facts) {
 		}
 		for _, port := range svc.Spec.Ports {
 			want.add("%s listens on %d", at, port.Port)
-			for _, n := range w.members(s, r) {
-				want.add("%s sends %d to %s:%d", at, port.Port, n.address(), port.NodePort)
-			}
+			w.wantMembers(s, r, found[0], port, want)
 		}
 	}
 	for _, b := range h.balancers {
@@ -108,12 +106,37 @@ func (w *world) describeBalancers(r *region, h holdings, want, have *facts) {
 			have.add("%s listens on %d", at, l.Port)
 			if l.Pool != nil {
 				for _, m := range l.Pool.Members {
-					have.add("%s sends %d to %s:%d", at, l.Port, m.Address, m.Port)
+					have.add("%s sends %d to %s:%d%s", at, l.Port, m.Address, m.Port, either(m.Weight == 0, drained, ""))
 				}
 			}
 		}
 		for _, p := range b.LoosePools {
 			have.add("%s has the loose pool %s", at, p.Name)
+		}
+	}
+}
+
+const drained = ", drained"
+
+// wantMembers takes the controller's choice among the Nodes that are not Ready, if that keeps the rules for drains.
+func (w *world) wantMembers(s *service, r *region, b openstacktest.LoadBalancer, port corev1.ServicePort, want *facts) {
+	var members []openstacktest.Member
+	if i := slices.IndexFunc(b.Listeners, func(l openstacktest.Listener) bool { return l.Port == int(port.Port) && l.Pool != nil }); i >= 0 {
+		members = b.Listeners[i].Pool.Members
+	}
+	nodes := w.members(s, r)
+	ready := len(where(nodes, func(n *node) bool { return !n.notReady }))
+	anyWorks := slices.ContainsFunc(nodes, s.worksOn)
+	for _, n := range nodes {
+		fact := fmt.Sprintf("%s %s sends %d to %s:%d", r.Name(), b.ID, port.Port, n.address(), port.NodePort)
+		i := slices.IndexFunc(members, func(m openstacktest.Member) bool { return m.Address.String() == n.address() })
+		mustBeDrained := n.server.Status == "SHUTOFF" || 2*ready >= len(nodes)
+		// A Node that has been shut off may keep that taint while it is Ready only briefly.
+		switch hasTaint := len(w.kube.Node(n.server.Name).Spec.Taints) > 0; {
+		case (!n.notReady && !hasTaint) || !anyWorks:
+			want.add("%s", fact)
+		case i >= 0:
+			want.add("%s%s", fact, either(members[i].Weight == 0 || (mustBeDrained && n.notReady), drained, ""))
 		}
 	}
 }
@@ -129,7 +152,7 @@ func (w *world) describeGroups(r *region, h holdings, want, have *facts) {
 				h.lent = where(h.lent, func(rule openstacktest.SecurityGroupRule) bool { return rule.RemoteGroupID != g.ID })
 			}
 		}
-		if w.managesGroups && s.balanced() && (s.allMembers || slices.Contains(s.regions, r)) {
+		if addsGroup := !w.nodePortsAreOpen && r.backend != lbaas; (w.managesGroups || addsGroup) && s.balanced() && (s.allMembers || slices.Contains(s.regions, r)) {
 			w.wantGroup(r, h, s, want)
 		}
 	}

@@ -100,6 +100,7 @@ func (w *world) checkPromises() {
 		}
 		for _, s := range w.services {
 			w.checkDuplicates(s, r, h)
+			w.checkReleases(s, r)
 			w.checkAddress(s, r, h)
 		}
 	}
@@ -154,6 +155,15 @@ func (w *world) checkAddress(s *service, r *region, h holdings) {
 		}
 	case s.shown[r]:
 		w.fail("address lost", fmt.Sprintf("the status of %s no longer has %s of %s", s.name, held, r.Name()))
+	}
+}
+
+// checkReleases fails if a floating IP has gone, although no edit has given up the Service's address in that region.
+func (w *world) checkReleases(s *service, r *region) {
+	held := s.held[r]
+	exists := slices.ContainsFunc(r.FloatingIPs(), func(ip openstacktest.FloatingIP) bool { return ip.Address.String() == held })
+	if held != "" && !s.internal && !exists {
+		w.fail("address released", fmt.Sprintf("%s had %s in %s", s.name, held, r.Name()))
 	}
 }
 

@@ -95,7 +95,7 @@ func (s *service) render(svc *corev1.Service) {
 	svc.Annotations[keyInternal] = strconv.FormatBool(s.internal)
 	svc.Annotations[prefix+"member-regions"] = either(s.allMembers, "all", "local")
 	svc.Annotations[prefix+"node-selector"] = poolLabel + "=web"
-	svc.Annotations[prefix+"publish"] = string(s.publish)
+	svc.Annotations[prefix+"publish"] = either(s.publish == config.PublishHealthy, "", string(s.publish)) // That is the default.
 	maps.DeleteFunc(svc.Annotations, func(key, _ string) bool { return strings.HasPrefix(key, prefix+"drain.") })
 	if s.drained != nil {
 		svc.Annotations[prefix+"drain."+s.drained.Name()] = "true"

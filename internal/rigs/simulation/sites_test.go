@@ -38,8 +38,8 @@ func (w *world) isAtRest() bool {
 	return isUndisturbed && w.pause >= 3*time.Second && len(w.differences()) == 0
 }
 
-// withdrawal makes a step that may change which addresses are published, and nothing
-// else. If the world was at rest, OpenStack must get no write.
+// withdrawal makes a step that may change which addresses are published and which members
+// are drained, and nothing else. If the world was at rest, OpenStack must get no other write.
 func (w *world) withdrawal(step func() bool) func() bool {
 	return func() bool {
 		wasAtRest := w.isAtRest()
@@ -53,7 +53,7 @@ func (w *world) withdrawal(step func() bool) func() bool {
 		}
 		w.pass(5 * time.Second)
 		for _, write := range before.written()[writes:] {
-			if !strings.HasPrefix(write, "patch ") {
+			if !strings.HasPrefix(write, "patch ") && !strings.Contains(write, "/members") {
 				w.fail("withdrawal wrote to OpenStack", write)
 			}
 		}
@@ -105,6 +105,21 @@ func (w *world) setDrained(r *region, isDrained bool) {
 	w.logf("the config has drain = %t for %s", isDrained, r.Name())
 	_, err := w.process.Regions().Reload(w.t.Context(), w.config())
 	require.NoError(w.t, err)
+}
+
+// slipInConfig makes every balancer internal for a while. No Service was edited, so each must get its address back.
+func (w *world) slipInConfig() bool {
+	if !w.isAtRest() {
+		return false
+	}
+	w.process.spare()
+	for _, w.isInternal = range []bool{true, false} {
+		w.logf("the config has internal-lb = %t", w.isInternal)
+		_, err := w.process.Regions().Reload(w.t.Context(), w.config())
+		require.NoError(w.t, err)
+		time.Sleep(time.Minute)
+	}
+	return true
 }
 
 // flipSite makes all Nodes of a region stop reporting, or report again.

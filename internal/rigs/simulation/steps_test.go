@@ -20,7 +20,7 @@ func (w *world) step() {
 		{3, w.spread}, {4, w.withdraw}, {1, w.slip}, {2, w.editPorts}, {2, w.flipInternal}, {1, w.flipTraffic}, {1, w.flipMembers},
 		{7, w.addFault}, {6, w.endFault}, {1, w.revokeTokens}, {1, w.restart}, {3, w.doom}, {3, w.deafen},
 		{4, w.replace}, {2, w.delayCommit}, {12, w.shareWithNeighbour},
-		{2, w.overlap}, {2, w.loseSiteWithLeader}, {5, w.checkPace},
+		{2, w.overlap}, {2, w.loseSiteWithLeader}, {5, w.checkPace}, {2, w.slipInConfig},
 		{2, w.withdrawal(w.choosePublish)}, {2, w.withdrawal(w.drainForService)}, {1, w.withdrawal(w.drainRegion)},
 		{3, w.withdrawal(w.flipSite)}, {1, w.withdrawal(w.movePods)},
 	} {

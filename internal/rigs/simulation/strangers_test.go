@@ -60,7 +60,7 @@ func (w *world) addStrangers(r *region) {
 		case "a security group":
 			r.foreign.nodeGroups = append(r.foreign.nodeGroups, r.AddSecurityGroup(openstacktest.SecurityGroup{
 				Name: "lb-sg-" + uid + "-default-" + service, Description: "Security Group for default/" + service + " Service LoadBalancer in cluster kubernetes",
-				Rules: []openstacktest.SecurityGroupRule{{Protocol: "tcp", PortMin: 31010, PortMax: 31010, RemotePrefix: netip.MustParsePrefix("192.0.2.0/24")}},
+				Rules: []openstacktest.SecurityGroupRule{{Protocol: "tcp", PortMin: 31999, PortMax: 31999, RemotePrefix: netip.MustParsePrefix("192.0.2.0/24")}},
 			}).ID)
 		}
 		w.logf("in %s, a stranger's %s has %s", r.Name(), service, kind)

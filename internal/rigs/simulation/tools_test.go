@@ -107,7 +107,8 @@ func (n *neighbour) tag() string { return "kube_service_neighbour_default_" + n.
 func (n *neighbour) run(w *world) {
 	cfg := w.config()
 	for i := range cfg.Regions {
-		cfg.Regions[i].LoadBalancer.ManageSecurityGroups = false
+		lb := &cfg.Regions[i].LoadBalancer
+		lb.ManageSecurityGroups, lb.NeverManageSecurityGroups = false, true
 	}
 	cloud, err := regionstack.New(cfg, regionstack.Options{Regions: regions.Options{Transport: w.cloud.Transport()}})
 	require.NoError(w.t, err)

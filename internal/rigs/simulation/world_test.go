@@ -52,9 +52,12 @@ type world struct {
 	// pause is the time between the last step and the one that is being taken.
 	pause time.Duration
 
-	// These are the config of the next start.
-	managesGroups, serial bool
-	idFormat              config.ProviderIDFormat
+	// nodePortsAreOpen is false if the Nodes have a project's first security group, which blocks every balancer.
+	nodePortsAreOpen bool
+
+	// These are the config of the next start. Without managesGroups, that key is false where the node ports are open, and else unset.
+	managesGroups, serial, isInternal bool
+	idFormat                          config.ProviderIDFormat
 
 	nodes    []*node
 	services []*service
@@ -101,12 +104,16 @@ func newWorld(t *testing.T, seed uint64) *world {
 	}
 	w.managesGroups, w.serial = w.oneIn(2), w.oneIn(5)
 	w.idFormat = pick[config.ProviderIDFormat](w, "legacy", "regional", "keystone")
+	w.nodePortsAreOpen = seed%3 == 0
 	w.logf("pages of %d, tokens for %v, creating takes %v and changing %v; groups %t, serial %t, %s provider IDs",
 		opts.PageSize, opts.TokenTTL, opts.CreateTime, opts.ChangeTime, w.managesGroups, w.serial, w.idFormat)
 
 	w.cloud = openstacktest.NewWithOptions(t, opts)
 	for i, r := range w.regions {
 		r.Region = w.cloud.Region(opts.Regions[i].Name)
+		if w.nodePortsAreOpen {
+			r.AddSecurityGroup(openstacktest.SecurityGroup{Name: "default", Rules: []openstacktest.SecurityGroupRule{{}}})
+		}
 		w.addStrangers(r)
 		w.join(r, r.Name()+"-0").lasting = true
 	}
@@ -128,7 +135,8 @@ func (w *world) config() *config.Config {
 		lb := &cfg.Regions[i].LoadBalancer
 		lb.ManageSecurityGroups, lb.MaxShared = w.managesGroups, len(serviceNames)+2
 		lb.SerialAPICalls, lb.CascadeDelete, lb.UseOctavia = w.serial, new(!w.serial), new(r.backend != lbaas)
-		lb.Drain = r.isDrained
+		lb.NeverManageSecurityGroups = w.nodePortsAreOpen && !w.managesGroups
+		lb.Drain, lb.Internal = r.isDrained, w.isInternal
 		if r.backend == ovn {
 			lb.Provider = new("ovn")
 		}

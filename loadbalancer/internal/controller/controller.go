@@ -251,9 +251,8 @@ func (c *Controller) Get(ctx context.Context, cluster string, svc *corev1.Servic
 	if foundAnything || last.Report.IsWaiting || (isRetyped && hasOurTraces(svc)) {
 		return &last.Report.Status, true, nil
 	}
-	if s := c.services.get(svc.UID); s != nil && !wantsBalancer(svc) { // No call to delete follows.
-		latest, _ := s.lastCall()
-		c.services.forget(s, latest)
+	if c.services.get(svc.UID) != nil && !wantsBalancer(svc) { // One of our creates may still commit, which only a deletion waits for.
+		return &last.Report.Status, true, nil
 	}
 	return nil, false, nil
 }

@@ -109,7 +109,7 @@ func (l *loop) syncForNodes(hasChangedIn func(region string) bool) {
 
 func (l *loop) gatherEvidence(svc *corev1.Service) rollout.Evidence {
 	current := l.nodes.current.Load()
-	e := rollout.Evidence{Nodes: current.index, AwaitsLocations: current.awaitsLocations, DownPools: l.monitors.downPools()}
+	e := rollout.Evidence{Nodes: current.index, AwaitsLocations: current.awaitsLocations, Polls: l.monitors.latest()}
 	if rollout.HasLocalTraffic(svc) {
 		e.Endpoints, e.AwaitsEndpoints = l.endpoints.nodesOf(svc)
 	}

@@ -20,6 +20,9 @@ import (
 // gatherTime lets changes that belong together become one: a Node gets its provider ID just before its addresses.
 const gatherTime = 250 * time.Millisecond
 
+// cordonPeriod does the same for cordons, which are not urgent, and often come by the hundred.
+const cordonPeriod = 3 * time.Second
+
 // lookupsAtOnce keeps a lookup that waits for a dead site from holding up the others.
 const lookupsAtOnce = 16
 
@@ -62,8 +65,12 @@ func (w *nodeWatch) handler() toolscache.ResourceEventHandler {
 	return toolscache.ResourceEventHandlerFuncs{
 		AddFunc: noteObject, DeleteFunc: noteObject,
 		UpdateFunc: func(old, now any) {
-			if nodes.Differs(old.(*corev1.Node), now.(*corev1.Node)) {
-				noteObject(now)
+			switch old, now := old.(*corev1.Node), now.(*corev1.Node); {
+			case nodes.Differs(old, now):
+				w.note(now.Name)
+			case old.Spec.Unschedulable != now.Spec.Unschedulable:
+				name, periodEnds := now.Name, time.Now().Truncate(cordonPeriod).Add(cordonPeriod)
+				time.AfterFunc(time.Until(periodEnds), func() { w.note(name) })
 			}
 		},
 	}

@@ -3,85 +3,105 @@ package controller
 import (
 	"context"
 	"maps"
+	"reflect"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
+
+	"github.com/regionstack/regionstack/loadbalancer/internal/rollout"
 )
 
 const (
-	// monitorPollPeriod is how often a region is asked which pools are down, if a Service's status depends on that.
-	monitorPollPeriod = 4 * time.Second
-	// probePeriod is how often the same is asked of a region that has Services, while any of its APIs is
-	// down. Balancers that need no change cause no request, so the metrics would not show that Octavia is down too.
-	probePeriod = time.Minute
+	// idlePollPeriod is how often a region with Services is asked for balancers in ERROR and for pools that are down.
+	idlePollPeriod = 2 * time.Minute
+	// troubledPollPeriod replaces it while a balancer is in ERROR, or one of the region's APIs is down.
+	troubledPollPeriod = time.Minute
+	// failoverPollPeriod replaces it for the pools, if their health can take an address out of a status.
+	failoverPollPeriod = 4 * time.Second
 )
 
-// regionWatch asks each region for its members' health, with one list for all Services.
+// regionWatch asks each region for its balancers' health, with the same lists for all Services.
 type regionWatch struct {
 	*shared
 	// changed is called when a region gives another answer.
 	changed func()
 
 	mu sync.Mutex
-	// down is rollout.Evidence.DownPools. It is replaced, and never changed.
-	down map[string]map[string]bool
+	// polls is replaced, and never changed.
+	polls map[string]rollout.Poll
 }
 
-func (w *regionWatch) downPools() map[string]map[string]bool {
+func (w *regionWatch) latest() map[string]rollout.Poll {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.down
+	return w.polls
 }
 
-// run watches one region until ctx ends.
+// run watches one region until ctx ends. A list that fails is no evidence, so the last answer then stands.
 func (w *regionWatch) run(ctx context.Context, region string) {
+	reconciler := w.reconcilers[region]
+	logger := klog.FromContext(ctx).V(2).WithValues("region", region)
 	askedAt := time.Now()
 	wait.NonSlidingUntilWithContext(ctx, func(ctx context.Context) {
-		hasAddresses, needsMonitors := w.demandOn(region)
-		isProbeDue := hasAddresses && time.Since(askedAt) >= probePeriod && w.reconcilers[region].HasOutage()
-		if !needsMonitors {
-			w.store(region, nil)
+		poll, demand := w.latest()[region], w.demandOn(region)
+		period := idlePollPeriod
+		if len(poll.InError) > 0 || reconciler.HasOutage() {
+			period = troubledPollPeriod
 		}
-		if !needsMonitors && !isProbeDue {
-			return
+		isDue := demand.HasAddress && time.Since(askedAt) >= period
+		if isDue {
+			askedAt = time.Now()
+			if ids, err := reconciler.BalancersInError(ctx); err != nil {
+				logger.Info("Cannot ask for the balancers in ERROR", "err", err)
+			} else {
+				for id := range ids {
+					_, ids[id] = poll.InError[id]
+				}
+				poll.InError = ids
+			}
 		}
-		askedAt = time.Now()
-		down, err := w.reconcilers[region].DownPools(ctx)
-		if err != nil { // That is no evidence, so the last answer stands.
-			klog.FromContext(ctx).V(2).Info("Cannot ask for the health of members", "region", region, "err", err)
-		} else if needsMonitors && w.store(region, down) {
+		if !demand.HasMonitors {
+			poll.DownPools = nil
+		} else if isDue || demand.MayFailOver {
+			if ids, err := reconciler.DownPools(ctx); err != nil {
+				logger.Info("Cannot ask for the health of members", "err", err)
+			} else {
+				poll.DownPools = ids
+			}
+		}
+		before := w.store(region, poll)
+		hasNews := !maps.Equal(before.DownPools, poll.DownPools) || !maps.Equal(before.InError, poll.InError)
+		// A first answer that is empty matters only to a Service whose condition still shows a failure, from before a restart.
+		if isFirstAnswer := !reflect.DeepEqual(before, poll); hasNews || (isFirstAnswer && demand.HasOutage) {
 			w.changed()
 		}
-	}, monitorPollPeriod)
+	}, failoverPollPeriod)
 }
 
-func (w *regionWatch) demandOn(region string) (hasAddresses, needsMonitors bool) {
+// demandOn sums up how the Services stand in a region. MayFailOver counts only those with monitors.
+func (w *regionWatch) demandOn(region string) (sum rollout.Standing) {
 	for _, s := range w.services.all() {
 		for _, standing := range s.lastDecision().Standing {
 			if standing.Region == region {
-				hasAddresses = hasAddresses || standing.HasAddress
-				needsMonitors = needsMonitors || standing.NeedsMonitors
+				sum.HasAddress = sum.HasAddress || standing.HasAddress
+				sum.HasOutage = sum.HasOutage || standing.HasOutage
+				sum.HasMonitors = sum.HasMonitors || standing.HasMonitors
+				sum.MayFailOver = sum.MayFailOver || (standing.HasMonitors && standing.MayFailOver)
 			}
 		}
 	}
-	return hasAddresses, needsMonitors
+	return sum
 }
 
-// store takes a region's answer. With nil, it forgets the last one.
-func (w *regionWatch) store(region string, down map[string]bool) (differs bool) {
+func (w *regionWatch) store(region string, poll rollout.Poll) (before rollout.Poll) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if old, wasKnown := w.down[region]; wasKnown == (down != nil) && maps.Equal(old, down) {
-		return false
-	}
-	next := map[string]map[string]bool{}
-	maps.Copy(next, w.down)
-	next[region] = down
-	if down == nil {
-		delete(next, region)
-	}
-	w.down = next
-	return true
+	before = w.polls[region]
+	next := map[string]rollout.Poll{}
+	maps.Copy(next, w.polls)
+	next[region] = poll
+	w.polls = next
+	return before
 }

@@ -28,6 +28,7 @@ const (
 	Duplicate           = "LoadBalancerDuplicate"
 	LeftBehind          = "LoadBalancerLeftBehind"
 	TagRefused          = "LoadBalancerTagRefused"
+	NodePortBlocked     = "LoadBalancerNodePortBlocked"
 	Contested           = "LoadBalancerContested"
 )
 

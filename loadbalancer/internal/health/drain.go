@@ -13,11 +13,16 @@ func Drains(troubled []Node, all Tally, hasLocalTraffic bool) map[string]planner
 	for _, n := range troubled {
 		// Local traffic reaches a Pod only through its own Node, and a cordoned Node may keep its Pods for long.
 		isNeededForPod := hasLocalTraffic && !n.LacksEndpoint
-		mustDrain := n.IsDown || n.IsLeaving || (n.IsCordoned && !isNeededForPod)
-		if !mustDrain {
+		switch {
+		case n.IsLeaving:
+			drains[n.Name] = planner.Drain{Cause: planner.Leaving}
+		case n.IsDown:
+			drains[n.Name] = planner.Drain{Cause: planner.NotReady}
+		case n.IsCordoned && !isNeededForPod:
+			drains[n.Name] = planner.Drain{Cause: planner.Cordoned}
+		default:
 			continue
 		}
-		drains[n.Name] = planner.Drained
 		if n.works() && !n.MayNotBeMember {
 			lastResort = append(lastResort, n.Name)
 		}
@@ -29,7 +34,7 @@ func Drains(troubled []Node, all Tally, hasLocalTraffic bool) map[string]planner
 		return nil
 	}
 	for _, name := range lastResort {
-		drains[name] = planner.DrainedUnlessLast
+		drains[name] = planner.Drain{Cause: drains[name].Cause, IsLastResort: true}
 	}
 	return drains
 }

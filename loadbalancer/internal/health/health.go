@@ -15,14 +15,23 @@ const (
 	NoBalancer           Fault = "NoBalancer"
 	NoMembers            Fault = "NoMembers"
 	SecurityGroupPending Fault = "SecurityGroupPending"
+	NodePortBlocked      Fault = "NodePortBlocked"
+	BalancerInError      Fault = "BalancerInError"
 	Deleting             Fault = "Deleting"
 	NodesNotReady        Fault = "NodesNotReady"
 	NoEndpoints          Fault = "NoEndpoints"
 	MembersDown          Fault = "MembersDown"
 )
 
-// IsOutage reports whether the balancer is complete, and what is behind it has failed.
-func (f Fault) IsOutage() bool { return f == NodesNotReady || f == NoEndpoints || f == MembersDown }
+// IsOutage reports whether the balancer is complete, and it or what is behind it has failed.
+func (f Fault) IsOutage() bool {
+	return f == NodesNotReady || f == NoEndpoints || f == MembersDown || f == BalancerInError
+}
+
+// HasAddress reports whether a region with this fault still has its balancer and its address.
+func (f Fault) HasAddress() bool {
+	return f == None || f == NoMembers || f == NodePortBlocked || f.IsOutage()
+}
 
 // Node is what Kubernetes says of a member's Node.
 type Node struct {
@@ -73,6 +82,8 @@ type Evidence struct {
 	AwaitsGroup    bool
 	PoolsAreEmpty  bool
 	MembersAreDown bool
+	IsBlocked      bool
+	IsInError      bool
 	// Nodes is nil if Kubernetes cannot be watched.
 	Nodes *Tally
 	// MayHaveOtherMembers is true if the balancer has not been read, so that it may have members in other regions.
@@ -90,11 +101,16 @@ func Judge(e Evidence, last Fault) Fault {
 		return NoBalancer
 	case e.PoolsAreEmpty:
 		return NoMembers
+	case e.IsBlocked:
+		return NodePortBlocked
 	}
 	if fault := judgeNodes(e, last); fault != None {
 		return fault
 	}
-	if e.MembersAreDown {
+	switch {
+	case e.IsInError:
+		return BalancerInError
+	case e.MembersAreDown:
 		return MembersDown
 	}
 	return None

@@ -87,15 +87,15 @@ func TestDrains(t *testing.T) {
 		isLocal bool
 		want    drains
 	}{
-		"cordoned":                  {[]health.Node{{Name: "a", IsCordoned: true}, good}, false, drains{"a": planner.Drained}},
-		"not Ready":                 {[]health.Node{{Name: "a", IsDown: true}, good}, false, drains{"a": planner.Drained}},
-		"leaving, with its Pod":     {[]health.Node{{Name: "a", IsLeaving: true}, good}, true, drains{"a": planner.Drained}},
+		"cordoned":                  {[]health.Node{{Name: "a", IsCordoned: true}, good}, false, drains{"a": {Cause: planner.Cordoned}}},
+		"not Ready":                 {[]health.Node{{Name: "a", IsDown: true}, good}, false, drains{"a": {Cause: planner.NotReady}}},
+		"leaving, with its Pod":     {[]health.Node{{Name: "a", IsLeaving: true}, good}, true, drains{"a": {Cause: planner.Leaving}}},
 		"cordoned, with its Pod":    {[]health.Node{{Name: "a", IsCordoned: true}, good}, true, drains{}},
-		"cordoned, without its Pod": {[]health.Node{{Name: "a", IsCordoned: true, LacksEndpoint: true}, good}, true, drains{"a": planner.Drained}},
+		"cordoned, without its Pod": {[]health.Node{{Name: "a", IsCordoned: true, LacksEndpoint: true}, good}, true, drains{"a": {Cause: planner.Cordoned}}},
 		"the last that works": {
-			[]health.Node{{Name: "a", IsCordoned: true}, {Name: "b", IsDown: true}}, false, drains{"a": planner.DrainedUnlessLast, "b": planner.Drained},
+			[]health.Node{{Name: "a", IsCordoned: true}, {Name: "b", IsDown: true}}, false, drains{"a": {Cause: planner.Cordoned, IsLastResort: true}, "b": {Cause: planner.NotReady}},
 		},
-		"the last with a Pod": {[]health.Node{{Name: "a", IsLeaving: true}, {Name: "b", LacksEndpoint: true}}, true, drains{"a": planner.DrainedUnlessLast}},
+		"the last with a Pod": {[]health.Node{{Name: "a", IsLeaving: true}, {Name: "b", LacksEndpoint: true}}, true, drains{"a": {Cause: planner.Leaving, IsLastResort: true}}},
 		"none works":          {[]health.Node{{Name: "a", IsDown: true}}, false, nil},
 	} {
 		assert.Equal(t, c.want, health.Drains(c.nodes, *nodes(c.nodes...), c.isLocal), name)

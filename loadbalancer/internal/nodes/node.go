@@ -66,14 +66,23 @@ func isExcluded(n *corev1.Node) bool {
 	return hasLabel && (value || err != nil)
 }
 
-// Differs reports whether a change of a Node can matter to a load balancer. A kubelet's usual report does not.
+// Differs reports whether a change of a Node can matter to a load balancer, apart from a cordon. A kubelet's usual report does not.
 func Differs(old, now *corev1.Node) bool {
 	sameServer := old.UID == now.UID && old.Spec.ProviderID == now.Spec.ProviderID && old.Status.NodeInfo.SystemUUID == now.Status.NodeInfo.SystemUUID
-	sameTaints := slices.EqualFunc(old.Spec.Taints, now.Spec.Taints, func(a, b corev1.Taint) bool { return a.Key == b.Key })
-	sameHealth := Watched(old, planner.Node{}).health == Watched(now, planner.Node{}).health
+	sameHealth := Watched(old, planner.Node{}).health.IsDown == Watched(now, planner.Node{}).health.IsDown
 	sameDeletion := old.DeletionTimestamp.Equal(now.DeletionTimestamp)
 	sameMember := slices.Equal(old.Status.Addresses, now.Status.Addresses) && maps.Equal(old.Labels, now.Labels)
-	return !sameServer || !sameTaints || !sameHealth || !sameDeletion || !sameMember
+	return !sameServer || !slices.Equal(taintKeys(old), taintKeys(now)) || !sameHealth || !sameDeletion || !sameMember
+}
+
+// taintKeys leaves out the taint that follows a cordon.
+func taintKeys(n *corev1.Node) (keys []string) {
+	for _, taint := range n.Spec.Taints {
+		if taint.Key != corev1.TaintNodeUnschedulable {
+			keys = append(keys, taint.Key)
+		}
+	}
+	return keys
 }
 
 // place is where a Node is, as far as members and security groups depend on that.

@@ -27,7 +27,7 @@ const (
 	keptPrefix     = "Kept by Kubernetes Service "
 	// clusterTagPrefix is followed by the ID of a cluster that uses the resource.
 	clusterTagPrefix = "regionstack_cluster_"
-	// KeepTag is on a floating IP while its Service has keep-floatingip, so that a sweep spares it.
+	// KeepTag is on a floating IP that is to outlive its Service, so that a sweep spares it.
 	KeepTag = "regionstack_keep"
 	// MonitoredPoolDescription is on a pool that gets its monitor by default, where a
 	// monitor is made after the members. It shows that a missing one is still to be made.
@@ -35,6 +35,10 @@ const (
 	// DrainingSuffix ends the name of a member whose weight we have set to 0. A
 	// balancer's status tree shows names and no weights, so this saves a request for each pool.
 	DrainingSuffix = "_draining"
+	// DisabledSuffix comes before that, if we have disabled the member too.
+	DisabledSuffix = "_disabled"
+	// ResendNote ends the description of a listener that has failed, until its settings have been sent again.
+	ResendNote = " regionstack_resend"
 	// HeaderTagPrefix is followed by the name of a header that an annotation has added to a listener.
 	HeaderTagPrefix = "regionstack_header_"
 	// MaxText is OpenStack's limit for names, descriptions and tags.
@@ -169,6 +173,16 @@ func (id Identity) DescriptionPrefix() string {
 // Description is that of a new balancer.
 func (id Identity) Description() string {
 	return Truncate(id.DescriptionPrefix()+id.cluster.Name, MaxText)
+}
+
+// FloatingDescription is that of a floating IP which is allocated for the Service.
+func (id Identity) FloatingDescription() string {
+	return Truncate(FloatingPrefix+id.Description(), MaxText)
+}
+
+// SetAsideDescription is that of a floating IP which the Service has lost without an edit, and may need again.
+func (id Identity) SetAsideDescription() string {
+	return Truncate(FloatingPrefix+id.DescriptionPrefix()+"(set aside for "+id.uid+")", MaxText)
 }
 
 // KeptDescription is that of a floating IP which is to outlive the Service.

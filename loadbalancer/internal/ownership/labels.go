@@ -1,6 +1,7 @@
 package ownership
 
 import (
+	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
@@ -131,4 +132,28 @@ func (id Identity) LabelsWithoutService(b *lbaas.Balancer, hasTags bool) lbaas.L
 func ReplaceTags(tags []string, isOurs func(string) bool, add ...string) []string {
 	kept := slices.DeleteFunc(append([]string{}, tags...), func(tag string) bool { return tag == "" || isOurs(tag) })
 	return append(kept, add...)
+}
+
+// ignoredAddressPrefix is followed by a value of loadBalancerIP that the balancer did not have when we took it over.
+const ignoredAddressPrefix = "regionstack_ignored_address_"
+
+var describedIgnoredAddress = regexp.MustCompile(` ` + ignoredAddressPrefix + `\S+`)
+
+// IgnoresAddress reports whether a balancer's labels say that an earlier controller has ignored this value of loadBalancerIP.
+func IgnoresAddress(b *lbaas.Balancer, address netip.Addr) bool {
+	return slices.Contains(wordsOf(b), ignoredAddressPrefix+address.String())
+}
+
+// WithIgnoredAddress returns a copy of a balancer whose labels record an ignored address. If that is invalid, they record none.
+func WithIgnoredAddress(b lbaas.Balancer, address netip.Addr, hasTags bool) *lbaas.Balancer {
+	b.Tags = ReplaceTags(b.Tags, func(tag string) bool { return strings.HasPrefix(tag, ignoredAddressPrefix) })
+	b.Description = describedIgnoredAddress.ReplaceAllString(b.Description, "")
+	switch word := ignoredAddressPrefix + address.String(); {
+	case !address.IsValid():
+	case hasTags:
+		b.Tags = append(b.Tags, word)
+	default:
+		b.Description += " " + word
+	}
+	return &b
 }

@@ -50,6 +50,8 @@ type Result struct {
 	Ingress   []corev1.LoadBalancerIngress
 	// HasLostAddress is true if the pass has seen that the region's recorded address leads to no balancer.
 	HasLostAddress bool
+	// AddressIsGone is true if the project no longer has that address at all, so that anyone can get it.
+	AddressIsGone bool
 	// WasPublished is true if the balancer's address had been published before this pass.
 	WasPublished bool
 	// Released is true if the region has no balancer and no floating IP of the Service, and is to have none.
@@ -85,7 +87,19 @@ type Pools struct {
 	TakeRemote, HaveUndecided bool
 	// MonitoredIDs are those of the pools that have a health monitor.
 	MonitoredIDs []string
+	Reach        Reach
 }
+
+// Reach says whether the Nodes' security groups keep the balancer from all members of a port.
+type Reach int
+
+// The values of Reach.
+const (
+	NotBlocked Reach = iota
+	Blocked
+	// ReachUnknown is for a pass that could not read the groups just now.
+	ReachUnknown
+)
 
 // GroupResult says what has become of the Service's security group on the region's Nodes.
 type GroupResult struct {

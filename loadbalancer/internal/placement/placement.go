@@ -126,6 +126,17 @@ func (p *Placement) addListed(svc *corev1.Service) {
 	}
 }
 
+// ListServedRegions has the Service ask for each region in which it has served too. It returns those that this adds.
+func (p *Placement) ListServedRegions() (added []string) {
+	for _, e := range p.entries {
+		if p.ListsRegions() && e.HasServed() && !slices.Contains(p.listed, e.Region) && slices.Contains(p.configured, e.Region) {
+			added = append(added, e.Region)
+		}
+	}
+	p.listed = append(p.listed, added...)
+	return added
+}
+
 // Add gives a region an entry, unless it has one. Security groups can be needed in a region without a balancer.
 func (p *Placement) Add(region string, svc *corev1.Service) { p.add(region, svc) }
 

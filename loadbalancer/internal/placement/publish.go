@@ -11,6 +11,8 @@ type Offer struct {
 	Region string
 	// IsListed is false for a region that the Service is to leave.
 	IsListed bool
+	// IsIntact is true for such a region whose release has not begun.
+	IsIntact bool
 	// IsPublished is true if the status has the address now.
 	IsPublished bool
 	IsDrained   bool
@@ -52,8 +54,9 @@ func choose(policy Policy, offers []Offer) []Offer {
 		}
 	}
 	if slices.ContainsFunc(offers, func(o Offer) bool { return o.IsListed }) {
-		// The balancer of a region that is being left may be half deleted, so it never comes back.
-		offers = where(offers, func(o Offer) bool { return o.IsListed || o.IsPublished })
+		// A region that is being left comes back only for a failover, and never once its balancer may be half deleted.
+		needsFailover := policy.Mode != config.PublishAll && !slices.ContainsFunc(offers, func(o Offer) bool { return o.IsListed && o.works() })
+		offers = where(offers, func(o Offer) bool { return o.IsListed || o.IsPublished || (needsFailover && o.IsIntact && o.works()) })
 	}
 	offers = preferably(offers, func(o Offer) bool { return !o.IsEmpty })
 

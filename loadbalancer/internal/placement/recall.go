@@ -7,11 +7,13 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/regionstack/regionstack/loadbalancer/internal/conditions"
 	"github.com/regionstack/regionstack/loadbalancer/internal/health"
+	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
 )
 
 // `kubectl replace` wipes a Service's annotations, and leaves its status. So the message of each
@@ -20,6 +22,11 @@ import (
 //	[Neutron-LBaaS ]load balancer ID at ADDRESS[ (home)]    a balancer that has served
 //	the new [Neutron-LBaaS ]load balancer[ (home)]          placed-in has only the region
 //	the region[ (home)]                                     nothing was written there
+//
+// The message can end with two more records:
+//
+//	; it left the status at TIME                            in a region that the Service no longer lists
+//	; the security group is also in REGION,REGION           in the home region, for regions without a condition
 
 const (
 	neutronWord = "Neutron-LBaaS "
@@ -48,6 +55,36 @@ func (p *Placement) Describe(region string) string {
 	return text
 }
 
+const (
+	withdrawalWords = "; it left the status at "
+	groupWords      = "; the security group is also in "
+)
+
+// DescribeWithdrawal returns the record of when a region's address has left the status.
+func DescribeWithdrawal(at time.Time) string { return withdrawalWords + at.UTC().Format(time.RFC3339) }
+
+// WithdrawnAt returns the time that a region's condition records, or zero.
+func WithdrawnAt(svc *corev1.Service, region string) (at time.Time) {
+	if c := conditions.Find(svc, conditions.ReadyIn(region)); c != nil {
+		at, _ = time.Parse(time.RFC3339, recordIn(c.Message, withdrawalWords)) // Without a record, this gives zero.
+	}
+	return at
+}
+
+// DescribeGroupRegions returns the record of the regions in which the Service has only a security group. It is empty for none.
+func DescribeGroupRegions(regions []string) string {
+	if len(regions) == 0 {
+		return ""
+	}
+	return groupWords + strings.Join(regions, ",")
+}
+
+func recordIn(message, words string) string {
+	_, rest, _ := strings.Cut(message, words)
+	record, _, _ := strings.Cut(rest, ";")
+	return record
+}
+
 // parseEntry reads the start of a message. The entry is not stored if the message has another form.
 func parseEntry(region, message string) (_ Entry, isHome bool) {
 	match := describedEntry.FindStringSubmatch(message)
@@ -67,6 +104,9 @@ func recall(svc *corev1.Service) (entries []Entry) {
 		switch e, isHome := parseEntry(region, c.Message); {
 		case isOfRegion && isHome:
 			entries = slices.Insert(entries, 0, e)
+			for _, name := range settings.SplitList(recordIn(c.Message, groupWords)) {
+				entries = append(entries, Entry{Region: name, Stored: true})
+			}
 		case isOfRegion && e.Stored:
 			entries = append(entries, e)
 		}

@@ -5,7 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/regionstack/regionstack/internal/openstack/lbaas"
+	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
 )
 
 // A write can fail after Octavia has accepted it. Octavia then shows the new
@@ -24,15 +27,15 @@ type Child struct {
 // Children is a list of them.
 type Children []Child
 
-// UnreadyChildren returns those of some listeners, the listeners included. failed is Observed.FailedListeners.
-func UnreadyChildren(listeners []*lbaas.Listener, failed map[string]bool) (all Children) {
+// UnreadyChildren returns those of some listeners, the listeners included.
+func UnreadyChildren(listeners []*lbaas.Listener) (all Children) {
 	add := func(c Child) {
 		if c.Status.Unready() {
 			all = append(all, c)
 		}
 	}
 	for _, l := range listeners {
-		add(Child{Listener, l.ID, trueStatus(l, failed), true})
+		add(Child{Listener, l.ID, trueStatus(l), true})
 		pool := l.PoolOrZero()
 		add(Child{Pool, pool.ID, pool.Status, true})
 		hasReadyMember := slices.ContainsFunc(pool.Members, func(m lbaas.Member) bool { return !m.Status.Unready() })
@@ -54,6 +57,11 @@ func (all Children) CountPending() (n int) {
 		}
 	}
 	return n
+}
+
+// HaveFailedListener reports whether one of the children is a listener in ERROR.
+func (all Children) HaveFailedListener() bool {
+	return slices.ContainsFunc(all, func(c Child) bool { return c.Kind == Listener && c.Status == lbaas.Failed })
 }
 
 // StopTraffic reports whether any of the children does.
@@ -93,8 +101,8 @@ func FailedMonitorSteps(caps Capabilities, listeners []*lbaas.Listener) []Step {
 
 // trueStatus is ERROR for a listener that has failed and has not been sent again. A change
 // below a listener makes it ACTIVE, although its own settings were never applied.
-func trueStatus(l *lbaas.Listener, failed map[string]bool) lbaas.Status {
-	if failed[l.ID] {
+func trueStatus(l *lbaas.Listener) lbaas.Status {
+	if strings.HasSuffix(ptr.Deref(l.Description, ""), ownership.ResendNote) {
 		return lbaas.Failed
 	}
 	return l.Status

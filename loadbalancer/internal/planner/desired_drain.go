@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 	"strings"
@@ -12,31 +13,73 @@ import (
 
 // drainedTargets returns the addresses in one pool that get no new connections. It leaves at least one that does.
 func drainedTargets(o *Observed, targets []Target, have []lbaas.Member) map[netip.Addr]bool {
-	isDrained := map[netip.Addr]bool{}
 	isMember := map[netip.Addr]bool{}
-	staysAsItIs := o.Settings.IsMalformed(settings.KeyDrainNodes)
+	wasDrained := map[netip.Addr]bool{}
 	for _, m := range have {
 		isMember[m.Address] = true
-		isDrained[m.Address] = staysAsItIs && isDraining(m)
+		wasDrained[m.Address] = isDraining(m)
 	}
+	staysAsItIs := o.Settings.IsMalformed(settings.KeyDrainNodes)
+	isDrained := map[netip.Addr]bool{}
 	var lastResort []netip.Addr
+	var mayWork []Target
 	for _, t := range targets {
-		// Without weights, a drained member has been removed. So to stay as it is, it must not be added again.
-		if t.Node == nil || o.Drains[t.Node.Name] == NotDrained || (staysAsItIs && isMember[t.Address]) {
-			continue
-		}
-		isDrained[t.Address] = true
-		if o.Drains[t.Node.Name] == DrainedUnlessLast {
-			lastResort = append(lastResort, t.Address)
+		drain, isAsked := o.drainOf(t)
+		switch {
+		case staysAsItIs && isMember[t.Address]: // Without weights, a drained member has been removed, and the other cases keep it out.
+			isDrained[t.Address] = wasDrained[t.Address]
+		case isAsked:
+			isDrained[t.Address] = true
+			if drain.IsLastResort {
+				lastResort = append(lastResort, t.Address)
+			}
+			if drain.Cause != Leaving && isMember[t.Address] {
+				mayWork = append(mayWork, t)
+			}
 		}
 	}
 	for _, address := range preferInUse(lastResort, have) {
-		delete(isDrained, address)
+		isDrained[address] = false
 	}
-	if !slices.ContainsFunc(targets, func(t Target) bool { return !isDrained[t.Address] }) {
+
+	// A blip of the control plane makes Nodes NotReady that still serve. So half the members stay, the likeliest to work first.
+	members, remaining := 0, 0
+	for _, t := range targets {
+		if isYetToJoin := isDrained[t.Address] && !isMember[t.Address] && o.Caps.Has(MemberWeights); !isYetToJoin {
+			members++
+		}
+		if !isDrained[t.Address] {
+			remaining++
+		}
+	}
+	likelihood := func(t Target) int {
+		rank := 2 * int(o.Drains[t.Node.Name].Cause)
+		if !wasDrained[t.Address] {
+			rank++
+		}
+		return rank
+	}
+	slices.SortStableFunc(mayWork, func(a, b Target) int { return cmp.Compare(likelihood(b), likelihood(a)) })
+	for _, t := range mayWork {
+		if 2*remaining < members && isDrained[t.Address] {
+			isDrained[t.Address] = false
+			remaining++
+		}
+	}
+	if remaining == 0 {
 		return nil
 	}
 	return isDrained
+}
+
+// drainOf spares a Node that is only cordoned if a drain would end its open connections, unless the user has asked for that.
+func (o *Observed) drainOf(t Target) (_ Drain, isAsked bool) {
+	if t.Node == nil {
+		return Drain{}, false
+	}
+	drain, isAsked := o.Drains[t.Node.Name]
+	isSpared := drain.Cause == Cordoned && !o.Caps.Has(MemberWeights) && !o.Settings.AsksToDrainNodes()
+	return drain, isAsked && !isSpared
 }
 
 // preferInUse returns those of the addresses that get connections now, or all if none
@@ -57,12 +100,21 @@ func preferInUse(addresses []netip.Addr, have []lbaas.Member) []netip.Addr {
 
 func isDraining(m lbaas.Member) bool { return strings.HasSuffix(m.Name, ownership.DrainingSuffix) }
 
-func withDrain(m lbaas.Member, drains bool) lbaas.Member {
-	m.Name = strings.TrimSuffix(m.Name, ownership.DrainingSuffix)
-	m.Weight = nil
-	if drains {
-		m.Name = ownership.Truncate(m.Name, ownership.MaxText-len(ownership.DrainingSuffix)) + ownership.DrainingSuffix
-		m.Weight = new(0)
+// withDrain also disables a drained member of a pool with session persistence, whose known clients ignore the weight.
+func withDrain(m lbaas.Member, drains, hasPersistence bool) lbaas.Member {
+	if isDraining(m) {
+		m.Name = strings.TrimSuffix(strings.TrimSuffix(m.Name, ownership.DrainingSuffix), ownership.DisabledSuffix)
 	}
+	m.Weight, m.Enabled = nil, nil
+	if !drains {
+		return m
+	}
+	suffix := ownership.DrainingSuffix
+	m.Weight = new(0)
+	if hasPersistence {
+		suffix = ownership.DisabledSuffix + suffix
+		m.Enabled = new(false)
+	}
+	m.Name = ownership.Truncate(m.Name, ownership.MaxText-len(suffix)) + suffix
 	return m
 }

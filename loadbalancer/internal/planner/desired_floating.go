@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -20,6 +21,10 @@ type ObservedFloating struct {
 	Requested *neutron.FloatingIP
 	// Previous was the Service's address, and is attached to nothing now.
 	Previous *neutron.FloatingIP
+	// SetAside holds those that a change of the config or of the program's defaults has taken from the Service.
+	SetAside []neutron.FloatingIP
+	// Ignored is an address that the Service asks for, and that an earlier controller has not given it. It is usually invalid.
+	Ignored netip.Addr
 	// LostPublicAddress is true if the status shows an address that the balancer no longer has.
 	LostPublicAddress bool
 
@@ -44,11 +49,25 @@ type DesiredFloating struct {
 	Use *neutron.FloatingIP
 	// Spare ones are detached, and released if they were allocated for the Service.
 	Spare []neutron.FloatingIP
+	// SetsSpareAside is true if no edit of the Service has asked for that. They are then released only when the Service goes.
+	SetsSpareAside bool
 }
 
 // IsPublic reports whether the Service asks for a floating IP, and can have one.
 func (o *Observed) IsPublic() bool {
 	return o.hasVIPIn(corev1.IPv4Protocol) && !o.Settings.Internal && !o.Settings.IsMalformed(settings.KeyInternal)
+}
+
+// IgnoreUnappliedAddress takes the address out of the settings if it is from an edit that an earlier controller has
+// ignored. Clients may have used the balancer's own address for years. The attached floating IPs must have been read.
+func (o *Observed) IgnoreUnappliedAddress() {
+	asked, b := o.Settings.Address, o.Balancer
+	if o.Floating.Current() == nil || !asked.Is4() || o.Settings.Internal || !o.Identity.CreatedFor(b) || slices.Contains(AddressesOf(b, o.Floating.Attached), asked) {
+		return
+	}
+	if isFirstLook := o.IsTakeover && !o.Identity.NamesakeHasMarked(b); isFirstLook || ownership.IgnoresAddress(b, asked) {
+		o.Floating.Ignored, o.Settings.Address = asked, netip.Addr{}
+	}
 }
 
 // NeedsNewFloatingIP reports whether the Service needs an address that does not exist yet.
@@ -59,7 +78,7 @@ func (o *Observed) NeedsNewFloatingIP() bool {
 	case !o.IsPublic():
 		return false
 	case !asked.Is4():
-		return current == nil && o.Floating.Previous == nil
+		return current == nil && o.Floating.Previous == nil && len(o.Floating.SetAside) == 0
 	case o.Floating.Requested != nil:
 		return false
 	}
@@ -77,6 +96,11 @@ func desiredFloating(o *Observed, found *findings.Findings) DesiredFloating {
 		return DesiredFloating{Use: current}
 	}
 
+	if ignored := o.Floating.Ignored; ignored.IsValid() {
+		found.Warn(findings.SettingIgnored, "%s is %s, which an earlier controller has not applied, so the address stays %s: "+
+			"set it to that address, or remove it and set it again to change the address", settings.Display(settings.KeyIP), ignored, current.Address)
+	}
+
 	want := DesiredFloating{Use: chooseFloatingIP(o, found)}
 	if !o.isSoleUser() {
 		checkSharedExposure(o, want.Use, found)
@@ -88,6 +112,15 @@ func desiredFloating(o *Observed, found *findings.Findings) DesiredFloating {
 		if isUsedAgain := want.Use != nil && want.Use.ID == previous.ID; !isUsedAgain {
 			want.Spare = append(want.Spare, *previous)
 		}
+	}
+	if want.Use == nil {
+		want.SetsSpareAside = o.IsTakeover || !o.Settings.IsInManifest(settings.KeyInternal)
+	} else {
+		want.SetsSpareAside = o.Settings.IsSet(settings.KeyIP) && !o.Settings.IsInManifest(settings.KeyIP)
+	}
+	if want.SetsSpareAside && len(want.Spare) > 0 && found.Err == nil {
+		found.Warn(findings.LeftBehind, "floating IP %s is detached although the Service was not edited, so it stays in the project: "+
+			"undo the change of the config or of the default annotations to get it back", want.Spare[0].Address)
 	}
 	return want
 }
@@ -124,6 +157,9 @@ func chooseFloatingIP(o *Observed, found *findings.Findings) *neutron.FloatingIP
 		}
 		return o.Floating.Requested
 	}
+	if o.Floating.Previous == nil {
+		return &o.Floating.SetAside[0]
+	}
 	return o.Floating.Previous
 }
 
@@ -149,7 +185,7 @@ func newFloatingIP(o *Observed, found *findings.Findings) *neutron.FloatingIP {
 	if b := o.Balancer; b != nil && b.Address.Is6() && !o.Caps.Has(OnePortForAllVIPs) {
 		found.Fail("on %s a floating IP needs a balancer whose main address is IPv4: delete load balancer %s, and a new one gets that", o.Caps, b.ID)
 	}
-	ip := &neutron.FloatingIP{Description: ownership.Truncate(ownership.FloatingPrefix+o.Identity.Description(), ownership.MaxText)}
+	ip := &neutron.FloatingIP{Description: o.Identity.FloatingDescription()}
 	if o.Settings.Address.Is4() {
 		ip.Address = o.Settings.Address
 	}

@@ -186,7 +186,7 @@ func mayBeNamedAfter(memberName, nodeName string) bool {
 }
 
 // desiredMembers returns the members of one pool. Those that exist keep their ID, name and subnet.
-func desiredMembers(o *Observed, targets []Target, nodePort, monitorPort int, have []lbaas.Member) []lbaas.Member {
+func desiredMembers(o *Observed, targets []Target, nodePort, monitorPort int, hasPersistence bool, have []lbaas.Member) []lbaas.Member {
 	if nodePort == 0 {
 		return nil
 	}
@@ -209,7 +209,7 @@ func desiredMembers(o *Observed, targets []Target, nodePort, monitorPort int, ha
 			m.Name = t.Name
 		}
 		m.MonitorPort = monitorPort
-		members = append(members, withDrain(m, drains))
+		members = append(members, withDrain(m, drains, hasPersistence))
 	}
 	return members
 }

@@ -68,7 +68,7 @@ func poolFrom(o *Observed, d *Desired, port servicePort, protocol string, have l
 	if want.Monitor != nil && want.Monitor.Type == lbaas.HTTP {
 		monitorPort = int(o.Service.Spec.HealthCheckNodePort)
 	}
-	want.Members = desiredMembers(o, d.Members.Targets, int(port.spec.NodePort), monitorPort, have.Members)
+	want.Members = desiredMembers(o, d.Members.Targets, int(port.spec.NodePort), monitorPort, want.Persistence != nil, have.Members)
 	return want
 }
 

@@ -21,7 +21,7 @@ func desiredRanges(o *Observed, targets []Target, found *findings.Findings) []ne
 	if len(ranges) > 0 && o.admitEveryone(ranges) {
 		return nil
 	}
-	obstacle := whyRangesAreNotEnforced(o, targets)
+	obstacle := whyRangesAreNotEnforced(o, targets, ranges)
 	if len(ranges) == 0 {
 		obstacle = "none is in the address family of the balancer"
 		ranges = asked // An empty list would mean everyone.
@@ -34,8 +34,7 @@ func desiredRanges(o *Observed, targets []Target, found *findings.Findings) []ne
 }
 
 // whyRangesAreNotEnforced returns "" if the listeners or a security group can enforce source ranges.
-func whyRangesAreNotEnforced(o *Observed, targets []Target) string {
-	managesGroups := o.Settings.Config.ManageSecurityGroups
+func whyRangesAreNotEnforced(o *Observed, targets []Target, ranges []netip.Prefix) string {
 	switch {
 	case o.isDualStack() && o.RangesPreventDualStack():
 		return o.Caps.Require(DualStackRanges).Error()
@@ -43,7 +42,7 @@ func whyRangesAreNotEnforced(o *Observed, targets []Target) string {
 		return ""
 	case !o.groupCanFilterClients():
 		return o.Caps.Require(AllowedCIDRs).Error()
-	case !managesGroups:
+	case !o.ManagesGroup:
 		return "on " + o.Caps.String() + " that takes manage-security-groups = true"
 	case o.GroupGuardsVIP():
 		return ""
@@ -51,7 +50,7 @@ func whyRangesAreNotEnforced(o *Observed, targets []Target) string {
 	if i := slices.IndexFunc(targets, o.escapesSecurityGroups); i >= 0 {
 		return "security groups do not apply to Node " + targets[i].Name + "; leave it out with " + settings.KeyNodeSelector
 	}
-	return ""
+	return describeWiderRule(o, targets, ranges)
 }
 
 // groupCanFilterClients reports whether the Service's security group sees the clients' addresses.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/regionstack/regionstack/internal/openstack/lbaas"
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
+	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
 )
 
 // Plan holds the steps for one region, in five phases that run in this order. So
@@ -35,21 +36,16 @@ func BalancerSteps(o *Observed, d *Desired, guard *DesiredGroup) Plan {
 		return Plan{}
 	}
 	var prepare stepList
-	inOneCall := o.Balancer == nil && createsWholeTree(o, d.Balancer)
 	if o.Balancer == nil {
+		// Octavia can create the children in the same call. But if it refuses one, it leaves the balancer's port behind for good.
 		b := *d.Balancer
-		switch {
-		case !inOneCall:
-			b.Listeners = nil
-		case !o.Caps.Has(MonitorsBeforeMembers):
-			b.Listeners = withoutMonitors(b.Listeners) // The next plan adds them.
-		}
+		b.Listeners = nil
 		prepare.add(Create, b.Name, CreateBalancer{b})
 	} else {
 		prepare.relabel(o.Balancer, d.Balancer.Labels)
 	}
 	if d.Floating.Use == nil {
-		prepare.withdrawFloatingIPs(o, d.Floating.Spare)
+		prepare.withdrawFloatingIPs(o, d.Floating)
 	}
 
 	var children stepList
@@ -57,34 +53,8 @@ func BalancerSteps(o *Observed, d *Desired, guard *DesiredGroup) Plan {
 		open, remove := GroupSteps(o.Identity, guard, o.Group)
 		children.steps = slices.Concat(open, remove)
 	}
-	if !inOneCall {
-		children.syncListeners(o, d.Balancer)
-	}
+	children.syncListeners(o, d.Balancer)
 	return Plan{Prepare: prepare.steps, Balancer: children.steps, Expose: exposeSteps(o, d.Floating)}
-}
-
-// createsWholeTree reports whether a new balancer is made with its children in one
-// call. If Octavia refuses that for a child, it leaves the balancer's port behind.
-// So it is not tried again after a refusal, nor where one is to be expected.
-func createsWholeTree(o *Observed, b *lbaas.Balancer) bool {
-	if !o.Caps.Has(WholeTree) || o.Settings.Config.SerialAPICalls || o.WholeTreeWasRefused {
-		return false
-	}
-	if slices.ContainsFunc(b.Listeners, servesMetrics) { // A cloud's operator can forbid those.
-		return false
-	}
-	hasRanges := slices.ContainsFunc(b.Listeners, func(l *lbaas.Listener) bool { return l.AllowedCIDRs != nil })
-	return !hasRanges || o.Caps.Has(RangesInWholeTree)
-}
-
-func withoutMonitors(listeners []*lbaas.Listener) (copies []*lbaas.Listener) {
-	for _, l := range listeners {
-		listener := *l
-		listener.Pool = new(l.PoolOrZero())
-		listener.Pool.Monitor = nil
-		copies = append(copies, &listener)
-	}
-	return copies
 }
 
 func (l *stepList) relabel(have *lbaas.Balancer, want lbaas.Labels) {
@@ -147,21 +117,33 @@ func (l *stepList) syncListener(o *Observed, balancerID string, want, have *lbaa
 		l.syncPool(o, port, listenerID, want.Pool, nil)
 		return
 	}
-	update := UpdateListener{want.ID, want.ListenerSettings}
-	changed := changedSettings(o, want.ListenerSettings, have.ListenerSettings)
 	ownChain := "listener " + port // So a refused setting does not hold up the members, nor they the listener.
-	if len(changed) > 0 {
+	update := func(detail string, description *string) *Step {
+		settings := want.ListenerSettings
+		settings.Description = description
 		l.chain = ownChain
-		l.add(Update, port+": "+strings.Join(changed, ", "), update)
+		return l.add(Update, port+detail, UpdateListener{want.ID, settings})
 	}
-	l.chain = port
-	l.syncPool(o, port, want.ID, want.Pool, have.Pool)
+	poolSteps := stepList{chain: port}
+	poolSteps.syncPool(o, port, want.ID, want.Pool, have.Pool)
+	description, hasNote := strings.CutSuffix(ptr.Deref(have.Description, ""), ownership.ResendNote)
 
-	// This comes after the pool's steps, since each of those makes the listener ACTIVE.
-	// If the repair fails too, the ERROR then stays for all to see.
-	if len(changed) == 0 && trueStatus(have, o.FailedListeners).Unready() {
-		l.chain = ownChain
-		l.add(Update, port+sentAgain, update)
+	// Each of the pool's steps makes the listener ACTIVE, although its settings were never applied. So a failed
+	// listener first gets a note, which outlasts a restart. The last update takes it off, and leaves any ERROR for all to see.
+	needsNote := have.Status.Unready() && !hasNote && len(poolSteps.steps) > 0
+	changed := changedSettings(o, want.ListenerSettings, have.ListenerSettings)
+	switch {
+	case needsNote:
+		update(": noted as failed", new(ownership.Truncate(description, ownership.MaxText-len(ownership.ResendNote))+ownership.ResendNote))
+	case len(changed) > 0:
+		update(": "+strings.Join(changed, ", "), nil)
+	}
+	l.steps = append(l.steps, poolSteps.steps...)
+	switch {
+	case needsNote || hasNote:
+		update(sentAgain, &description).turn = afterOthers
+	case have.Status.Unready() && len(changed) == 0:
+		update(sentAgain, nil)
 	}
 }
 

@@ -14,11 +14,21 @@ import (
 const NewFloatingIP = "new floating IP"
 
 // withdrawFloatingIPs takes the public addresses from a balancer that is to have none.
-func (l *stepList) withdrawFloatingIPs(o *Observed, spare []neutron.FloatingIP) {
-	for _, ip := range spare {
-		if released := l.giveUpFloatingIP(o, ip); !released {
-			l.detachFloatingIP(ip)
+func (l *stepList) withdrawFloatingIPs(o *Observed, want DesiredFloating) {
+	for _, ip := range want.Spare {
+		if want.SetsSpareAside {
+			l.setAside(o, ip)
+		} else if released := l.giveUpFloatingIP(o, ip); released {
+			continue
 		}
+		l.detachFloatingIP(ip)
+	}
+}
+
+// setAside must come before the address is detached. After that, only its description shows whose it is.
+func (l *stepList) setAside(o *Observed, ip neutron.FloatingIP) {
+	if text := o.Identity.SetAsideDescription(); o.WasAllocatedForService(ip) && ip.Description != text {
+		l.add(Update, ip.Address.String()+": set aside", DescribeFloatingIP{ip.ID, text})
 	}
 }
 
@@ -52,18 +62,26 @@ func exposeSteps(o *Observed, want DesiredFloating) []Step {
 		}
 		l.allocateFloatingIP(ip, o.Floating.Sources)
 		attach.ID = NewFloatingIP
-		l.tagFloatingIP(o, neutron.FloatingIP{ID: NewFloatingIP})
+		l.tagFloatingIP(o, neutron.FloatingIP{ID: NewFloatingIP, Address: ip.Address})
 	} else {
 		l.tagExistingFloatingIP(o, *want.Use)
 	}
 	for _, ip := range want.Spare {
+		if want.SetsSpareAside {
+			l.setAside(o, ip)
+		}
 		l.detachFloatingIP(ip)
 	}
 	if !isAttached {
 		l.add(Update, want.Use.Address.String()+": attached", attach)
 	}
+	if want.Use.Description == o.Identity.SetAsideDescription() {
+		l.add(Update, want.Use.Address.String()+": no longer set aside", DescribeFloatingIP{want.Use.ID, o.Identity.FloatingDescription()})
+	}
 	for _, ip := range want.Spare {
-		l.giveUpFloatingIP(o, ip)
+		if !want.SetsSpareAside {
+			l.giveUpFloatingIP(o, ip)
+		}
 	}
 	return l.steps
 }
@@ -93,7 +111,7 @@ func (l *stepList) detachFloatingIP(ip neutron.FloatingIP) {
 
 // giveUpFloatingIP releases an address that was allocated for the Service, unless it is to be kept.
 func (l *stepList) giveUpFloatingIP(o *Observed, ip neutron.FloatingIP) (released bool) {
-	if o.Settings.KeepFloatingIP || !o.WasAllocatedForService(ip) {
+	if o.Settings.KeepsFloatingIP(ip.Address) || !o.WasAllocatedForService(ip) {
 		l.markIfKept(o, ip)
 		return false
 	}
@@ -104,7 +122,7 @@ func (l *stepList) giveUpFloatingIP(o *Observed, ip neutron.FloatingIP) (release
 // markIfKept changes the description of an address that is to be kept. With its old
 // description, the balancer's last user or a later Service of the same name would release it.
 func (l *stepList) markIfKept(o *Observed, ip neutron.FloatingIP) {
-	if o.Settings.KeepFloatingIP && o.WasAllocatedForService(ip) {
+	if o.Settings.KeepsFloatingIP(ip.Address) && o.WasAllocatedForService(ip) {
 		l.add(Update, ip.Address.String()+": kept", DescribeFloatingIP{ip.ID, o.Identity.KeptDescription()})
 	}
 }

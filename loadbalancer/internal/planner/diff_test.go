@@ -39,8 +39,8 @@ func TestStepsAndTheirOrder(t *testing.T) {
 	}{
 		{"converged", nil, ""},
 		{"converged and shared", edits{shared}, ""},
-		{"new", edits{noBalancer}, "CreateBalancer AllocateFloatingIP"},
-		{"new and internal", edits{noBalancer, internal}, "CreateBalancer"},
+		{"new", edits{noBalancer}, "CreateBalancer CreateListener CreatePool SetMembers AllocateFloatingIP"},
+		{"new and internal", edits{noBalancer, internal}, "CreateBalancer CreateListener CreatePool SetMembers"},
 		{"new, one call at a time", edits{noBalancer, serialCalls}, "CreateBalancer CreateListener CreatePool CreateMember CreateMember AllocateFloatingIP"},
 		{"taken over from OCCM", edits{unmarked}, "RelabelBalancer"},
 

@@ -70,7 +70,6 @@ var (
 	MetricsListener = Feature{since: onProxies(25), name: settings.KeyMetrics, instead: "remove it"}
 	ConnectionLimit = Feature{since: allButOVN(), name: settings.KeyConnectionLimit, instead: "limit connections in the Pods"}
 
-	// amphora lets SOURCE_IP_PORT pass in a one-call create, but refuses it for any later pool.
 	PortHashing     = Feature{since: versions{ovn: 0, vendor: 0}, name: "lb-method SOURCE_IP_PORT", instead: "use ROUND_ROBIN, LEAST_CONNECTIONS or SOURCE_IP"}
 	OtherAlgorithms = Feature{since: allButOVN(), name: "this lb-method", instead: "use SOURCE_IP_PORT, or leave lb-method unset"}
 	// Before 2.27, ovn stores session persistence, and ignores it.
@@ -88,12 +87,8 @@ const seeClientsDirectly = "remove it; with ovn and externalTrafficPolicy: Local
 
 // How a backend must be spoken to. No user asks for these, so they have no name.
 var (
-	// WholeTree creates a balancer with its children in one call.
-	WholeTree = Feature{since: onOctavia(0)}
-	// RangesInWholeTree is refused by several releases of Octavia 11 to 14.
-	RangesInWholeTree = Feature{since: onProxies(29)}
-	BatchMembers      = Feature{since: onOctavia(0)}
-	CascadeDelete     = Feature{since: onOctavia(0)}
+	BatchMembers  = Feature{since: onOctavia(0)}
+	CascadeDelete = Feature{since: onOctavia(0)}
 	// VIPNetwork picks the subnet of a new balancer, given only a network.
 	VIPNetwork = Feature{since: onOctavia(0)}
 	// OnePortForAllVIPs lets a floating IP on the balancer's port lead to an additional address.
@@ -101,6 +96,8 @@ var (
 
 	// KeepsClientAddress is true if packets reach the members from the client's address, and not from the balancer's.
 	KeepsClientAddress = Feature{since: versions{ovn: 0}}
+	// KnownSource is true if we know from which addresses packets reach the members, so that the Nodes' security groups can be judged.
+	KnownSource = Feature{since: versions{amphora: 0, ovn: 0}, needsOctaviasGroup: true}
 	// GroupOnVIPPort is true if the security groups of the balancer's port are the project's to manage.
 	GroupOnVIPPort = Feature{since: onLBaaS()}
 	// TrafficPassesVIPPort is true if those groups filter the clients. An amphora takes traffic on a port of its own.

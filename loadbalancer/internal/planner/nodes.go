@@ -23,15 +23,22 @@ type Node struct {
 	Outage error
 }
 
-// Drain says whether a Node gets new connections.
-type Drain int
+// Drain is why a Node is to get no new connections.
+type Drain struct {
+	Cause DrainCause
+	// IsLastResort is true if the Node still works, while no undrained one does.
+	IsLastResort bool
+}
 
-// The values of Drain.
+// DrainCause has the gravest first.
+type DrainCause int
+
+// The causes of a drain.
 const (
-	NotDrained Drain = iota
-	Drained
-	// DrainedUnlessLast is for a Node that is to be drained, and that still works while no other does.
-	DrainedUnlessLast
+	// Leaving is for a Node that is shut off, tainted for removal or being deleted.
+	Leaving DrainCause = iota
+	NotReady
+	Cordoned
 )
 
 // Location says how much is known of where a Node is.

@@ -32,20 +32,22 @@ type Observed struct {
 	NewVIP   lbaas.Balancer
 	// Listeners are the Service's own on the balancer, with their pools, members and monitors.
 	Listeners []*lbaas.Listener
-	// FailedListeners holds the IDs of those that an earlier pass saw in ERROR, and that have not been sent again.
-	FailedListeners map[string]bool
-	// WholeTreeWasRefused is true if an earlier pass could not create the balancer with its children in one call.
-	WholeTreeWasRefused bool
+	// IsTakeover is true if the Service's status comes from another controller.
+	IsTakeover bool
 	// VIPSubnets has the subnet of the balancer's address in each of its families.
 	VIPSubnets map[corev1.IPFamily]string
 	Floating   ObservedFloating
 	Group      ObservedGroup
+	// ManagesGroup is true if the balancer reaches its members through the Service's own security group.
+	ManagesGroup bool
 
 	// MemberSubnet is the one that member-subnet-id names, and Ports holds the ports
 	// of the region's Nodes by address. Both are read only if members are to be
 	// added, or if security groups are managed. The first is also read if HasChoiceOfAddresses.
 	MemberSubnet neutron.Subnet
 	Ports        map[netip.Addr]neutron.Port
+	// Filters is read where the Nodes' own security groups matter.
+	Filters NodeFilters
 	// VIPPrefixes are those of VIPSubnets. They are read only if they decide among a Node's addresses.
 	VIPPrefixes []netip.Prefix
 }
@@ -77,7 +79,7 @@ func (o *Observed) isJoining() bool { return o.Balancer == nil || !o.Identity.Us
 // NeedsMemberDetails reports whether the planner needs the members' subnets and
 // monitor ports, which cost one more request for each pool.
 func (o *Observed) NeedsMemberDetails() bool {
-	return o.Settings.Config.ManageSecurityGroups || !o.Caps.Has(AnyMemberSubnet) || o.Service.Spec.HealthCheckNodePort != 0
+	return o.ManagesGroup || !o.Caps.Has(AnyMemberSubnet) || o.Service.Spec.HealthCheckNodePort != 0
 }
 
 // GroupGuardsVIP reports whether the Service's security group is on the balancer's own port, and not on the Nodes'.

@@ -120,9 +120,11 @@ func leaves(name string) edit {
 
 func octavia(minor int) edit { return func(o *planner.Observed) { o.Caps.API.Minor = minor } }
 
-func ovn(o *planner.Observed)              { o.Caps.Provider = "ovn" }
-func neutronLBaaS(o *planner.Observed)     { o.Caps = planner.Capabilities{API: lbaas.API{Neutron: true}} }
-func managedGroups(o *planner.Observed)    { o.Settings.Config.ManageSecurityGroups = true }
+func ovn(o *planner.Observed)          { o.Caps.Provider = "ovn" }
+func neutronLBaaS(o *planner.Observed) { o.Caps = planner.Capabilities{API: lbaas.API{Neutron: true}} }
+func managedGroups(o *planner.Observed) {
+	o.Settings.Config.ManageSecurityGroups, o.ManagesGroup = true, true
+}
 func serialCalls(o *planner.Observed)      { o.Settings.Config.SerialAPICalls = true }
 func noFloatingIP(o *planner.Observed)     { o.Floating.Attached = nil }
 func usersAddress(o *planner.Observed)     { o.Floating.Attached[0].Description = "made by hand" }

@@ -42,19 +42,22 @@ func ReleaseSteps(o *Observed, isAnnotated bool) ([]Step, error) {
 
 // floatingIPsToGiveUp returns the balancer's, and those of the Service that are attached to nothing.
 func floatingIPsToGiveUp(f ObservedFloating) []neutron.FloatingIP {
-	all := slices.Clone(f.Attached)
+	all := slices.Concat(f.Attached, f.SetAside)
 	for _, ip := range []*neutron.FloatingIP{f.Previous, f.Requested} {
-		if ip != nil && ip.PortID == "" {
+		if ip != nil && ip.PortID == "" && !slices.ContainsFunc(all, func(known neutron.FloatingIP) bool { return known.ID == ip.ID }) {
 			all = append(all, *ip)
 		}
 	}
-	return slices.CompactFunc(all, func(a, b neutron.FloatingIP) bool { return a.ID == b.ID })
+	return all
 }
 
 func leaveSharedBalancer(o *Observed) ([]Step, error) {
 	var l stepList
 	for _, ip := range o.Floating.Attached {
 		l.markIfKept(o, ip)
+	}
+	for _, ip := range o.Floating.SetAside {
+		l.giveUpFloatingIP(o, ip)
 	}
 	for _, listener := range o.Listeners {
 		l.deleteListener(o, listener)

@@ -40,7 +40,7 @@ func warnOfSkippedNodes(o *Observed, c candidates, family corev1.IPFamily, found
 
 // warnOfNodesWithoutGroup names the members for which manage-security-groups finds no port.
 func warnOfNodesWithoutGroup(o *Observed, targets []Target, found *findings.Findings) {
-	if arePortsRead := o.Ports != nil; !arePortsRead || !o.Settings.Config.ManageSecurityGroups {
+	if arePortsRead := o.Ports != nil; !arePortsRead || !o.ManagesGroup {
 		return
 	}
 	var nodes []*Node

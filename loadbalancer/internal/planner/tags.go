@@ -13,6 +13,9 @@ import (
 
 // labelsWithService returns the labels that a balancer has while the Service uses it.
 func (o *Observed) labelsWithService(b *lbaas.Balancer) lbaas.Labels {
+	if o.Identity.CreatedFor(b) {
+		b = ownership.WithIgnoredAddress(*b, o.Floating.Ignored, o.Caps.Has(Tags))
+	}
 	return o.Identity.LabelsWithService(b, o.Caps.Has(Tags), wantedTags(o.Settings, settings.KeyBalancerTags, o.Settings.BalancerTags))
 }
 
@@ -31,7 +34,7 @@ func (l *stepList) tagExistingFloatingIP(o *Observed, ip neutron.FloatingIP) {
 		if slices.ContainsFunc(ip.Tags, ownership.IsClusterTag) && !slices.Contains(ip.Tags, ownership.KeepTag) {
 			l.retag(neutron.FloatingIPs, ip.ID, nil, []string{ownership.KeepTag})
 		}
-	case isResponsible || o.Settings.KeepFloatingIP:
+	case isResponsible || o.Settings.KeepsFloatingIP(ip.Address):
 		l.tagFloatingIP(o, ip)
 	}
 }
@@ -46,7 +49,7 @@ func (l *stepList) tagFloatingIP(o *Observed, ip neutron.FloatingIP) {
 	}
 	// The tag to keep comes first, so that a sweep never finds the cluster's tag alone.
 	mayBeKeptByOthers := isKept && !o.isSoleUser()
-	if mayBeKeptByOthers || (o.Settings.KeepFloatingIP && len(want) > 0) {
+	if mayBeKeptByOthers || (o.Settings.KeepsFloatingIP(ip.Address) && len(want) > 0) {
 		want = slices.Insert(want, 0, ownership.KeepTag)
 	}
 	l.retag(neutron.FloatingIPs, ip.ID, have, want)

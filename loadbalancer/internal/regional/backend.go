@@ -36,6 +36,8 @@ type (
 		PortsIn(ctx context.Context, groupID string) ([]neutron.Port, error)
 		FloatingIPsOn(ctx context.Context, portID string) ([]neutron.FloatingIP, error)
 		FloatingIPAt(ctx context.Context, address netip.Addr) (*neutron.FloatingIP, error)
+		FloatingIPsDescribed(ctx context.Context, text string) ([]neutron.FloatingIP, error)
+		GroupsWithIDs(ctx context.Context, ids []string) ([]neutron.Group, error)
 		Group(ctx context.Context, id string) (neutron.Group, error)
 		GroupsNamed(ctx context.Context, names ...string) ([]neutron.Group, error)
 		GroupsTagged(ctx context.Context, tag string) ([]neutron.Group, error)
@@ -97,6 +99,15 @@ func (r *Reconciler) DownPools(ctx context.Context) (map[string]bool, error) {
 		return nil, err
 	}
 	return b.read.DownPools(ctx)
+}
+
+// BalancersInError returns the IDs of the project's balancers in ERROR. It takes one list.
+func (r *Reconciler) BalancersInError(ctx context.Context) (map[string]bool, error) {
+	neutron, err := r.prefersNeutron(ctx, r.region.Config().LoadBalancer)
+	if err != nil {
+		return nil, err
+	}
+	return r.BalancersInStatus(ctx, neutron, lbaas.Failed)
 }
 
 // BalancersInStatus returns the IDs of the project's balancers that have a status. It takes one list.

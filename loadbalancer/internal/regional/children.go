@@ -53,12 +53,15 @@ func (r *Reconciler) checkChildren(ctx context.Context, req Request, w *Work) (m
 	if err != nil {
 		return false, err
 	}
-	unready := planner.UnreadyChildren(listeners, req.Memory.failedListeners)
+	unready := planner.UnreadyChildren(listeners)
 	if worthWaiting := req.Memory.noteChildren(unready); worthWaiting {
 		return true, nil
 	}
 	if w.pools != nil {
 		w.pools.MonitoredIDs = monitoredPoolIDs(listeners)
+	}
+	if unready.HaveFailedListener() && !isLastLook {
+		w.needsNewPlan = true // The next step could hide the ERROR. A new plan notes it on the listener first.
 	}
 	w.children.isUrgent = false
 	w.children.isNeeded = !isLastLook

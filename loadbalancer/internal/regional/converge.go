@@ -48,7 +48,7 @@ func (r *Reconciler) converge(ctx context.Context, req Request) pass.Result {
 }
 
 func (p *planning) failed(err error) pass.Result {
-	result := pass.Result{State: pass.Failed, Err: err, Warnings: p.findings.Warnings, IsInvalid: p.findings.Err != nil}
+	result := pass.Result{State: pass.Failed, Err: err, Warnings: p.findings.Warnings, IsInvalid: p.findings.Err != nil, AddressIsGone: p.addressIsGone}
 	if p.balancer != nil {
 		result.BalancerID = p.balancer.ID
 	} else {
@@ -117,14 +117,15 @@ func (p *planning) planBalancer(ctx context.Context) (*Work, error) {
 	if err := p.readGroup(ctx, o); err != nil {
 		return nil, err
 	}
+	o.ManagesGroup = p.isGroupNeededAnyway(o)
 	if err := p.observe(ctx, o); err != nil {
 		return nil, multierr.Append(p.findings.Err, err)
 	}
-	unready := planner.UnreadyChildren(o.Listeners, o.FailedListeners)
+	unready := planner.UnreadyChildren(o.Listeners)
 	if worthWaiting := p.req.Memory.noteChildren(unready); worthWaiting && p.req.MayWrite {
 		return p.newWaitForChildren(o), nil
 	}
-	d, err := p.decide(ctx, o)
+	d, reach, err := p.decideWithNodePorts(ctx, o)
 	if err != nil {
 		return nil, multierr.Append(p.findings.Err, err)
 	}
@@ -144,7 +145,7 @@ func (p *planning) planBalancer(ctx context.Context) (*Work, error) {
 	w.result.IsInvalid = d.Findings.Err != nil
 	w.pools = &pass.Pools{
 		AreEmpty: !ownership.HaveMembers(o.Listeners), MonitoredIDs: monitoredPoolIDs(o.Listeners),
-		TakeRemote: d.Members.TakesRemote, HaveUndecided: d.Members.HasUndecided,
+		TakeRemote: d.Members.TakesRemote, HaveUndecided: d.Members.HasUndecided, Reach: reach,
 	}
 	w.children = newChildCheck(o)
 	p.noteBrokenChildren(w, unready)

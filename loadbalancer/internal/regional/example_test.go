@@ -44,6 +44,8 @@ func Example() {
 	fmt.Println(len(cloud.Region("east").LoadBalancers()), "balancers")
 	// Output:
 	// create load balancer
+	// create listener
+	// create pool
 	// create floating IP
 	// 0 balancers
 }

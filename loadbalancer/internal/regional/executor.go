@@ -2,6 +2,7 @@ package regional
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/regionstack/regionstack/internal/openstack/lbaas"
 	"github.com/regionstack/regionstack/internal/openstack/rest"
+	"github.com/regionstack/regionstack/internal/transport"
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
 )
@@ -34,8 +36,8 @@ type Progress struct {
 	// Pending is the balancer's status if it has become pending. Change is the step that has made it so, if one has.
 	Pending lbaas.Status
 	Change  *planner.Step
-	// WholeTreeWasRefused is true if Octavia has turned down a balancer with children.
-	WholeTreeWasRefused bool
+	// HasUnansweredCreate is true if a balancer or a security group may yet come of a request that has failed.
+	HasUnansweredCreate bool
 	// NewBalancerID is set if a step has created the balancer.
 	NewBalancerID string
 	// PlanIsOutdated is true if the balancer is new, or if someone else is changing it.
@@ -103,9 +105,7 @@ func (e *liveExecutor) Run(ctx context.Context, steps []planner.Step) (progress 
 			progress.PlanIsOutdated = true
 			break
 		}
-		if mayHaveLeakedPort(step, err) {
-			progress.WholeTreeWasRefused = true
-		}
+		progress.HasUnansweredCreate = mayCommitLate(step, err)
 		failure := describeFailure(step, err)
 		switch {
 		case !rest.Refused(err): // The write may have happened, so the plan can no longer be trusted.
@@ -156,11 +156,15 @@ func (e *liveExecutor) pendingStatusAfterConflict(ctx context.Context, step plan
 	return b.Status
 }
 
-// mayHaveLeakedPort reports whether Octavia may have failed over a child, after it had made the new balancer's port.
-func mayHaveLeakedPort(step planner.Step, err error) bool {
-	create, _ := step.Op.(planner.CreateBalancer)
-	isOctaviasAnswer := rest.Refused(err) || rest.Status(err) == http.StatusInternalServerError
-	return len(create.Balancer.Listeners) > 0 && isOctaviasAnswer
+// mayCommitLate reports whether OpenStack may still be working on a create that has failed for us.
+func mayCommitLate(step planner.Step, err error) bool {
+	switch step.Op.(type) {
+	case planner.CreateBalancer, planner.CreateGroup:
+		status := rest.Status(err)
+		hadNoReply := status == 0 && !errors.Is(err, transport.ErrPaused)
+		return hadNoReply || status == http.StatusBadGateway || status == http.StatusGatewayTimeout
+	}
+	return false
 }
 
 func describeFailure(step planner.Step, err error) error {

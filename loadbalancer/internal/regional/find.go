@@ -36,6 +36,10 @@ type planning struct {
 	twins []*lbaas.Balancer
 	// findings holds those of the request, and what find has added.
 	findings findings.Findings
+	// whyGroupsAreHidden is not nil if Neutron has no security groups, or the login may not read them.
+	whyGroupsAreHidden error
+	// addressIsGone is pass.Result.AddressIsGone.
+	addressIsGone bool
 }
 
 // find looks for the Service's balancer, and starts the planning with what it finds.
@@ -60,6 +64,9 @@ func (r *Reconciler) find(ctx context.Context, req Request) (*planning, error) {
 	f := finder{req: req, network: p.network, identities: map[string]ownership.Identity{}}
 	if p.balancer, p.backend, err = f.searchBackends(ctx, r, prefersNeutron); err != nil {
 		return nil, err
+	}
+	if req.Task != pass.Search {
+		req.Memory.notePass(req.Entry, p.balancer != nil)
 	}
 	p.findings.Add(f.checkAnnotatedID(p.balancer))
 	if p.balancer != nil {

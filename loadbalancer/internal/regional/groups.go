@@ -33,7 +33,7 @@ func (p *planning) desiredGuard(ctx context.Context, o *planner.Observed, d *pla
 // ownGroupNeeds returns what the region's own balancer needs of the groups on the
 // Nodes. It notes in w whether the balancer has to wait for the one in this region.
 func (p *planning) ownGroupNeeds(ctx context.Context, o *planner.Observed, d *planner.Desired, w *Work) planner.GroupNeeds {
-	if !o.Settings.Config.ManageSecurityGroups {
+	if !o.ManagesGroup {
 		return planner.NoGroupNeeds()
 	}
 	if d.KeepsRanges && !planner.MayChangeGroup(o, d) && len(o.Group.Groups) == 0 {

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/regionstack/regionstack/internal/openstack/lbaas"
+	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
 )
 
@@ -18,9 +18,11 @@ type Memory struct {
 	// work is the plan of the last pass, if that has ended in Waiting.
 	work *Work
 
-	wholeTreeWasRefused bool
-	// failedListeners is planner.Observed.FailedListeners.
-	failedListeners map[string]bool
+	// hasHadPass is false after a restart.
+	hasHadPass bool
+	// unansweredCreateAt is when a create last ended without an answer of OpenStack. inheritedDoubtAt
+	// is when we first saw that an earlier process may have sent one. Both are usually zero.
+	unansweredCreateAt, inheritedDoubtAt time.Time
 
 	// pendingChildren is the smallest number of them that was seen since the last write. It was reached at progressAt.
 	pendingChildren int
@@ -33,14 +35,6 @@ type Memory struct {
 // noteChildren takes in the children that are not ACTIVE. It reports whether those
 // that are pending may still become ACTIVE by themselves.
 func (m *Memory) noteChildren(unready planner.Children) (worthWaiting bool) {
-	for _, c := range unready {
-		if c.Kind == planner.Listener && c.Status == lbaas.Failed {
-			if m.failedListeners == nil {
-				m.failedListeners = map[string]bool{}
-			}
-			m.failedListeners[c.ID] = true
-		}
-	}
 	pending := unready.CountPending()
 	if m.pendingChildren == 0 || pending < m.pendingChildren {
 		m.pendingChildren = pending
@@ -55,12 +49,28 @@ func (m *Memory) noteWrite(step planner.Step) {
 	if m.repairSteps != nil {
 		m.repairSteps[step.String()] = true
 	}
-	switch op := step.Op.(type) {
-	case planner.CreateBalancer:
-		*m = Memory{wholeTreeWasRefused: m.wholeTreeWasRefused}
-	case planner.UpdateListener:
-		delete(m.failedListeners, op.ID)
+	if _, isNewBalancer := step.Op.(planner.CreateBalancer); isNewBalancer {
+		m.endRepair()
 	}
+}
+
+// lateCommitTime is how long OpenStack may go on with a create after its request has ended.
+const lateCommitTime = 5 * time.Minute
+
+// notePass takes in what a pass has found. A region that placed-in has without a balancer may have got a create just before a restart.
+func (m *Memory) notePass(e placement.Entry, foundBalancer bool) {
+	switch {
+	case foundBalancer:
+		m.inheritedDoubtAt = time.Time{}
+	case !m.hasHadPass && e.Stored && !e.HasServed():
+		m.inheritedDoubtAt = time.Now()
+	}
+	m.hasHadPass = true
+}
+
+// mayCommitLate reports whether something of the Service may still appear in the region.
+func (m *Memory) mayCommitLate() bool {
+	return min(time.Since(m.unansweredCreateAt), time.Since(m.inheritedDoubtAt)) < lateCommitTime
 }
 
 // continueRepair returns the steps, less those that this attempt has taken in vain

@@ -14,6 +14,7 @@ import (
 	"github.com/regionstack/regionstack/internal/openstack/lbaas"
 	"github.com/regionstack/regionstack/internal/openstack/neutron"
 	"github.com/regionstack/regionstack/internal/openstack/rest"
+	"github.com/regionstack/regionstack/loadbalancer/internal/pass"
 	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
 	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
@@ -30,9 +31,7 @@ func (p *planning) newObserved() *planner.Observed {
 		Findings:   p.findings,
 		Balancer:   p.balancer,
 		VIPSubnets: planner.VIPSubnetsOf(p.balancer),
-
-		FailedListeners:     p.req.Memory.failedListeners,
-		WholeTreeWasRefused: p.req.Memory.wholeTreeWasRefused,
+		IsTakeover: p.req.Entry.InheritsStatus,
 	}
 }
 
@@ -52,7 +51,7 @@ func (p *planning) observe(ctx context.Context, o *planner.Observed) error {
 		if err := p.readListeners(ctx, o); err != nil {
 			return err
 		}
-		if err := p.backend.read.ReadPools(ctx, o.Balancer, o.Listeners, o.NeedsMemberDetails()); err != nil {
+		if err := p.backend.read.ReadPools(ctx, o.Balancer, o.Listeners, o.NeedsMemberDetails() || (o.MayAddGroup() && !p.wasPublished(nil))); err != nil {
 			return err
 		}
 	}
@@ -81,8 +80,7 @@ func (p *planning) decide(ctx context.Context, o *planner.Observed) (*planner.De
 	}
 	desired := planner.Decide(o)
 	added := desired.AddedMembers()
-	managesGroups := o.Settings.Config.ManageSecurityGroups
-	if len(added) == 0 && !managesGroups {
+	if len(added) == 0 && !o.ManagesGroup {
 		return desired, nil
 	}
 
@@ -96,12 +94,17 @@ func (p *planning) decide(ctx context.Context, o *planner.Observed) (*planner.De
 
 	var servers []planner.ServerAddress
 	for _, t := range desired.Members.Targets {
-		if t.IsIn(o.Region) && (managesGroups || added[t.Address]) {
+		if t.IsIn(o.Region) && (o.ManagesGroup || added[t.Address]) {
 			servers = append(servers, planner.ServerAddress{ServerID: t.Node.ServerID, Address: t.Address})
 		}
 	}
 	if o.Ports, err = p.portsOf(ctx, servers, o.Group); err != nil {
 		return nil, err
+	}
+	if o.ManagesGroup && o.GroupEnforcesRanges() {
+		if err := p.readFilters(ctx, o, desired); err != nil {
+			return nil, err
+		}
 	}
 	return planner.Decide(o), nil
 }
@@ -151,6 +154,7 @@ func (p *planning) readFloatingIPs(ctx context.Context, o *planner.Observed) err
 	if err := p.readAttachedFloatingIPs(ctx, o); err != nil {
 		return err
 	}
+	o.IgnoreUnappliedAddress()
 	floating := &o.Floating
 	recorded := p.req.Entry.Address
 	asked := o.Settings.Address
@@ -164,11 +168,19 @@ func (p *planning) readFloatingIPs(ctx context.Context, o *planner.Observed) err
 			return err
 		}
 	}
+	isPublicAgain := len(floating.Attached) == 0 && o.IsPublic() && p.req.Entry.HasServed()
+	if isPublicAgain || p.req.Task == pass.Release {
+		if floating.SetAside, err = p.network.FloatingIPsDescribed(ctx, o.Identity.SetAsideDescription()); err != nil {
+			return err
+		}
+		floating.SetAside = slices.DeleteFunc(floating.SetAside, func(ip neutron.FloatingIP) bool { return ip.PortID != "" })
+	}
 	if !recorded.Is4() || slices.Contains(planner.AddressesOf(o.Balancer, floating.Attached), recorded) {
 		return nil
 	}
 	floating.LostPublicAddress = placement.InStatus(o.Service, recorded)
 	previous, err := p.network.FloatingIPAt(ctx, recorded)
+	p.addressIsGone = previous == nil && err == nil && p.req.Entry.ServedID != "" && !o.Settings.Internal
 	if previous == nil || previous.PortID != "" {
 		return err
 	}

@@ -19,8 +19,8 @@ import (
 func (p *planning) readGroup(ctx context.Context, o *planner.Observed) error {
 	names := o.Identity.GroupNames()
 	groups, err := p.network.GroupsNamed(ctx, names...)
-	neutronLacksGroups := rest.Status(err) == http.StatusNotFound
-	if neutronLacksGroups && !o.Settings.Config.ManageSecurityGroups {
+	if isLackingOrForbidden(err) && !o.Settings.Config.ManageSecurityGroups {
+		p.whyGroupsAreHidden = err
 		return nil
 	}
 	if err != nil {

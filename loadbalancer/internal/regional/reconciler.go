@@ -37,12 +37,15 @@ type Reconciler struct {
 	isDefault bool
 	backends  *lbaasclient.Directory
 	// locks are for balancers and for ports, and are taken in that order.
-	locks keylock.Set
+	locks     keylock.Set
+	portEdits portEdits
 
 	subnets          *cache.Map[neutron.Subnet]
 	portsByServer    *cache.Map[[]neutron.Port]
 	externalNetworks *cache.Map[[]string]
 	statelessGroups  *cache.Map[bool]
+	// nodeGroups has the sorted IDs of several groups as its key.
+	nodeGroups *cache.Map[[]neutron.Group]
 }
 
 // New returns the Reconciler of a region. It does no I/O.
@@ -55,6 +58,7 @@ func New(region *regions.Region, isDefault bool) *Reconciler {
 		portsByServer:    cache.New[[]neutron.Port](time.Minute),
 		externalNetworks: cache.New[[]string](time.Minute),
 		statelessGroups:  cache.New[bool](time.Minute),
+		nodeGroups:       cache.New[[]neutron.Group](10 * time.Second),
 	}
 }
 

@@ -2,6 +2,7 @@ package regional
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
 	"strings"
@@ -12,6 +13,9 @@ import (
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
 )
 
+var errMayCommitLate = errors.New("a request to create the load balancer or its security group may still be under way, " +
+	"so the region is looked at again within a few minutes")
+
 // release is the pass for the task Release. Invalid annotations do not block it,
 // so the request's findings are ignored. The region counts as released only after a
 // search that finds nothing, so twins of the balancer go too.
@@ -21,7 +25,7 @@ func (r *Reconciler) release(ctx context.Context, req Request) pass.Result {
 	if hasJustLeft || !resumed {
 		result = r.findAndRelease(ctx, req, result.BalancerID)
 	}
-	if result.Err != nil {
+	if result.Err != nil && !errors.Is(result.Err, errMayCommitLate) {
 		result.Err = placement.ExplainHowToAbandon(result.Err)
 	}
 	return result
@@ -116,6 +120,10 @@ func (p *planning) planAbsence(ctx context.Context, releases bool, reason error)
 	w.isAbsent = true
 	w.releases = releases
 	w.result.Err = reason
+	if releases && p.req.Task == pass.Release && p.req.MayWrite && p.req.Memory.mayCommitLate() {
+		w.releases = false
+		w.fail(errMayCommitLate)
+	}
 	p.planGroupOnNodes(ctx, o, w, planner.NoGroupNeeds())
 	return w, nil
 }

@@ -105,6 +105,7 @@ func (p *planning) newWork(plan planner.Plan) *Work {
 	w.balancer.remaining = plan.Balancer
 	w.expose.remaining = plan.Expose
 	w.result.Neutron = p.backend.api.Neutron
+	w.result.AddressIsGone = p.addressIsGone
 	if p.balancer != nil {
 		w.result.BalancerID = p.balancer.ID
 		w.tagsOfOthers = p.req.Identity.TagsOfOthers(p.balancer)
@@ -269,8 +270,8 @@ func (w *Work) run(ctx context.Context, executor Executor, p *phase, memory *Mem
 		memory.noteWrite(*progress.Change)
 		w.result.ChangedMembers = w.result.ChangedMembers || progress.Change.ChangesMembersOfExistingPool()
 	}
-	if progress.WholeTreeWasRefused {
-		memory.wholeTreeWasRefused = true
+	if progress.HasUnansweredCreate {
+		memory.unansweredCreateAt = time.Now()
 	}
 	if progress.NewBalancerID != "" {
 		w.result.BalancerID = progress.NewBalancerID
@@ -312,7 +313,7 @@ func (w *Work) outcome(req Request) pass.Result {
 	if addresses != nil {
 		s := req.Settings
 		s.Proxy = w.proxyProtocol
-		result.HasLostAddress = false
+		result.HasLostAddress, result.AddressIsGone = false, false
 		result.Addresses = addresses
 		result.Ingress = placement.Ingress(s, addresses)
 	}

@@ -194,14 +194,14 @@ func (w writer) writeNetwork(ctx context.Context, client neutronclient.Client, o
 
 	case planner.JoinGroup:
 		groupID := resolve(op.GroupID)
-		return "", editGroups(ctx, client, op.PortID, func(groupIDs []string) []string {
+		return "", w.reconciler.portEdits.edit(ctx, client, op.PortID, func(groupIDs []string) []string {
 			if op.Exclusive {
 				return []string{groupID}
 			}
 			return append(without(groupIDs, groupID), groupID)
 		})
 	case planner.LeaveGroup:
-		return "", editGroups(ctx, client, op.PortID, func(groupIDs []string) []string { return without(groupIDs, op.GroupID) })
+		return "", w.reconciler.portEdits.edit(ctx, client, op.PortID, func(groupIDs []string) []string { return without(groupIDs, op.GroupID) })
 	case planner.UntagPort:
 		return "", client.RemoveTag(ctx, neutron.Ports, op.PortID, op.Tag)
 
@@ -278,17 +278,6 @@ func createRules(ctx context.Context, client neutronclient.Client, rules []neutr
 		}
 	}
 	return len(rules), nil
-}
-
-// editGroups changes the security groups of a port. It succeeds if the port has gone with its server.
-func editGroups(ctx context.Context, client neutronclient.Client, portID string, edit func([]string) []string) error {
-	err := client.EditPort(ctx, portID, func(p neutron.Port) neutron.PortLists {
-		return neutron.PortLists{SecurityGroups: edit(p.SecurityGroups)}
-	})
-	if refusal, ok := errors.AsType[*rest.Error](err); ok && refusal.Kind == "PortNotFound" {
-		return nil
-	}
-	return err
 }
 
 // without never returns nil, which would leave the port's list as it is.

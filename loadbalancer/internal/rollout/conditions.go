@@ -13,6 +13,7 @@ import (
 	"github.com/regionstack/regionstack/loadbalancer/internal/health"
 	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
 	"github.com/regionstack/regionstack/loadbalancer/internal/pass"
+	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
 )
 
 // MaxMessage is the length at which the message of a condition or an event is cut.
@@ -23,6 +24,8 @@ var faultTexts = map[health.Fault]string{
 	health.NoBalancer:           "it has no complete load balancer with an address; see " + conditions.Synced,
 	health.NoMembers:            "its pools are empty; add a Node there, or check node-selector and the Service's node ports",
 	health.SecurityGroupPending: "its security group is not in place yet; see " + conditions.Synced,
+	health.NodePortBlocked:      "the Nodes' security groups keep its balancer from a node port; see the Service's events",
+	health.BalancerInError:      "its load balancer has been in ERROR for over a minute, or left that less than 30 seconds ago",
 	health.Deleting:             "its load balancer is being removed",
 	health.NodesNotReady:        "its members' Nodes are not Ready, or became Ready less than 30 seconds ago",
 	health.NoEndpoints:          "traffic is Local, and its members' Nodes have no ready endpoint, or got one less than 30 seconds ago",
@@ -82,18 +85,28 @@ func (r *round) readyConditions() []metav1.Condition {
 
 func (r *round) regionCondition(region string) metav1.Condition {
 	state := r.regions[region]
-	conditionType := conditions.ReadyIn(region)
-	subject := r.place.Describe(region)
 	fault := r.faultIn(region)
+	reason, text := conditions.Standby, "can serve, and is not published"
 	switch {
 	case fault != health.None:
-		return r.condition(conditionType, false, string(fault), subject+" cannot serve: "+faultTexts[fault])
+		reason, text = string(fault), "cannot serve: "+faultTexts[fault]
 	case state.isPublished:
-		return r.condition(conditionType, true, conditions.Serving, subject+" can serve, and is published")
+		reason, text = conditions.Serving, "can serve, and is published"
 	case state.settings.Drain:
-		return r.condition(conditionType, true, conditions.Drained, subject+" can serve, and is drained")
+		reason, text = conditions.Drained, "can serve, and is drained"
 	}
-	return r.condition(conditionType, true, conditions.Standby, subject+" can serve, and is not published")
+	message := r.place.Describe(region) + " " + text
+	if r.isUnwanted(region) && !state.isPublished && fault != health.Deleting && r.mayLeaveAnyRegion() {
+		message += placement.DescribeWithdrawal(r.withdrawnAt(region))
+	}
+	if region == r.place.Home() {
+		hasBalancer := r.balancerRegions()
+		hasOnlyGroup := func(other string) bool {
+			return r.place.Entry(other).Stored && r.isConfigured(other) && !slices.Contains(hasBalancer, other)
+		}
+		message += placement.DescribeGroupRegions(where(r.place.Regions(), hasOnlyGroup))
+	}
+	return r.condition(conditions.ReadyIn(region), fault == health.None, reason, message)
 }
 
 func (r *round) readyCondition(regions []string) metav1.Condition {

@@ -19,8 +19,9 @@ import (
 type regionHealth struct {
 	damper health.Damper
 	// balancerFault is what OpenStack last showed to be wrong with the balancer itself.
-	balancerFault  health.Fault
-	membersAreDown bool
+	balancerFault health.Fault
+	// membersAreDown and isInError are from the poll of the region.
+	membersAreDown, isInError bool
 	// pools is from the last pass that read them, or nil. members holds the Nodes that they were last seen to follow.
 	pools   *pass.Pools
 	members *nodes.Selection
@@ -52,7 +53,7 @@ func (r *round) shownHealth(region string) (h regionHealth) {
 		return h
 	}
 	h.damper = health.Resume(fault)
-	h.membersAreDown = fault == health.MembersDown
+	h.membersAreDown, h.isInError = fault == health.MembersDown, fault == health.BalancerInError
 	switch {
 	case fault.IsOutage():
 		h.failedAt = r.shownCondition(region).LastTransitionTime.Time
@@ -72,11 +73,13 @@ func (r *round) updateHealth() {
 		region := r.regions[name]
 		h := &region.health
 		r.learnFromResult(name)
-		r.learnFromMonitors(name)
+		r.learnFromPoll(name)
 		e := health.Evidence{
 			LacksAddress:        len(region.ingress) == 0 || h.balancerFault == health.NoBalancer,
 			AwaitsGroup:         h.balancerFault == health.SecurityGroupPending,
 			PoolsAreEmpty:       h.balancerFault == health.NoMembers,
+			IsBlocked:           h.balancerFault == health.NodePortBlocked,
+			IsInError:           h.isInError,
 			MembersAreDown:      h.membersAreDown,
 			MayHaveOtherMembers: h.pools == nil,
 			AwaitsEndpoints:     r.AwaitsEndpoints,
@@ -114,7 +117,7 @@ func (r *round) learnFromResult(name string) {
 	servedID := r.place.Entry(name).ServedID
 	hasOtherBalancer := servedID != "" && last.BalancerID != "" && last.BalancerID != servedID
 	awaitsGroup := last.AwaitsGroup || (last.Addresses != nil && !r.mayPublish(name))
-	isLost := last.HasLostAddress || hasOtherBalancer
+	isLost := last.HasLostAddress || last.AddressIsGone || hasOtherBalancer
 	switch {
 	case awaitsGroup && len(region.ingress) == 0:
 		h.balancerFault = health.SecurityGroupPending
@@ -123,6 +126,9 @@ func (r *round) learnFromResult(name string) {
 	case last.Pools == nil:
 	case last.Pools.AreEmpty:
 		h.balancerFault = health.NoMembers
+	case last.Pools.Reach == pass.Blocked:
+		h.balancerFault = health.NodePortBlocked
+	case last.Pools.Reach == pass.ReachUnknown && h.balancerFault == health.NodePortBlocked:
 	default:
 		h.balancerFault = health.None
 	}
@@ -132,27 +138,25 @@ func (r *round) learnFromResult(name string) {
 	}
 }
 
-func (r *round) learnFromMonitors(region string) {
-	h := &r.regions[region].health
-	switch {
-	case r.needsMonitors(region):
-		if down, isKnown := r.DownPools[region]; isKnown {
-			h.membersAreDown = slices.ContainsFunc(h.pools.MonitoredIDs, func(id string) bool { return down[id] })
-		}
-	case h.pools != nil, !r.dependsOnHealth():
-		h.membersAreDown = false
+// learnFromPoll keeps what is known where the region has yet to answer.
+func (r *round) learnFromPoll(region string) {
+	h, poll := &r.regions[region].health, r.Polls[region]
+	if r.Mode != Watching {
+		h.membersAreDown, h.isInError = false, false // Nothing would notice their end.
+		return
 	}
-}
-
-// needsMonitors reports whether the status depends on what Octavia's monitors say of a region.
-func (r *round) needsMonitors(region string) bool {
-	pools := r.regions[region].health.pools
-	return r.dependsOnHealth() && pools != nil && len(pools.MonitoredIDs) > 0
+	if h.pools != nil && (poll.DownPools != nil || len(h.pools.MonitoredIDs) == 0) {
+		h.membersAreDown = slices.ContainsFunc(h.pools.MonitoredIDs, func(id string) bool { return poll.DownPools[id] })
+	}
+	if poll.InError != nil {
+		hasLasted, isInError := poll.InError[r.place.Entry(region).ServedID]
+		h.isInError = isInError && (hasLasted || h.isInError)
+	}
 }
 
 // dependsOnHealth reports whether an outage can take an address out of the status.
 func (r *round) dependsOnHealth() bool {
-	return r.publishPolicy().Mode != config.PublishAll && len(r.place.Regions()) > 1
+	return r.publishPolicy().Mode != config.PublishAll && len(r.balancerRegions()) > 1
 }
 
 // faultIn returns why a region cannot serve, as its condition is to show it.

@@ -63,6 +63,8 @@ type round struct {
 	remembered map[string]region
 
 	place *placement.Placement
+	// keptDespiteDefault holds the regions that the program's default omits, and in which the Service has served.
+	keptDespiteDefault []string
 	// searchIn holds the regions that must be searched for the Service's resources before any other pass.
 	searchIn []string
 	// regions holds those of place and of searchIn, and those that the Service leaves in this round.

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -17,7 +18,7 @@ import (
 // Regions work independently, with three exceptions:
 //
 //   - A new balancer is published only once its security groups are in place, also those in other regions.
-//   - A region is left only once its address has left the stored status, and a recent pass has seen another serve.
+//   - A region is left only once its address has been out of the stored status for release-delay, and a recent pass has seen another serve.
 //   - A region's security group must admit the Service's balancers of all regions.
 
 // servingResultLife is how long a region's result Serving lets the Service go on with leaving another region.
@@ -72,7 +73,26 @@ func (r *round) mayLeaveAnyRegion() bool {
 
 // isLeaving reports whether the Service does not want a region, and no longer needs it.
 func (r *round) isLeaving(region string) bool {
-	return r.isUnwanted(region) && r.mayLeaveAnyRegion() && !r.isStillNeeded(region) && r.place.CheckLeaving(region, r.move()) == nil
+	mayLeave := r.isUnwanted(region) && r.mayLeaveAnyRegion() && !r.isStillNeeded(region) && r.place.CheckLeaving(region, r.move()) == nil
+	return mayLeave && !r.awaitsDNS(region)
+}
+
+// awaitsDNS reports whether clients may still be told the address of a region that is out of the status.
+func (r *round) awaitsDNS(name string) bool {
+	shown, _ := r.shownFault(name)
+	if shown == health.Deleting || len(r.regions[name].ingress) == 0 || r.Mode == DryRun {
+		return false
+	}
+	delay := r.regions[name].settings.ReleaseDelay
+	ends := r.withdrawnAt(name).Add(delay)
+	r.recheck(ends)
+	return delay > 0 && r.Now.Before(ends)
+}
+
+// withdrawnAt returns when the address of an unwanted region has left the status. Until its condition records that, it is now.
+func (r *round) withdrawnAt(region string) time.Time {
+	nextSecond := r.Now.Add(time.Second - 1).Truncate(time.Second) // The record has no fractions.
+	return cmp.Or(placement.WithdrawnAt(r.Service, region), nextSecond)
 }
 
 // isStillNeeded reports whether a region is published, or may serve while no wanted one does.

@@ -8,7 +8,6 @@ import (
 	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
 	"github.com/regionstack/regionstack/loadbalancer/internal/pass"
 	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
-	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
 )
 
 // Each round reads the placement from the Service, and adds what the results show. The
@@ -16,15 +15,15 @@ import (
 
 // readPlacement finds the regions that the Service is in, and those that must be searched first.
 func (r *round) readPlacement() {
-	svc := *r.Service
-	if svc.Annotations[settings.KeyRegion] != r.goal.regionList {
-		svc.Annotations = placement.Changes{settings.KeyRegion: &r.goal.regionList}.Apply(svc.Annotations)
-	}
-	r.place = placement.Read(&svc, r.Config.Regions, &findings.Findings{}) // The goal has the findings.
+	svc := r.goal.withRegionList(r.Service)
+	r.place = placement.Read(svc, r.Config.Regions, &findings.Findings{}) // The goal has the findings.
 	// Without the program's defaults it is not known where a new Service is to be.
 	mayFindHome := r.goal.Hooks.Missing != MissingDefaults || r.place.WasWiped()
 	if !r.place.HasHome() && mayFindHome {
-		r.searchIn = r.place.FindHome(&svc, r.adopts(), r.searchResults())
+		r.searchIn = r.place.FindHome(svc, r.adopts(), r.searchResults())
+	}
+	if _, isDefault := r.goal.annotations.RegionList(); isDefault { // Only an edit of the Service may release an address.
+		r.keptDespiteDefault = r.place.ListServedRegions()
 	}
 	for _, region := range slices.Concat(r.place.Regions(), r.searchIn) {
 		r.enter(region)

@@ -41,7 +41,7 @@ func (r *round) readStoredStatus(name string) {
 		stored = r.unpublishedIngress(name)
 	}
 	last := region.last
-	couldNotSee := last != nil && last.State == pass.Failed && !last.HasLostAddress
+	couldNotSee := last != nil && last.State == pass.Failed && !last.HasLostAddress && !last.AddressIsGone
 	isUnread := last == nil || (couldNotSee && r.place.Wants(name))
 	learnsAddress := len(region.ingress) == 0 && len(stored) > 0 && isUnread
 	if learnsAddress {
@@ -55,8 +55,7 @@ func (r *round) readStoredStatus(name string) {
 // unpublishedIngress returns the address in a region's annotation, if its condition says that this is still good.
 func (r *round) unpublishedIngress(region string) []corev1.LoadBalancerIngress {
 	fault, hasCondition := r.shownFault(region)
-	hasBalancer := fault == health.None || fault == health.NoMembers || fault.IsOutage()
-	if entry := r.place.Entry(region); hasCondition && hasBalancer && entry.Address.IsValid() {
+	if entry := r.place.Entry(region); hasCondition && fault.HasAddress() && entry.Address.IsValid() {
 		return placement.Ingress(r.regions[region].settings.Settings, []netip.Addr{entry.Address})
 	}
 	return nil
@@ -75,7 +74,7 @@ func (r *round) updateIngress() {
 				region.ingress = last.Ingress
 			}
 		case last == nil:
-		case last.State == pass.Absent:
+		case last.State == pass.Absent, last.AddressIsGone:
 			region.ingress = nil
 		case r.mayPublish(name):
 			region.ingress = last.Ingress
@@ -129,6 +128,7 @@ func (r *round) updatePublished() {
 		offers = append(offers, placement.Offer{
 			Region:       name,
 			IsListed:     r.place.Wants(name) || (r.goal.findings.Err != nil && region.wasPublished),
+			IsIntact:     !placement.WithdrawnAt(r.Service, name).IsZero(),
 			IsPublished:  region.wasPublished,
 			IsDrained:    region.settings.Drain,
 			IsEmpty:      h.balancerFault == health.NoMembers && (staysEmpty || !region.wasPublished),
@@ -155,11 +155,12 @@ func (r *round) addresses() corev1.LoadBalancerStatus {
 	return placement.Status(parts...)
 }
 
-// statusChange returns nil if the stored status is right. It never empties the addresses.
+// statusChange returns nil if the stored status is right. It empties the addresses only if the project has lost the last one.
 func (r *round) statusChange() *StatusChange {
 	change := &StatusChange{Conditions: r.conditions()}
 	addresses := r.addresses()
-	hasOtherAddresses := len(addresses.Ingress) > 0 && !placement.SameStatus(addresses, r.Service.Status.LoadBalancer)
+	hasLostAddress := slices.ContainsFunc(r.place.Regions(), r.hasLostAddress)
+	hasOtherAddresses := (len(addresses.Ingress) > 0 || hasLostAddress) && !placement.SameStatus(addresses, r.Service.Status.LoadBalancer)
 	switch {
 	case hasOtherAddresses && !r.goal.IsDeletion:
 		change.Addresses = &addresses
@@ -173,11 +174,16 @@ func (r *round) statusChange() *StatusChange {
 	return change
 }
 
+func (r *round) hasLostAddress(region string) bool {
+	last := r.regions[region].last
+	return last != nil && last.AddressIsGone
+}
+
 func (r *round) failovers() (all []Failover) {
 	for _, name := range r.place.Regions() {
 		region := r.regions[name]
 		shown, hasCondition := r.shownFault(name)
-		hadAddress := hasCondition && (shown == health.None || shown.IsOutage())
+		hadAddress := hasCondition && shown.HasAddress() && shown != health.NoMembers
 		switch {
 		case region.wasPublished && !region.isPublished:
 			reason, isOutage := r.whyWithdrawn(name)
@@ -193,6 +199,8 @@ func (r *round) whyWithdrawn(region string) (reason string, isOutage bool) {
 	switch fault := r.faultIn(region); {
 	case r.isUnwanted(region):
 		return "the Service no longer lists it", false
+	case r.hasLostAddress(region):
+		return "the project no longer has its address", true
 	case fault != health.None:
 		return string(fault) + ": " + faultTexts[fault], true
 	case r.regions[region].settings.Drain:

@@ -143,6 +143,10 @@ func (r *round) warnings() []findings.Warning {
 			all = append(all, w)
 		}
 	}
+	if len(r.keptDespiteDefault) > 0 && !r.goal.IsDeletion {
+		add(findings.SettingIgnored, fmt.Sprintf("the default regions lack %q, where the Service stays so that it loses no address: set %s on the Service to leave",
+			r.keptDespiteDefault, settings.KeyRegion))
+	}
 	for _, name := range slices.Sorted(maps.Keys(r.regions)) {
 		if last := r.regions[name].last; last != nil {
 			for _, w := range last.Warnings {
@@ -166,10 +170,11 @@ func (r *round) unwatchedWarnings() []findings.Warning {
 	}
 	var found findings.Findings
 	const text = "%s does not follow the Nodes' health, since the controller manager does not call Run of its load balancers"
-	if r.dependsOnHealth() {
+	home := r.regions[r.place.Home()].settings
+	if isAsked := home.IsSet(settings.KeyPublish) || home.Config.Publish != ""; isAsked && r.dependsOnHealth() {
 		found.Warn(findings.SettingIgnored, text, settings.KeyPublish)
 	}
-	if slices.ContainsFunc(r.place.Regions(), r.mayDrain) {
+	if slices.ContainsFunc(r.place.Regions(), func(region string) bool { return r.regions[region].settings.AsksToDrainNodes() }) {
 		found.Warn(findings.SettingIgnored, text, settings.KeyDrainNodes)
 	}
 	return found.Warnings

@@ -84,7 +84,7 @@ func TestAFailoverWaitsForNothing(t *testing.T) {
 }
 
 func TestLeavingARegion(t *testing.T) {
-	omitsEast := then(inBoth, annotated("region=west"))
+	omitsEast := then(inBoth, annotated("region=west", "release-delay=0s"))
 	mayLeave := then(omitsEast, serves("west"))
 	check(t, []rule{
 		{"the wanted region goes first", omitsEast, "west:Converge", "east west"},
@@ -101,6 +101,19 @@ func TestLeavingARegion(t *testing.T) {
 		{"the region is wanted again", then(mayLeave, isReleased("east"), annotated("region=east,west")), "west:Converge east:Converge", "west"},
 	})
 	assert.Equal(t, "west=lb-west", tell(mayLeave, isReleased("east")).Service.Annotations[settings.KeyPlacedIn])
+}
+
+func TestARegionThatIsLeftServesWhileDNSFollows(t *testing.T) {
+	isWithdrawn := then(inBoth, annotated("region=west"), serves("west"), serves("east"))
+	check(t, []rule{
+		{"its address has left the status", then(isWithdrawn, after(9*time.Minute)), "", "west"},
+		{"it still follows its Nodes", then(isWithdrawn, nodeIs("east", "east-2", true)), "east:Keep", "west"},
+		{"the delay has ended", then(isWithdrawn, after(10*time.Minute), serves("west")), "east:Release", "west"},
+		{"a restart does not shorten it", then(isWithdrawn, after(9*time.Minute), restart, serves("west")), "east:Keep", "west"},
+		{"nor lengthen it", then(isWithdrawn, after(10*time.Minute), restart, serves("west")), "east:Release", "west"},
+		{"the other site dies meanwhile", then(isWithdrawn, dies("west")), "", "east"},
+		{"a deletion does not wait", then(isWithdrawn, deleted), "west:Release east:Release", "west"},
+	})
 }
 
 func TestSecurityGroupsInAnotherRegion(t *testing.T) {

@@ -3,6 +3,8 @@ package rollout
 import (
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
 	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
 	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
@@ -14,8 +16,6 @@ import (
 type parsedGoal struct {
 	*Goal
 	annotations settings.Annotations
-	// regionList is the annotation "region", or the program's default for it.
-	regionList string
 	// boundToHome names the settings that keep the Service from leaving its home region.
 	boundToHome []string
 	// findings holds what is wrong with the Service in every region.
@@ -23,12 +23,22 @@ type parsedGoal struct {
 }
 
 func parseGoal(goal *Goal, regionNames []string) *parsedGoal {
-	svc := settings.WithDefaults(goal.Service, goal.Hooks.Defaults, regionNames)
-	parsed := &parsedGoal{Goal: goal, regionList: svc.Annotations[settings.KeyRegion]}
-	placement.Read(svc, regionNames, &parsed.findings)
-	parsed.annotations = settings.Parse(svc, regionNames, &parsed.findings)
+	parsed := &parsedGoal{Goal: goal}
+	parsed.annotations = settings.ParseWithDefaults(goal.Service, goal.Hooks.Defaults, regionNames, &parsed.findings)
+	placement.Read(parsed.withRegionList(goal.Service), regionNames, &parsed.findings)
 	parsed.boundToHome = parsed.annotations.BoundToHome()
 	return parsed
+}
+
+// withRegionList returns a Service with the program's default for the annotation "region", if that holds.
+func (g *parsedGoal) withRegionList(svc *corev1.Service) *corev1.Service {
+	list, isDefault := g.annotations.RegionList()
+	if !isDefault {
+		return svc
+	}
+	merged := *svc
+	merged.Annotations = placement.Changes{settings.KeyRegion: &list}.Apply(svc.Annotations)
+	return &merged
 }
 
 // regionSettings is what a goal and a config ask of one region. It never changes.

@@ -99,8 +99,16 @@ type Evidence struct {
 	Endpoints sets.Set[string]
 	// AwaitsEndpoints is true if they are not known yet, and may soon be.
 	AwaitsEndpoints bool
-	// DownPools holds, by region, the IDs of the pools whose members are all down. It lacks a region that has not been asked.
-	DownPools map[string]map[string]bool
+	// Polls holds each region's latest answers.
+	Polls map[string]Poll
+}
+
+// Poll is what a region has said of all the project's balancers. A map is nil until the region has answered.
+type Poll struct {
+	// DownPools holds the IDs of the pools whose members are all down.
+	DownPools map[string]bool
+	// InError has the IDs of the balancers in ERROR as its keys. A value is true if the answer before had that balancer too.
+	InError map[string]bool
 }
 
 // Backend is the API that has a Service's balancer in a region.

@@ -22,17 +22,23 @@ type Standing struct {
 	Region     string
 	State      string
 	HasAddress bool
-	// NeedsMonitors is true if the Snapshot should have the region's DownPools.
-	NeedsMonitors bool
+	HasOutage  bool
+	// HasMonitors is true if the region's Poll should have DownPools. MayFailOver is true if those can change the addresses.
+	HasMonitors, MayFailOver bool
 }
 
 func (r *round) standing() (all []Standing) {
 	if r.goal.IsDeletion || !r.place.HasHome() {
 		return nil
 	}
+	mayFailOver := r.dependsOnHealth()
 	for _, region := range r.balancerRegions() {
 		if !r.isLeaving(region) {
-			all = append(all, Standing{region, r.stateIn(region), len(r.regions[region].ingress) > 0, r.needsMonitors(region)})
+			pools := r.regions[region].health.pools
+			all = append(all, Standing{
+				Region: region, State: r.stateIn(region), HasAddress: len(r.regions[region].ingress) > 0, HasOutage: r.faultIn(region).IsOutage(),
+				HasMonitors: pools != nil && len(pools.MonitoredIDs) > 0, MayFailOver: mayFailOver,
+			})
 		}
 	}
 	return all

@@ -44,10 +44,10 @@ func CheckDefaults(defaults map[string]string, regionNames []string) error {
 	return nil
 }
 
-// WithDefaults returns the Service with those of the defaults that its user has not
+// withDefaults returns the Service with those of the defaults that its user has not
 // overridden. A plain annotation of the user overrides the defaults for single regions
 // too. So does a typo, which leaves its setting as it is.
-func WithDefaults(svc *corev1.Service, defaults map[string]string, regionNames []string) *corev1.Service {
+func withDefaults(svc *corev1.Service, defaults map[string]string, regionNames []string) *corev1.Service {
 	if len(defaults) == 0 {
 		return svc
 	}

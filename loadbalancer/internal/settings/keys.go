@@ -14,9 +14,10 @@ const (
 	KeyMemberRegions = Prefix + "member-regions"
 	KeyNodeSelector  = Prefix + "node-selector"
 
-	KeyPublish    = Prefix + "publish"
-	KeyDrain      = Prefix + "drain"
-	KeyDrainNodes = Prefix + "drain-nodes"
+	KeyPublish      = Prefix + "publish"
+	KeyDrain        = Prefix + "drain"
+	KeyDrainNodes   = Prefix + "drain-nodes"
+	KeyReleaseDelay = Prefix + "release-delay"
 
 	KeyIP              = Prefix + "load-balancer-ip"
 	KeyKeepFloatingIP  = Prefix + "keep-floatingip"

@@ -24,6 +24,24 @@ type Annotations struct {
 	values      map[string]string
 	regionNames []string
 	typos       []typo
+	// isDefault holds the keys whose values are the program's defaults.
+	isDefault map[string]bool
+}
+
+// ParseWithDefaults is Parse for a Service whose program gives annotations default values.
+func ParseWithDefaults(svc *corev1.Service, defaults map[string]string, regionNames []string, found *findings.Findings) Annotations {
+	merged := withDefaults(svc, defaults, regionNames)
+	a := Parse(merged, regionNames, found)
+	a.isDefault = map[string]bool{}
+	for key := range defaults {
+		a.isDefault[key] = merged.Annotations[key] != svc.Annotations[key]
+	}
+	return a
+}
+
+// RegionList returns the value of the annotation "region", and whether that is the program's default.
+func (a Annotations) RegionList() (list string, isDefault bool) {
+	return a.values[KeyRegion], a.isDefault[KeyRegion]
 }
 
 // Parse checks the keys of a Service's annotations, and adds what is wrong with them to found.
@@ -63,7 +81,7 @@ type Region struct {
 func (a Annotations) For(region Region, found *findings.Findings) Settings {
 	s := fromConfig(region.Config, found)
 	for _, declared := range table(&s) {
-		s.readAnnotation(declared, a.values, region, found)
+		s.readAnnotation(declared, a, region, found)
 	}
 	if s.ForwardedFor && s.Proxy != "" {
 		s.malformed[KeyForwardedFor] = true
@@ -91,6 +109,7 @@ func (a Annotations) For(region Region, found *findings.Findings) Settings {
 
 	s.markTypos(a.typos, a.svc.Annotations, region.Name)
 	if region.Config.Internal { // No annotation can override this key.
+		s.fromManifest[KeyInternal] = s.fromManifest[KeyInternal] && s.Internal
 		s.Internal = true
 		delete(s.malformed, KeyInternal)
 	}
@@ -115,8 +134,9 @@ func fromConfig(c config.LoadBalancer, found *findings.Findings) Settings {
 	s := Settings{
 		Config:               c,
 		MemberRegions:        c.MemberRegions,
-		Publish:              cmp.Or(c.Publish, config.PublishAll),
-		DrainNodes:           c.DrainNodes,
+		Publish:              cmp.Or(c.Publish, config.PublishHealthy),
+		DrainNodes:           !c.NeverDrainNodes,
+		ReleaseDelay:         ptr.Deref(c.ReleaseDelay, 10*time.Minute),
 		FlavorID:             ptr.Deref(c.FlavorID, ""),
 		Zone:                 ptr.Deref(c.AvailabilityZone, ""),
 		Method:               c.Method,
@@ -134,9 +154,10 @@ func fromConfig(c config.LoadBalancer, found *findings.Findings) Settings {
 			MaxRetries:     cmp.Or(c.MonitorMaxRetries, 1),
 			MaxRetriesDown: cmp.Or(c.MonitorMaxRetriesDown, 3),
 		},
-		set:       map[string]bool{},
-		malformed: map[string]bool{},
-		missing:   map[string]error{},
+		set:          map[string]bool{},
+		malformed:    map[string]bool{},
+		fromManifest: map[string]bool{},
+		missing:      map[string]error{},
 	}
 	if selector := labelSelector(&s.NodeSelector); !selector.set(c.NodeSelector) {
 		s.malformed[KeyNodeSelector] = true
@@ -146,7 +167,8 @@ func fromConfig(c config.LoadBalancer, found *findings.Findings) Settings {
 }
 
 // readAnnotation reads the form with the region's suffix if there is one, and else the plain form.
-func (s *Settings) readAnnotation(a annotation, values map[string]string, region Region, found *findings.Findings) {
+func (s *Settings) readAnnotation(a annotation, from Annotations, region Region, found *findings.Findings) {
+	values := from.values
 	key := a.key + "." + region.Name
 	text, present := values[key]
 	inherits := text == "" && a.value.emptyInherits
@@ -167,6 +189,7 @@ func (s *Settings) readAnnotation(a annotation, values map[string]string, region
 	switch {
 	case a.value.set(text):
 		s.set[a.key] = true
+		s.fromManifest[a.key] = !from.isDefault[key]
 	case text == "": // If the type has no empty value, empty text means unset.
 	default:
 		s.malformed[a.key] = true

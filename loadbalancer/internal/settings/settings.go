@@ -11,6 +11,7 @@ import (
 	"net/netip"
 	"reflect"
 	"slices"
+	"time"
 
 	"k8s.io/utils/ptr"
 
@@ -29,9 +30,10 @@ type Settings struct {
 	MemberRegions config.MemberRegions
 	NodeSelector  Selector
 
-	Publish    config.Publish
-	Drain      bool
-	DrainNodes bool
+	Publish      config.Publish
+	Drain        bool
+	DrainNodes   bool
+	ReleaseDelay time.Duration
 
 	Internal       bool
 	SourceRanges   []netip.Prefix
@@ -71,8 +73,8 @@ type Settings struct {
 	class             string
 	annotatedNetworks config.Networks
 
-	// set and malformed hold keys of annotations.
-	set, malformed map[string]bool
+	// set and malformed hold keys of annotations. So does fromManifest, which lacks the program's defaults.
+	set, malformed, fromManifest map[string]bool
 	// missing holds an error for each setting that the config gives to the default
 	// region and not to this one. The map's keys are those of the annotations.
 	missing map[string]error
@@ -80,6 +82,20 @@ type Settings struct {
 
 // IsSet reports whether an annotation gives the setting a value.
 func (s Settings) IsSet(key string) bool { return s.set[key] }
+
+// IsInManifest reports whether the setting's value comes from the Service itself, and not from the config or the program's defaults.
+func (s Settings) IsInManifest(key string) bool { return s.fromManifest[key] }
+
+// AsksToDrainNodes reports whether drain-nodes is true, and not only on by default.
+func (s Settings) AsksToDrainNodes() bool {
+	return s.DrainNodes && (s.set[KeyDrainNodes] || s.Config.DrainNodes)
+}
+
+// KeepsFloatingIP reports whether an address must never be released. One that the Service asks for by name may be in DNS, or in a firewall.
+func (s Settings) KeepsFloatingIP(address netip.Addr) bool {
+	isNamed := s.Address.IsValid() && s.Address == address
+	return s.KeepFloatingIP || (isNamed && !s.set[KeyKeepFloatingIP])
+}
 
 // IsMalformed reports whether the user gave the setting a value that cannot be used.
 func (s Settings) IsMalformed(key string) bool { return s.malformed[key] }
@@ -97,6 +113,7 @@ func (s Settings) forOpenStack() Settings {
 	s.Drain = false
 	s.Config.Publish = ""
 	s.Config.Drain = false
+	s.ReleaseDelay, s.Config.ReleaseDelay = 0, nil
 	s.Config.Workers = 0
 	// Networks holds as much of these as counts for the Service.
 	s.Config.Networks = config.Networks{}

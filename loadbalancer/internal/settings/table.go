@@ -63,11 +63,14 @@ func table(s *Settings) []annotation {
 			"Only Nodes that have all these labels become members. The annotation replaces the config key, and does not add to it.", nil},
 
 		{KeyPublish, wholeService, oneOf(&s.Publish, config.PublishAll, config.PublishHealthy, config.PublishFailover),
-			"[Which regions' addresses](region-down.md#what-is-published) the status lists. Default: the config key, else `all`.", nil},
+			"[Which regions' addresses](region-down.md#what-is-published) the status lists. Default: the config key, else `healthy`.", nil},
 		{KeyDrain, 0, boolean(&s.Drain),
 			"[Keep a region's address out of the status](region-down.md#draining-a-region). Use it with a suffix, as in `drain.west`. Default: false.", nil},
 		{KeyDrainNodes, 0, boolean(&s.DrainNodes),
-			"Send [no new connections](region-down.md#replacing-nodes) to Nodes that are cordoned, not Ready or tainted for removal. Default: the config key.", nil},
+			"Send [no new connections](region-down.md#replacing-nodes) to Nodes that are cordoned, not Ready or tainted for removal. " +
+				"Default: the config key, else true, except for cordoned Nodes on ovn.", nil},
+		{KeyReleaseDelay, 0, duration(&s.ReleaseDelay),
+			"How long the balancer serves on in a region that the Service [has left](loadbalancers.md#moving-to-another-region). Default: the config key.", nil},
 
 		{KeyInternal, guardsAccess, boolean(&s.Internal),
 			"Make the Service internal: its balancer gets no floating IP. Default: false.", nil},
@@ -78,30 +81,31 @@ func table(s *Settings) []annotation {
 			"The floating IP to use. For an internal or IPv6 balancer, this is the balancer's own address (the VIP) instead. " +
 				"If `spec.loadBalancerIP` is set, it replaces the annotation without a suffix.", nil},
 		{KeyKeepFloatingIP, 0, boolean(&s.KeepFloatingIP),
-			"Never release the [floating IP](loadbalancers.md#floating-ips), so that it outlives the Service. Default: false.", nil},
+			"Never release the [floating IP](loadbalancers.md#floating-ips), so that it outlives the Service. " +
+				"Default: true for the address that the Service names, else false.", nil},
 		{KeyHostname, 0, hostname(&s.Hostname), "Put this name in the Service's status instead of the address.", nil},
 		{KeyIngressHostname, 0, boolean(&s.Config.EnableIngressHostname),
 			"If the PROXY protocol is on, put the name `ADDRESS.SUFFIX` in the status instead of the address. " +
 				"SUFFIX is the config key `ingress-hostname-suffix`. Default: the config key.", nil},
 
-		{KeyClass, 0, text(&s.class, "a name"), "Take the networks and subnets from this `[LoadBalancerClass]` section of the config.", nil},
-		{KeySubnet, regionBound, nonEmptyID(&networks.SubnetID),
+		{KeyClass, guardsAccess, text(&s.class, "a name"), "Take the networks and subnets from this `[LoadBalancerClass]` section of the config.", nil},
+		{KeySubnet, regionBound | guardsAccess, nonEmptyID(&networks.SubnetID),
 			"The subnet in which a new balancer gets its VIP. Default: the class, else the config key, else the Nodes' subnet.", nil},
-		{KeyNetwork, regionBound, nonEmptyID(&networks.NetworkID),
+		{KeyNetwork, regionBound | guardsAccess, nonEmptyID(&networks.NetworkID),
 			"The network in which a new balancer gets its VIP. Default: the class, else the config key.", nil},
-		{KeyPort, regionBound, text(&s.PortID, anID), "An existing Neutron port that a new balancer uses for its VIP.", nil},
-		{KeyMemberSubnet, regionBound, nonEmptyID(&networks.MemberSubnetID),
+		{KeyPort, regionBound | guardsAccess, text(&s.PortID, anID), "An existing Neutron port that a new balancer uses for its VIP.", nil},
+		{KeyMemberSubnet, regionBound | guardsAccess, nonEmptyID(&networks.MemberSubnetID),
 			"The subnet through which the balancer reaches its [members](loadbalancers.md#members). " +
 				"Default: the class, else the config key, else the config key `subnet-id`, else each Node's own subnet.", nil},
-		{KeyFloatingNetwork, regionBound, id(&networks.FloatingNetworkID),
+		{KeyFloatingNetwork, regionBound | guardsAccess, id(&networks.FloatingNetworkID),
 			"The external network from which a new floating IP is allocated. If the class names one, the class wins. " +
 				"Default: the config key, else the controller [finds a network](loadbalancers.md#floating-ips).", nil},
-		{KeyFloatingSubnet, regionBound, id(&networks.FloatingSubnetID),
+		{KeyFloatingSubnet, regionBound | guardsAccess, id(&networks.FloatingSubnetID),
 			"The subnet from which a new floating IP is allocated. " +
 				"If the class chooses such a subnet, it wins over this annotation, `floating-subnet` and `floating-subnet-tags`.", nil},
 		{KeyFloatingSubnetName, guardsAccess, namePattern(&networks.FloatingSubnet),
 			"Choose the subnet of a new floating IP by its name. If several subnets match, the controller tries them in turn.", nil},
-		{KeyFloatingSubnetTags, 0, text(&networks.FloatingSubnetTags, "tags, with commas"),
+		{KeyFloatingSubnetTags, guardsAccess, text(&networks.FloatingSubnetTags, "tags, with commas"),
 			"Choose the subnet of a new floating IP by its tags. With `a,b` the subnet must have at least one of the tags, and with `&a,b` all of them. " +
 				"With `!a,b` it must lack at least one, and with `!&a,b` all of them.", nil},
 		{KeyFlavor, regionBound, text(&s.FlavorID, anID), "The Octavia flavor of a new balancer. Default: the config key.", nil},

@@ -84,8 +84,8 @@ func TestAnEmptyValueGivesTheDefault(t *testing.T) {
 		var found findings.Findings
 		s := Parse(svc, []string{"east"}, &found).For(Region{Name: "east", IsHome: isHome}, &found)
 		assert.Zero(t, found, "%q", annotations)
-		// These two only say how the settings came about.
-		s.set = nil
+		// These only say how the settings came about.
+		s.set, s.fromManifest = nil, nil
 		s.annotatedNetworks = Settings{}.annotatedNetworks
 		return s
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -68,6 +69,13 @@ func nonEmptyID(field **string) value {
 
 func nonEmptyName(field **string) value {
 	return inheriting(parsed(field, "a name", func(s string) (*string, bool) { return &s, s != "" }))
+}
+
+func duration(field *time.Duration) value {
+	return inheriting(parsed(field, "a duration, such as `10m` or `0s`", func(s string) (time.Duration, bool) {
+		d, err := time.ParseDuration(s)
+		return d, err == nil && d >= 0
+	}))
 }
 
 func tags(field *[]string) value {

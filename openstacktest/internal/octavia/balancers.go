@@ -60,6 +60,7 @@ type Member struct {
 	Address                   netip.Addr
 	Port, MonitorPort, Weight int
 	Down                      bool
+	Disabled                  bool
 	Status                    string
 }
 

@@ -119,7 +119,7 @@ func (o *dialect) fields(p part) []field {
 	case poolKind:
 		name, tags, own = &p.pool.Name, &p.pool.Tags, o.poolFields(p.pool)
 	case memberKind:
-		name, own = &p.member.Name, memberFields(p.member)
+		name, up, own = &p.member.Name, (*negated)(&p.member.Disabled), memberFields(p.member)
 	case monitorKind:
 		name, up, own = &p.monitor.Name, (*negated)(&p.monitor.Disabled), o.monitorFields(p.monitor)
 	default:
