@@ -4,8 +4,11 @@
 //	sweep ... --cluster ID                                            show what would be deleted
 //	sweep ... --cluster ID --delete                                   show that, and delete it
 //
-// It exits with 0 if nothing is left to sweep, with 1 if it has found orphans or
-// has a plan that it was not asked to carry out, and with 2 if it could not tell or could not delete.
+// It spares a balancer whose members are running servers, unless the cluster's own
+// kubeconfig shows it to be an orphan, or --even-if-serving is given.
+//
+// It exits with 0 if nothing is left to sweep. It exits with 1 if it has found orphans, has spared such a balancer,
+// or has a plan that it was not asked to carry out. It exits with 2 if it could not tell or could not delete.
 package main
 
 import (
@@ -34,16 +37,24 @@ func run(ctx context.Context, args []string, to streams) (verdict, error) {
 	var s sweeper
 	flags.StringVar(&s.clusterID, "cluster", "", "the ID of the cluster to sweep: the UID of its Service default/kubernetes")
 	flags.BoolVar(&s.deletes, "delete", false, "delete what the plan for --cluster lists")
+	flags.BoolVar(&s.opts.EvenIfServing, "even-if-serving", false, "also sweep the load balancers whose members are running servers")
 	timeout := flags.Duration("timeout", 30*time.Minute, "how long to wait for OpenStack in all")
 	var err error
-	if s.Session, err = cli.Open(flags, args, "the cluster in --cluster is taken to be gone"); err != nil {
+	if s.Session, err = cli.Open(flags, args, "sweep reads no cluster"); err != nil {
 		return unknown, err
 	}
 	if s.deletes && s.clusterID == "" {
 		return unknown, errors.New("--delete needs --cluster: run sweep without both to see the IDs")
 	}
-	if s.clusterID != "" && uuid.Validate(s.clusterID) != nil {
-		return unknown, fmt.Errorf("--cluster is %q, which is no cluster's ID: run sweep without it to see the IDs", s.clusterID)
+	if s.opts.EvenIfServing && s.clusterID == "" {
+		return unknown, errors.New("--even-if-serving needs --cluster: run sweep without both to see the IDs")
+	}
+	if s.clusterID != "" {
+		id, err := uuid.Parse(s.clusterID)
+		if err != nil {
+			return unknown, fmt.Errorf("--cluster is %q, which is no cluster's ID: run sweep without it to see the IDs", s.clusterID)
+		}
+		s.clusterID = id.String() // The tags have this spelling, and any other would match nothing.
 	}
 	ctx, cancel := context.WithTimeout(ctx, *timeout)
 	defer cancel()

@@ -49,7 +49,7 @@ func TestNothingIsDeletedWithoutTheFlag(t *testing.T) {
 	assert.Equal(t, 1, code)
 	assert.Contains(t, out, "Add --delete")
 
-	for _, args := range [][]string{{"--delete"}, {"--delete", "--cluster", "kubernetes"}} {
+	for _, args := range [][]string{{"--delete"}, {"--even-if-serving"}, {"--delete", "--cluster", "kubernetes"}} {
 		code, _, messages, _ := sweep(args...)
 		assert.Equal(t, 2, code)
 		assert.Contains(t, messages, "to see the IDs")
@@ -72,4 +72,25 @@ func TestARegionThatCannotBeReadIsUnknown(t *testing.T) {
 	assert.Equal(t, []verdict{clean, unknown}, []verdict{got.Regions[0].Verdict, got.Regions[1].Verdict})
 	assert.Len(t, cloud.Region("east").SecurityGroups(), 1)
 	assert.Len(t, cloud.Region("west").SecurityGroups(), 2)
+}
+
+func TestABalancerThatMayServeNeedsTheFlag(t *testing.T) {
+	cloud, sweep := leftBehind(t)
+	east := cloud.Region("east")
+	const name = "kube_service_kubernetes_default_shop"
+	member := openstacktest.Member{Address: east.AddServer("worker").Ports[0].FixedIPs[0], Port: 30080}
+	east.AddLoadBalancer(openstacktest.LoadBalancer{
+		Name: name, Tags: []string{name, "regionstack_cluster_" + gone, "regionstack_0123456789abcdef_5e7f98ba-91bf-4a27-8683-519531131640"},
+		Listeners: []openstacktest.Listener{{Port: 80, Tags: []string{name}, Pool: &openstacktest.Pool{Members: []openstacktest.Member{member}}}},
+	})
+
+	code, out, _, _ := sweep("--cluster", gone, "--delete")
+	assert.Equal(t, 1, code, out)
+	assert.Contains(t, out, "add --even-if-serving")
+	assert.NotContains(t, out, "Nothing was deleted")
+	assert.Len(t, east.LoadBalancers(), 1)
+
+	code, out, _, _ = sweep("--cluster", strings.ToUpper(gone), "--delete", "--even-if-serving")
+	assert.Equal(t, 0, code, out)
+	assert.Empty(t, east.LoadBalancers())
 }

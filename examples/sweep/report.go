@@ -44,15 +44,20 @@ type regionReport struct {
 
 func isLeftOver(item inventory.Item) bool { return item.Orphan || item.Kind == inventory.VIPPort }
 
+func (r regionReport) hasWorkLeft() bool { return r.Plan != nil && len(r.Deleted) < len(r.Plan.Delete) }
+
+func (r regionReport) sparesServing() bool {
+	return r.Plan != nil && slices.ContainsFunc(r.Plan.Keep, func(item inventory.Item) bool { return item.Serving })
+}
+
 func (r *report) judge() {
 	r.Verdict = clean
 	for i := range r.Regions {
 		part := &r.Regions[i]
-		hasWorkLeft := part.Plan != nil && len(part.Deleted) < len(part.Plan.Delete)
 		switch {
 		case part.Error != "":
 			part.Verdict = unknown
-		case hasWorkLeft, slices.ContainsFunc(part.Items, isLeftOver):
+		case part.hasWorkLeft(), part.sparesServing(), slices.ContainsFunc(part.Items, isLeftOver):
 			part.Verdict = leftOver
 		default:
 			part.Verdict = clean
@@ -120,8 +125,11 @@ func (r *report) printOutcome(out io.Writer) error {
 		}
 	}
 	text += fmt.Sprintln("Verdict:", r.Verdict)
-	if r.Verdict == leftOver && r.Cluster != "" {
+	if r.Verdict == leftOver && slices.ContainsFunc(r.Regions, regionReport.hasWorkLeft) {
 		text += "Nothing was deleted. Add --delete to carry out this plan.\n"
+	}
+	if slices.ContainsFunc(r.Regions, regionReport.sparesServing) {
+		text += "Load balancers that may be serving are spared. If the cluster runs, give its --kubeconfig. If it has gone, add --even-if-serving.\n"
 	}
 	_, err := io.WriteString(out, text)
 	return err

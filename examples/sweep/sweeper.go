@@ -18,6 +18,7 @@ type sweeper struct {
 	// clusterID is empty if the regions are only listed.
 	clusterID string
 	deletes   bool
+	opts      inventory.SweepOptions
 }
 
 func (s *sweeper) run(ctx context.Context, to streams) (verdict, error) {
@@ -28,7 +29,7 @@ func (s *sweeper) run(ctx context.Context, to streams) (verdict, error) {
 		if s.clusterID == "" {
 			part.Items, err = inventory.Read(ctx, region, s.Kube)
 		} else {
-			part.Plan, err = inventory.PlanSweep(ctx, region, s.Kube, s.clusterID)
+			part.Plan, err = inventory.PlanSweepWith(ctx, region, s.Kube, s.clusterID, s.opts)
 		}
 		return err
 	})

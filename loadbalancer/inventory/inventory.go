@@ -42,6 +42,8 @@ type Item struct {
 	Services []string `json:"services,omitempty"`
 	// Orphan is true if it is of the cluster whose client was given, and no Service there uses it. A kept floating IP is none.
 	Orphan bool `json:"orphan,omitempty"`
+	// Serving is true for a balancer that a sweep leaves only because a member is a running server.
+	Serving bool `json:"serving,omitempty"`
 	// Reason says why a sweep leaves it. It is for people, and is set only in [Sweep.Keep].
 	Reason string `json:"reason,omitempty"`
 }
@@ -74,7 +76,7 @@ func (s source) takeStock(ctx context.Context, clusterID string) (stock, error) 
 		return stock{}, s.inRegion(err)
 	}
 	live, err := readCluster(ctx, s.kube)
-	return stock{holdings, live}, err
+	return stock{Holdings: holdings, live: live}, err
 }
 
 func (s source) inRegion(err error) error {

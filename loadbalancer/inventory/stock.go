@@ -15,6 +15,8 @@ import (
 type stock struct {
 	*regional.Holdings
 	live liveCluster
+	// runningMembers holds a running server behind each balancer that has one, by their IDs. It is empty if they do not count.
+	runningMembers map[string]string
 }
 
 func (s stock) item(kind Kind, id string, origin ownership.Origin, isInUse bool) Item {
@@ -106,9 +108,14 @@ func (s stock) verdicts(clusterID string, isSpared func(id string) bool) (all []
 			continue
 		}
 		reason := cmp.Or(s.whyInUse(item, clusterID, s.usesBalancer(b.Balancer) || s.usesAddressOf(b.Balancer)), whyNotProven(b.Balancer))
+		if server := s.runningMembers[b.ID]; reason == "" && server != "" {
+			item.Serving = true
+			reason = "it may be serving, since a member is the running server " + server
+		}
 		add(item, reason)
 		for _, id := range append(ownership.OriginOfBalancer(b.Balancer).ServiceUIDs, b.ID) {
-			goes[id] = reason == "" && !isSpared(b.ID)
+			twinGoes, hasTwin := goes[id]
+			goes[id] = reason == "" && !isSpared(b.ID) && (twinGoes || !hasTwin)
 		}
 	}
 	for _, ip := range s.FloatingIPs {
@@ -154,11 +161,13 @@ func (s stock) whyAddressStays(ip neutron.FloatingIP, goes map[string]bool) stri
 		return "it is to be kept"
 	case ip.PortID != "" && (b == nil || !goes[b.ID]):
 		return "it is attached to port " + ip.PortID + ", which stays"
+	case ip.PortID == "" && len(s.runningMembers) > 0:
+		return "the cluster may be running, and may attach it to a new load balancer"
 	}
 	return ""
 }
 
-// whyGroupStays spares a group on ports that may still get traffic through it.
+// whyGroupStays spares the group of a balancer that stays, and one on ports that may still get traffic through it.
 func (s stock) whyGroupStays(g neutron.Group, isOrphan bool, goes map[string]bool) string {
 	uids := ownership.OriginOfGroup(g).ServiceUIDs
 	ports := len(s.PortsByGroup[g.ID])
@@ -166,8 +175,39 @@ func (s stock) whyGroupStays(g neutron.Group, isOrphan bool, goes map[string]boo
 		return "its name and description are not those that the controller gave it"
 	}
 	balancerGoes, hasBalancer := goes[uids[0]]
-	if isUseless := balancerGoes || (isOrphan && !hasBalancer); ports > 0 && !isUseless {
+	if hasBalancer && !balancerGoes {
+		return "its load balancer stays"
+	}
+	if isUseless := balancerGoes || isOrphan; ports > 0 && !isUseless {
 		return fmt.Sprintf("it is on %d ports, which may still need it", ports)
 	}
 	return ""
+}
+
+// around returns an item's resource, with the balancers that its verdict depends on.
+func (s stock) around(id string) (part regional.Holdings) {
+	var portID string
+	var serviceUIDs []string
+	for _, ip := range s.FloatingIPs {
+		if ip.ID == id {
+			part.FloatingIPs = append(part.FloatingIPs, ip)
+			portID = ip.PortID
+		}
+	}
+	for _, g := range s.Groups {
+		if g.ID == id {
+			part.Groups = append(part.Groups, g)
+			serviceUIDs = ownership.OriginOfGroup(g).ServiceUIDs
+		}
+	}
+	for _, b := range s.Balancers {
+		hasAddress := portID != "" && b.PortID == portID
+		hasGroup := slices.ContainsFunc(ownership.OriginOfBalancer(b.Balancer).ServiceUIDs, func(uid string) bool {
+			return slices.Contains(serviceUIDs, uid)
+		})
+		if b.ID == id || hasAddress || hasGroup {
+			part.Balancers = append(part.Balancers, b)
+		}
+	}
+	return part
 }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/regionstack/regionstack/config"
+	"github.com/regionstack/regionstack/internal/openstack/lbaas"
 	"github.com/regionstack/regionstack/internal/openstack/neutron"
 	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
@@ -17,7 +18,7 @@ import (
 	"github.com/regionstack/regionstack/regions"
 )
 
-// roundPause is the time between two readings of a region, while balancers are pending.
+// roundPause is the time between two looks at an item that has not gone yet.
 const roundPause = 2 * time.Second
 
 // Sweep is the plan to delete what one cluster has left in one region. Make one with [PlanSweep].
@@ -29,65 +30,110 @@ type Sweep struct {
 
 	source    source
 	clusterID string
+	opts      SweepOptions
+	// planned is the reading that the plan was made from.
+	planned stock
+}
+
+// SweepOptions changes what a sweep deletes. The zero value is the safe choice.
+type SweepOptions struct {
+	// EvenIfServing also deletes the balancers whose members are running servers.
+	// Set it if the cluster has gone and its servers have not.
+	EvenIfServing bool
 }
 
 // PlanSweep decides what can be deleted, and writes nothing. It leaves kept floating IPs,
 // balancers that have another user, and whatever it cannot prove to be that cluster's.
 //
-// If kube is nil, the cluster is taken to be gone. If kube is that cluster's, only its orphans
-// are deleted. If it is another's, whatever that cluster uses or may yet adopt is left.
+// If kube is that cluster's, only its orphans are deleted. Otherwise a balancer with a running
+// server among its members is left, with its floating IP and its security group. kube may be nil.
+// If it is another cluster's, whatever that cluster uses or may yet adopt is left too.
 func PlanSweep(ctx context.Context, region *regions.Region, kube kubernetes.Interface, clusterID string) (*Sweep, error) {
+	return PlanSweepWith(ctx, region, kube, clusterID, SweepOptions{})
+}
+
+// PlanSweepWith is [PlanSweep] with options.
+func PlanSweepWith(ctx context.Context, region *regions.Region, kube kubernetes.Interface, clusterID string, opts SweepOptions) (*Sweep, error) {
 	if clusterID == "" {
 		return nil, errors.New("inventory: the cluster's ID is empty")
 	}
-	from := newSource(region, kube)
-	s, err := from.takeStock(ctx, clusterID)
-	if err != nil {
+	s := &Sweep{source: newSource(region, kube), clusterID: clusterID, opts: opts}
+	var err error
+	if s.planned, err = s.source.takeStock(ctx, clusterID); err != nil {
 		return nil, err
 	}
-	sweep := &Sweep{source: from, clusterID: clusterID}
-	for _, item := range s.verdicts(clusterID, func(string) bool { return false }) {
+	if err := s.addRunningMembers(ctx, &s.planned); err != nil {
+		return nil, err
+	}
+	for _, item := range s.planned.verdicts(clusterID, func(string) bool { return false }) {
 		if item.Reason == "" {
-			sweep.Delete = append(sweep.Delete, item)
+			s.Delete = append(s.Delete, item)
 		} else {
-			sweep.Keep = append(sweep.Keep, item)
+			s.Keep = append(s.Keep, item)
 		}
 	}
-	return sweep, nil
+	return s, nil
 }
 
-// Run deletes the items of Delete, and waits until they have gone or ctx ends. It calls gone
-// for each, unless that is nil. It reads the region again before each round of writes. An item that
-// has come into use since the plan is left, and so is one that OpenStack refuses; the error names them.
+// addRunningMembers asks which balancers may be serving, unless the cluster's own API or the caller knows better.
+func (s *Sweep) addRunningMembers(ctx context.Context, to *stock) (err error) {
+	if hasOwnAPI := to.live.id == s.clusterID; hasOwnAPI || s.opts.EvenIfServing {
+		return nil
+	}
+	to.runningMembers, err = s.source.reconciler.RunningMembers(ctx, to.Balancers)
+	return s.source.inRegion(err)
+}
+
+// Run deletes the items of Delete, and waits until they have gone or ctx ends. It calls gone for each,
+// unless that is nil. It checks each item again just before it deletes it, and stops if it cannot. An item
+// that has come into use since the plan is left, and so is one that OpenStack refuses; the error names them.
 func (s *Sweep) Run(ctx context.Context, gone func(Item)) (failures error) {
-	remaining := slices.Clone(s.Delete)
-	for round := 0; len(remaining) > 0; round++ {
-		if round > 0 {
+	queue := slices.Clone(s.Delete)
+	// A balancer goes last, since only it shows that its address and its security group are of no more use.
+	slices.SortStableFunc(queue, func(a, b Item) int { return slices.Index(order, a.Kind) - slices.Index(order, b.Kind) })
+	for len(queue) > 0 {
+		var underWay []Item
+		for i, item := range queue {
+			now, err := s.reread(ctx, item)
+			if err != nil {
+				return errors.Join(failures, fmt.Errorf("%d resources are not known to have gone: %w", len(underWay)+len(queue[i:]), err))
+			}
+			if !now.has(item.ID) {
+				if gone != nil {
+					gone(item)
+				}
+			} else if err := s.advance(ctx, now, item); err != nil {
+				failures = errors.Join(failures, s.source.inRegion(err))
+			} else {
+				underWay = append(underWay, item)
+			}
+		}
+		if queue = underWay; len(queue) > 0 {
 			select {
 			case <-time.After(roundPause):
 			case <-ctx.Done():
 			}
 		}
-		now, err := s.source.takeStock(ctx, s.clusterID)
-		if err != nil {
-			return errors.Join(failures, fmt.Errorf("%d resources are not known to have gone: %w", len(remaining), err))
-		}
-		verdicts := now.verdicts(s.clusterID, s.spares)
-		// A balancer goes last, since only it shows that its address and its security group are of no more use.
-		slices.SortStableFunc(remaining, func(a, b Item) int { return slices.Index(order, a.Kind) - slices.Index(order, b.Kind) })
-		remaining = slices.DeleteFunc(remaining, func(item Item) bool {
-			if !now.has(item.ID) {
-				if gone != nil {
-					gone(item)
-				}
-				return true
-			}
-			err := s.advance(ctx, now, verdicts, item)
-			failures = errors.Join(failures, s.source.inRegion(err))
-			return err != nil
-		})
 	}
 	return failures
+}
+
+// reread reads what one item's verdict depends on. For an item that has gone or is going, it reads only the cloud.
+func (s *Sweep) reread(ctx context.Context, item Item) (now stock, err error) {
+	if !s.planned.has(item.ID) {
+		return stock{}, fmt.Errorf("%s %s is not of this plan: make a new one", item.Kind, item.ID)
+	}
+	if now.Holdings, err = s.source.reconciler.Reread(ctx, s.planned.around(item.ID), s.clusterID); err != nil {
+		return stock{}, s.source.inRegion(err)
+	}
+	if !now.has(item.ID) || now.isBeingDeleted(item.ID) {
+		return now, nil
+	}
+	if now.live, err = readCluster(ctx, s.source.kube); err != nil {
+		return stock{}, err
+	}
+	err = s.addRunningMembers(ctx, &now)
+	return now, err
 }
 
 func (s *Sweep) spares(id string) bool {
@@ -97,7 +143,11 @@ func (s *Sweep) spares(id string) bool {
 var order = []Kind{FloatingIP, SecurityGroup, Balancer}
 
 // advance takes those steps towards an item's deletion that can be taken now.
-func (s *Sweep) advance(ctx context.Context, now stock, verdicts []Item, item Item) error {
+func (s *Sweep) advance(ctx context.Context, now stock, item Item) error {
+	if now.isBeingDeleted(item.ID) {
+		return nil
+	}
+	verdicts := now.verdicts(s.clusterID, s.spares)
 	i := slices.IndexFunc(verdicts, func(v Item) bool { return v.ID == item.ID })
 	switch {
 	case i < 0:
@@ -118,6 +168,10 @@ func (s stock) has(id string) bool {
 	return slices.ContainsFunc(s.Balancers, func(b regional.HeldBalancer) bool { return b.ID == id }) ||
 		slices.ContainsFunc(s.FloatingIPs, func(ip neutron.FloatingIP) bool { return ip.ID == id }) ||
 		slices.ContainsFunc(s.Groups, func(g neutron.Group) bool { return g.ID == id })
+}
+
+func (s stock) isBeingDeleted(id string) bool {
+	return slices.ContainsFunc(s.Balancers, func(b regional.HeldBalancer) bool { return b.ID == id && b.Status == lbaas.PendingDelete })
 }
 
 // nextSteps returns the steps that a resource can take without waiting. isOnNeutron is true for a balancer of Neutron-LBaaS.

@@ -3,13 +3,17 @@ package regional
 import (
 	"context"
 	"errors"
+	"fmt"
+	"net/netip"
 	"slices"
+	"strings"
 
 	"k8s.io/utils/ptr"
 
 	"github.com/regionstack/regionstack/internal/openstack/lbaas"
 	"github.com/regionstack/regionstack/internal/openstack/neutron"
 	"github.com/regionstack/regionstack/internal/openstack/neutronclient"
+	"github.com/regionstack/regionstack/internal/openstack/rest"
 	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
 	"github.com/regionstack/regionstack/regions"
@@ -88,14 +92,8 @@ func (r *Reconciler) addBalancers(ctx context.Context, h *Holdings, neutron bool
 		return err
 	}
 	for _, b := range all {
-		isAskedAbout := slices.Contains(ownership.OriginOfBalancer(b).ClusterIDs, clusterID)
-		if isAskedAbout && b.Status != lbaas.PendingDelete {
-			if err := in.read.ReadListeners(ctx, b); err != nil {
-				return err
-			}
-			if err := in.read.ReadPools(ctx, b, b.Listeners, false); err != nil {
-				return err
-			}
+		if err := in.readChildrenIfOfCluster(ctx, b, clusterID); err != nil {
+			return err
 		}
 		// A Neutron-LBaaS that only passes requests on to Octavia lists the same balancers.
 		if !slices.ContainsFunc(h.Balancers, func(known HeldBalancer) bool { return known.ID == b.ID }) {
@@ -103,6 +101,154 @@ func (r *Reconciler) addBalancers(ctx context.Context, h *Holdings, neutron bool
 		}
 	}
 	return nil
+}
+
+func (in backend) readChildrenIfOfCluster(ctx context.Context, b *lbaas.Balancer, clusterID string) error {
+	isOfCluster := slices.Contains(ownership.OriginOfBalancer(b).ClusterIDs, clusterID)
+	if !isOfCluster || b.Status == lbaas.PendingDelete {
+		return nil
+	}
+	if err := in.read.ReadListeners(ctx, b); err != nil {
+		return err
+	}
+	return in.read.ReadPools(ctx, b, b.Listeners, false)
+}
+
+// Reread reads a few balancers, floating IPs and groups again, and leaves out those that have gone.
+// It adds the floating IPs that the balancers have now.
+func (r *Reconciler) Reread(ctx context.Context, old Holdings, clusterID string) (*Holdings, error) {
+	service, err := r.region.Network(ctx)
+	if err != nil {
+		return nil, err
+	}
+	network := neutronclient.Client{ServiceClient: service}
+	h := &Holdings{PortsByGroup: map[string][]neutron.Port{}}
+	for _, b := range old.Balancers {
+		if err := r.rereadBalancer(ctx, network, h, b, clusterID); err != nil {
+			return nil, err
+		}
+	}
+	for _, ip := range old.FloatingIPs {
+		now, err := network.FloatingIPAt(ctx, ip.Address)
+		if err != nil {
+			return nil, err
+		}
+		h.FloatingIPs = slices.DeleteFunc(h.FloatingIPs, func(known neutron.FloatingIP) bool { return known.ID == ip.ID })
+		if now != nil {
+			h.FloatingIPs = append(h.FloatingIPs, *now)
+		}
+	}
+	for _, g := range old.Groups {
+		now, err := network.Group(ctx, g.ID)
+		if errors.Is(err, rest.ErrNotFound) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		h.Groups = append(h.Groups, now)
+		if h.PortsByGroup[g.ID], err = network.PortsIn(ctx, g.ID); err != nil {
+			return nil, err
+		}
+	}
+	return h, nil
+}
+
+func (r *Reconciler) rereadBalancer(ctx context.Context, network neutronclient.Client, h *Holdings, old HeldBalancer, clusterID string) error {
+	in, err := r.openBackend(ctx, old.API.Neutron)
+	if err != nil {
+		return err
+	}
+	b, err := in.read.Get(ctx, old.ID)
+	if errors.Is(err, rest.ErrNotFound) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	h.Balancers = append(h.Balancers, HeldBalancer{b, in.api})
+	if b.Status != lbaas.PendingDelete && b.PortID != "" {
+		attached, err := network.FloatingIPsOn(ctx, b.PortID)
+		if err != nil {
+			return err
+		}
+		h.FloatingIPs = append(h.FloatingIPs, attached...)
+	}
+	return in.readChildrenIfOfCluster(ctx, b, clusterID)
+}
+
+// RunningMembers returns, by a balancer's ID, the ID of a running server that has the address of one of its members.
+// It looks only at the balancers whose children have been read.
+//
+// Any network counts, since a member's subnet need not be that of its server.
+func (r *Reconciler) RunningMembers(ctx context.Context, balancers []HeldBalancer) (map[string]string, error) {
+	service, err := r.region.Network(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var all []netip.Addr
+	for _, b := range balancers {
+		all = append(all, memberAddresses(b.Balancer)...)
+	}
+	slices.SortFunc(all, netip.Addr.Compare)
+	ports, err := neutronclient.Client{ServiceClient: service}.PortsAt(ctx, slices.Compact(all))
+	if err != nil {
+		return nil, err
+	}
+
+	found, isRunning := map[string]string{}, map[string]bool{}
+	for _, b := range balancers {
+		for _, serverID := range serversAt(ports, memberAddresses(b.Balancer)) {
+			if _, isKnown := isRunning[serverID]; !isKnown {
+				if isRunning[serverID], err = r.serverRuns(ctx, serverID); err != nil {
+					return nil, fmt.Errorf("cannot tell whether server %s, a member of load balancer %s, is running: %w", serverID, b.ID, err)
+				}
+			}
+			if isRunning[serverID] {
+				found[b.ID] = serverID
+				break
+			}
+		}
+	}
+	return found, nil
+}
+
+func memberAddresses(b *lbaas.Balancer) (all []netip.Addr) {
+	for _, l := range b.Listeners {
+		for _, m := range l.PoolOrZero().Members {
+			all = append(all, m.Address)
+		}
+	}
+	return all
+}
+
+// serversAt returns the IDs of the servers whose ports have one of the addresses.
+func serversAt(ports []neutron.Port, addresses []netip.Addr) (ids []string) {
+	for _, port := range ports {
+		isOfServer := port.DeviceID != "" && strings.HasPrefix(port.DeviceOwner, "compute:")
+		hasAddress := slices.ContainsFunc(port.FixedIPs, func(ip neutron.FixedIP) bool { return slices.Contains(addresses, ip.Address) })
+		if isOfServer && hasAddress {
+			ids = append(ids, port.DeviceID)
+		}
+	}
+	return ids
+}
+
+// stoppedStatuses are those of a server that someone has turned off or deleted. In any other, it may serve now or soon.
+var stoppedStatuses = []string{"SHUTOFF", "SHELVED", "SHELVED_OFFLOADED", "SOFT_DELETED", "DELETED"}
+
+// serverRuns asks for the server by its ID, because Nova's lists leave out the servers of a cell that is down.
+func (r *Reconciler) serverRuns(ctx context.Context, id string) (bool, error) {
+	nova, err := r.region.Compute(ctx)
+	if err != nil {
+		return false, err
+	}
+	type server struct{ ID, Status string }
+	found, err := rest.GetServer(ctx, nova, id, func(s *server) string { return s.ID })
+	if errors.Is(err, rest.ErrNotFound) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	return !slices.Contains(stoppedStatuses, found.Status), nil
 }
 
 // Take takes one step. neutron says which backend it is for, if it is for a balancer.
