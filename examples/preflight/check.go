@@ -38,7 +38,7 @@ func newChecker(pool *regions.Pool, clusterName string, progress io.Writer) *che
 
 func (c *checker) show(format string, args ...any) { cli.Show(c.progress, format, args...) }
 
-// check takes a nil kube to check only the regions.
+// check takes a nil kube to check only the regions. The verdict is then never safe.
 func (c *checker) check(ctx context.Context, kube kubernetes.Interface) (*report, error) {
 	defer c.show("")
 	all := c.pool.All()
@@ -52,23 +52,28 @@ func (c *checker) check(ctx context.Context, kube kubernetes.Interface) (*report
 		r.Verdict = r.Verdict.worse(region.Verdict)
 	}
 	if kube == nil {
-		r.Warnings = append(slices.Clip(r.Warnings), "Nodes and Services were not checked: pass --kubeconfig for that")
-		return r, ctx.Err()
+		r.warn(unknown, "Nodes and Services were not checked, since no kubeconfig was found: give one with --kubeconfig")
+	} else if err := c.checkCluster(ctx, kube, r); err != nil {
+		r.warn(unknown, "Nodes and Services were not all checked: %v", err)
 	}
+	return r, ctx.Err()
+}
 
+func (c *checker) checkCluster(ctx context.Context, kube kubernetes.Interface, r *report) error {
 	c.balancers.SetClient(kube) // Plan only reads the cluster's ID with it.
 	nodes, err := kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 	if err != nil {
-		return nil, fmt.Errorf("listing Nodes: %w", err)
+		return fmt.Errorf("listing Nodes: %w", err)
 	}
 	for i := range nodes.Items {
 		c.show("Checking Node %d of %d", i+1, len(nodes.Items))
 		line := c.checkNode(ctx, &nodes.Items[i])
 		r.Nodes, r.Verdict = append(r.Nodes, line), r.Verdict.worse(line.Verdict)
 	}
+	c.warnOfSharedZones(r)
 	services, err := kube.CoreV1().Services(metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
 	if err != nil {
-		return nil, fmt.Errorf("listing Services: %w", err)
+		return fmt.Errorf("listing Services: %w", err)
 	}
 	balanced, members := slices.DeleteFunc(services.Items, notOurs), eligible(nodes.Items)
 	for i := range balanced {
@@ -76,7 +81,19 @@ func (c *checker) check(ctx context.Context, kube kubernetes.Interface) (*report
 		line := c.checkService(ctx, &balanced[i], members)
 		r.Services, r.Verdict = append(r.Services, line), r.Verdict.worse(line.Verdict)
 	}
-	return r, ctx.Err()
+	if r.isOfAnotherCloud() {
+		r.warn(unknown, "no Node and no Service is in these regions, so this may be the wrong cluster: check --kubeconfig")
+	}
+	return nil
+}
+
+// isOfAnotherCloud reports whether the cluster has Nodes, and yet nothing of it is in the regions.
+func (r *report) isOfAnotherCloud() bool {
+	mayHaveServer := slices.ContainsFunc(r.Nodes, func(n nodeReport) bool { return !n.isForeign })
+	hasBalancer := slices.ContainsFunc(r.Services, func(s serviceReport) bool {
+		return slices.ContainsFunc(s.Regions, func(p loadbalancer.RegionPlan) bool { return p.BalancerID != "" })
+	})
+	return len(r.Nodes) > 0 && !mayHaveServer && !hasBalancer
 }
 
 func (c *checker) checkRegion(ctx context.Context, region *regions.Region, kube kubernetes.Interface) regionReport {

@@ -3,9 +3,11 @@ package main
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,6 +21,14 @@ import (
 	"github.com/regionstack/regionstack/openstacktest"
 	"github.com/regionstack/regionstack/regions"
 )
+
+// TestMain keeps the tests from finding a cluster of the machine that runs them.
+func TestMain(m *testing.M) {
+	if err := errors.Join(os.Setenv("KUBECONFIG", os.DevNull), os.Unsetenv("KUBERNETES_SERVICE_HOST")); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 // cluster is one Node and one Service, as OCCM 1.20 left them.
 type cluster struct {
@@ -55,7 +65,11 @@ func TestVerdicts(t *testing.T) {
 	}{
 		"a balancer to adopt":  {func(*cluster) {}, 0, "default/web in east: update load balancer"},
 		"another cloud's Node": {func(c *cluster) { c.node.Spec.ProviderID = "aws:///i-1" }, 0, "is left alone"},
-		"another zone":         {func(c *cluster) { c.node.Labels = map[string]string{corev1.LabelTopologyZone: "old"} }, 0, `a replacement would get "nova"`},
+		"another cloud's cluster": {func(c *cluster) {
+			c.node.Spec.ProviderID = "kind://docker/kind/worker"
+			c.svc = kubesim.Balanced("other", 80)
+		}, 2, "the wrong cluster"},
+		"another zone": {func(c *cluster) { c.node.Labels = map[string]string{corev1.LabelTopologyZone: "old"} }, 0, `a replacement would get "nova"`},
 		"another ID form": {func(c *cluster) {
 			c.node.Spec.ProviderID = strings.Replace(c.node.Spec.ProviderID, "///", "//east/", 1)
 		},
@@ -118,26 +132,82 @@ func TestVerdicts(t *testing.T) {
 	}
 }
 
-func TestAServiceInSeveralRegionsIsToldOfPublish(t *testing.T) {
-	cloud := openstacktest.New(t, "east", "west")
-	pool, err := regions.New(cloud.Config(), regions.Options{})
+func TestRegionsThatShareAZoneAreNamed(t *testing.T) {
+	for westZone, want := range map[string][]string{
+		"west-nova": nil,
+		"":          nil,
+		"nova": {
+			`the regions east and west share the zone label "nova"`,
+			"nodes west-1 topology.kubernetes.io/zone=west-nova failure-domain.beta.kubernetes.io/zone=west-nova",
+		},
+	} {
+		cloud, kube := openstacktest.New(t, "east", "west"), kubesim.New()
+		for region, zone := range map[string]string{"east": "nova", "west": westZone} {
+			server := cloud.Region(region).AddServer(region + "-1")
+			node := kubesim.Joined(server.Name, "openstack:///"+server.ID)
+			node.Labels = map[string]string{corev1.LabelTopologyZone: zone}
+			kube.AddNode(node)
+		}
+		pool, err := regions.New(cloud.Config(), regions.Options{})
+		require.NoError(t, err)
+		found, err := newChecker(pool, "kubernetes", io.Discard).check(t.Context(), kube.Client)
+		require.NoError(t, err)
+		assert.Equal(t, safe, found.Verdict)
+		require.Len(t, found.Warnings, len(want))
+		for i := range want {
+			assert.Contains(t, found.Warnings[i], want[i])
+		}
+	}
+}
+
+// emptyCluster starts an API server that refuses one path, and answers all others with an empty list.
+func emptyCluster(t *testing.T, refused string) (url, kubeconfig string) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		if r.URL.Path == refused {
+			w.WriteHeader(http.StatusForbidden)
+		}
+		fmt.Fprint(w, "{}")
+	}))
+	t.Cleanup(server.Close)
+	kubeconfig = filepath.Join(t.TempDir(), "kubeconfig")
+	require.NoError(t, os.WriteFile(kubeconfig, fmt.Appendf(nil, `
+current-context: c
+contexts: [{name: c, context: {cluster: c}}]
+clusters: [{name: c, cluster: {server: %q}}]
+`, server.URL), 0o600))
+	return server.URL, kubeconfig
+}
+
+func TestOnlyACheckedClusterIsSafe(t *testing.T) {
+	conf, err := openstacktest.New(t, "east").Config().MarshalCloudConf()
 	require.NoError(t, err)
-	var nodes []*corev1.Node
-	for _, region := range []string{"east", "west"} {
-		server := cloud.Region(region).AddServer(region + "-1")
-		node := kubesim.Joined(server.Name, "openstack://"+region+"/"+server.ID)
-		node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: server.Ports[0].FixedIPs[0].String()}}
-		nodes = append(nodes, node)
+	path := filepath.Join(t.TempDir(), "cloud.conf")
+	require.NoError(t, os.WriteFile(path, conf, 0o600))
+	url, open := emptyCluster(t, "")
+	_, withoutNodes := emptyCluster(t, "/api/v1/nodes")
+	_, withoutServices := emptyCluster(t, "/api/v1/services")
+
+	for name, tc := range map[string]struct {
+		byDefault, byFlag string
+		want              verdict
+		says              string
+	}{
+		"no kubeconfig":       {path + ".missing", "", unknown, "no kubeconfig was found"},
+		"the default one":     {open, "", safe, "Cluster: " + url},
+		"the flag wins":       {withoutNodes, open, safe, "Cluster: " + url},
+		"unreadable Nodes":    {withoutNodes, "", unknown, "listing Nodes"},
+		"unreadable Services": {withoutServices, "", unknown, "listing Services"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Setenv("KUBECONFIG", tc.byDefault)
+			var out bytes.Buffer
+			outcome, err := run(t.Context(), []string{"--cloud-config", path, "--kubeconfig", tc.byFlag}, &out, io.Discard)
+			require.NoError(t, err)
+			assert.Equal(t, tc.want, outcome, out.String())
+			assert.Contains(t, out.String(), tc.says)
+		})
 	}
-	notes := func(regions, publish string) string {
-		svc := kubesim.Balanced("web", 80)
-		svc.Spec.Ports[0].NodePort = 30080
-		svc.Annotations = map[string]string{"loadbalancer.openstack.org/region": regions, publishAnnotation: publish}
-		return strings.Join(newChecker(pool, "kubernetes", io.Discard).checkService(t.Context(), svc, nodes).Notes, " ")
-	}
-	assert.Contains(t, notes("east,west", ""), "publish to healthy")
-	assert.Empty(t, notes("east,west", "all"))
-	assert.Empty(t, notes("east", ""))
 }
 
 func TestRegionsAsJSON(t *testing.T) {
@@ -149,9 +219,10 @@ func TestRegionsAsJSON(t *testing.T) {
 	var out bytes.Buffer
 	outcome, err := run(t.Context(), []string{"--cloud-config", path, "-o", "json"}, &out, io.Discard)
 	require.NoError(t, err)
-	assert.Equal(t, safe, outcome)
+	assert.Equal(t, unknown, outcome)
 	var got report
 	require.NoError(t, json.Unmarshal(out.Bytes(), &got))
+	assert.Equal(t, safe, got.Regions[0].Verdict)
 	assert.Equal(t, east.ProjectID(), got.Regions[0].Project)
 	assert.Equal(t, []string{"Nova 2.93", "Neutron 2.0", "Barbican"}, got.Regions[0].Services)
 	assert.Equal(t, "Octavia 2.26 (amphora)", got.Regions[0].Backend)

@@ -14,7 +14,7 @@ import (
 )
 
 func (c *checker) checkNode(ctx context.Context, node *corev1.Node) nodeReport {
-	r := nodeReport{Name: node.Name, finding: finding{Verdict: safe}, Fate: "kept"}
+	r := nodeReport{Name: node.Name, finding: finding{Verdict: safe}, Fate: "kept", zone: node.Labels[corev1.LabelTopologyZone]}
 	metadata, err := c.instances.InstanceMetadata(ctx, node)
 	var at instances.Location
 	if err == nil {
@@ -22,6 +22,7 @@ func (c *checker) checkNode(ctx context.Context, node *corev1.Node) nodeReport {
 	}
 	switch {
 	case errors.Is(err, instances.ErrUnmanaged):
+		r.isForeign = true
 		r.note(safe, "it is no OpenStack server of ours, and is left alone")
 	case errors.Is(err, cloudprovider.InstanceNotFound):
 		r.Fate = "removed"

@@ -42,11 +42,18 @@ func (f *finding) note(v verdict, format string, args ...any) {
 }
 
 type report struct {
-	Verdict  verdict         `json:"verdict"`
-	Warnings []string        `json:"warnings,omitempty"`
-	Regions  []regionReport  `json:"regions"`
-	Nodes    []nodeReport    `json:"nodes,omitempty"`
-	Services []serviceReport `json:"services,omitempty"`
+	Verdict verdict `json:"verdict"`
+	// APIServer is empty if no cluster was found.
+	APIServer string          `json:"apiServer,omitempty"`
+	Warnings  []string        `json:"warnings,omitempty"`
+	Regions   []regionReport  `json:"regions"`
+	Nodes     []nodeReport    `json:"nodes,omitempty"`
+	Services  []serviceReport `json:"services,omitempty"`
+}
+
+// warn is like note, for what concerns the whole cluster.
+func (r *report) warn(v verdict, format string, args ...any) {
+	r.Verdict, r.Warnings = r.Verdict.worse(v), append(slices.Clip(r.Warnings), fmt.Sprintf(format, args...))
 }
 
 type regionReport struct {
@@ -69,6 +76,9 @@ type nodeReport struct {
 	Server string `json:"server,omitempty"`
 	// Fate is "kept", "removed" or "unknown".
 	Fate string `json:"fate"`
+
+	zone      string
+	isForeign bool
 }
 
 type serviceReport struct {
@@ -143,6 +153,9 @@ func (r *report) print(out io.Writer) error {
 		row(s.Name, s.finding, strings.Join(balancers, ","), strings.Join(addresses, ","), fmt.Sprint(len(steps)))
 		notes = append(notes, steps...)
 	})
+	if r.APIServer != "" {
+		fmt.Fprintln(table, "Cluster:", r.APIServer)
+	}
 	fmt.Fprintln(table, "Verdict:", r.Verdict)
 	return table.Flush()
 }

@@ -41,9 +41,6 @@ func (c *checker) checkService(ctx context.Context, svc *corev1.Service, nodes [
 	for _, warning := range plan.Warnings {
 		r.note(safe, "%s", warning.Message)
 	}
-	if c.keepsDeadRegions(svc, plan) {
-		r.note(safe, "it is in several regions, and a dead one would stay in its status: set %s to healthy", publishAnnotation)
-	}
 	found := false
 	for _, region := range plan.Regions {
 		found = found || region.BalancerID != ""
@@ -57,19 +54,4 @@ func (c *checker) checkService(ctx context.Context, svc *corev1.Service, nodes [
 		r.note(harmful, "it has an address, and no balancer is found, so a new one is made: check --cluster-name and the project")
 	}
 	return r
-}
-
-const publishAnnotation = "loadbalancer.openstack.org/publish"
-
-// keepsDeadRegions reports whether a Service in several regions has publish: all only because nobody has chosen.
-func (c *checker) keepsDeadRegions(svc *corev1.Service, plan loadbalancer.Plan) bool {
-	withBalancer := slices.DeleteFunc(slices.Clone(plan.Regions), func(p loadbalancer.RegionPlan) bool {
-		getsOne := slices.ContainsFunc(p.Steps, func(s loadbalancer.Step) bool { return s.Resource == "load balancer" })
-		return p.BalancerID == "" && !getsOne
-	})
-	if len(withBalancer) < 2 || svc.Annotations[publishAnnotation] != "" {
-		return false
-	}
-	home, err := c.pool.Region(plan.Regions[0].Region)
-	return err == nil && home.Config().LoadBalancer.Publish == ""
 }

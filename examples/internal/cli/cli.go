@@ -54,8 +54,10 @@ func Show(progress io.Writer, format string, args ...any) {
 type Session struct {
 	Pool *regions.Pool
 	// Kube is nil without --kubeconfig.
-	Kube   kubernetes.Interface
-	AsJSON bool
+	Kube kubernetes.Interface
+	// APIServer is the URL that Kube talks to.
+	APIServer string
+	AsJSON    bool
 }
 
 // Open adds the shared flags to a command's own, and parses them all. withoutKube ends the help of --kubeconfig.
@@ -88,20 +90,39 @@ func Open(flags *flag.FlagSet, args []string, withoutKube string) (*Session, err
 		return nil, err
 	}
 	if *kubeconfig != "" {
-		if s.Kube, err = connect(*kubeconfig); err != nil {
+		if err := s.connect(&clientcmd.ClientConfigLoadingRules{ExplicitPath: *kubeconfig}); err != nil {
 			return nil, fmt.Errorf("--kubeconfig: %w", err)
 		}
 	}
 	return s, nil
 }
 
-func connect(kubeconfig string) (kubernetes.Interface, error) {
-	rest, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
+// FindCluster sets Kube as kubectl would, unless --kubeconfig has: from $KUBECONFIG or ~/.kube/config,
+// or else from the Pod's service account. Kube stays nil if there is none of these.
+func (s *Session) FindCluster() error {
+	if s.Kube != nil {
+		return nil
+	}
+	// The default rules would also copy a kubeconfig from where very old clients kept it.
+	files := clientcmd.NewDefaultClientConfigLoadingRules().Precedence
+	if err := s.connect(&clientcmd.ClientConfigLoadingRules{Precedence: files}); err != nil && !clientcmd.IsEmptyConfig(err) {
+		return fmt.Errorf("the default kubeconfig: %w; correct it, or give another with --kubeconfig", err)
+	}
+	return nil
+}
+
+func (s *Session) connect(rules *clientcmd.ClientConfigLoadingRules) error {
+	rest, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{}).ClientConfig()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	rest.Timeout = kubeTimeout
-	return kubernetes.NewForConfig(rest)
+	client, err := kubernetes.NewForConfig(rest)
+	if err != nil {
+		return err
+	}
+	s.Kube, s.APIServer = client, rest.Host
+	return nil
 }
 
 // WriteJSON writes a report, indented.
