@@ -53,12 +53,10 @@ controllerExtraArgs: ""
 extraEnv: []
 extraInitContainers: []
 
-# OCCM's chart mounts this folder too, so a ca-file may be in it. If yours is not, set both lists to [].
-extraVolumes:
-  - name: k8s-certs
-    hostPath: {path: /etc/kubernetes/pki}
-extraVolumeMounts:
-  - {name: k8s-certs, mountPath: /etc/kubernetes/pki, readOnly: true}
+# The chart itself mounts each file under the Node's /etc/kubernetes/pki that the config names, such as a ca-file.
+# It mounts nothing else of the Node.
+extraVolumes: []
+extraVolumeMounts: []
 
 # Empty means requests of 100m CPU and 128Mi memory.
 resources: {}

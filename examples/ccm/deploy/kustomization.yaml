@@ -1,4 +1,4 @@
-# Every name is OCCM's, so applying these replaces it. The config is the key
+# The names are OCCM's, so applying these replaces it. The config is the key
 # cloud.conf of the Secret kube-system/cloud-config.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization

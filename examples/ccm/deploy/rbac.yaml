@@ -3,27 +3,41 @@ kind: ServiceAccount
 metadata:
   name: cloud-controller-manager
 ---
-# The rights of OCCM's role, no more and no fewer, so that either image runs under it.
+# It has the name of OCCM's role, and only the rights that the controller uses.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: system:cloud-controller-manager
 rules:
-  - {apiGroups: [""], resources: [nodes, persistentvolumes], verbs: ["*"]}
+  # The node controllers initialise, label, taint and remove Nodes, and set their addresses and conditions.
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch, update, delete]}
   - {apiGroups: [""], resources: [nodes/status, services/status], verbs: [patch]}
-  - {apiGroups: [""], resources: [services], verbs: [list, watch, patch, update]}
-  - {apiGroups: [""], resources: [events], verbs: [create, patch, update]}
-  - {apiGroups: [""], resources: [serviceaccounts], verbs: [get, create]}
-  - {apiGroups: [""], resources: [serviceaccounts/token], verbs: [create]}
-  - {apiGroups: [""], resources: [endpoints], verbs: [get, list, watch, create, update]}
-  - {apiGroups: [""], resources: [configmaps, secrets], verbs: [get, list, watch]}
-  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
+  - {apiGroups: [""], resources: [services], verbs: [list, watch, patch]}
+  - {apiGroups: [""], resources: [events], verbs: [create, patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: system:cloud-controller-manager
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: system:cloud-controller-manager}
+subjects:
+  - {kind: ServiceAccount, name: cloud-controller-manager, namespace: kube-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: system:cloud-controller-manager
+rules:
+  # The replicas elect their leader.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
+  # The HTTPS port checks its clients' certificates with this.
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [extension-apiserver-authentication], verbs: [get, list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: system:cloud-controller-manager
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: system:cloud-controller-manager}
 subjects:
   - {kind: ServiceAccount, name: cloud-controller-manager, namespace: kube-system}
 ---

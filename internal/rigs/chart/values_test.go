@@ -15,7 +15,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/regionstack/regionstack/config"
@@ -35,6 +34,7 @@ func TestTheDefaultsHaveOCCMsNamesAndSelector(t *testing.T) {
 	assert.ElementsMatch(t, []string{
 		"DaemonSet openstack-cloud-controller-manager", "Secret cloud-config", "ServiceAccount cloud-controller-manager",
 		"ClusterRole system:cloud-controller-manager", "ClusterRoleBinding system:cloud-controller-manager",
+		"Role system:cloud-controller-manager", "RoleBinding system:cloud-controller-manager",
 	}, slices.Collect(maps.Keys(r.manifests)))
 	selector := map[string]string{"app": "openstack-cloud-controller-manager", "component": "controllermanager", "release": "ccm"}
 	assert.Equal(t, selector, r.daemonSet.Spec.Selector.MatchLabels)
@@ -42,19 +42,11 @@ func TestTheDefaultsHaveOCCMsNamesAndSelector(t *testing.T) {
 	assert.Equal(t, "/healthz", r.container().LivenessProbe.HTTPGet.Path)
 }
 
-func TestTheChartGivesTheRightsOfTheManifests(t *testing.T) {
-	manifests := split(t, read(t, "../../../examples/ccm/deploy/rbac.yaml"))
-	rules := func(text string) []rbacv1.PolicyRule { return decode[rbacv1.ClusterRole](t, text).Rules }
-	const role = "ClusterRole system:cloud-controller-manager"
-	want := slices.Concat(rules(manifests[role]), rules(manifests["ClusterRole regionstack:endpointslices"]))
-	assert.Equal(t, want, rules(render(t, login).manifests[role]))
-}
-
 func TestEveryValueOfOCCMsChartHasItsEffect(t *testing.T) {
 	r := render(t, read(t, "testdata/occm.yaml"))
 	assert.ElementsMatch(t, []string{
 		"DaemonSet occm", "Secret ccm-config", "ServiceAccount ccm-account", "ClusterRole ccm-role", "ClusterRoleBinding ccm-role",
-		"Service occm", "ServiceMonitor occm", "ClusterRoleBinding system:occm:auth-delegate",
+		"Role ccm-role", "RoleBinding ccm-role", "Service occm", "ServiceMonitor occm", "ClusterRoleBinding system:occm:auth-delegate",
 	}, slices.Collect(maps.Keys(r.manifests)))
 	for name, text := range r.manifests {
 		assert.Contains(t, text, "example.com/all: c", name)

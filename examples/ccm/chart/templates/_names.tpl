@@ -13,7 +13,7 @@ takes the defaults of the chart that was installed before.
 {{ dict "app" (include "regionstack.name" .) "component" "controllermanager" "release" .Release.Name | toYaml }}
 {{- end }}
 
-{{/* The metadata of a resource. Takes root and name, and optionally labels and clusterScoped. */}}
+{{/* The metadata of a resource. Takes root and name, and optionally labels, namespace and clusterScoped. */}}
 {{- define "regionstack.metadata" -}}
 {{- $labels := dict
   "app.kubernetes.io/name" (include "regionstack.name" .root)
@@ -22,7 +22,7 @@ takes the defaults of the chart that was installed before.
   "helm.sh/chart" (printf "%s-%s" .root.Chart.Name .root.Chart.Version | replace "+" "_") -}}
 name: {{ quote .name }}
 {{- if not .clusterScoped }}
-namespace: {{ quote .root.Release.Namespace }}
+namespace: {{ quote (.namespace | default .root.Release.Namespace) }}
 {{- end }}
 labels: {{- mergeOverwrite $labels (.labels | default dict) | toYaml | nindent 2 }}
 {{- with .root.Values.commonAnnotations }}

@@ -4,18 +4,7 @@
 {{- /* It is unset after --reuse-values from an older chart of OCCM. */}}
 {{- $onHost := or .Values.hostNetwork (kindIs "invalid" .Values.hostNetwork) }}
 
-{{- $extraArgs := list }}
-{{- if kindIs "slice" .Values.controllerExtraArgs }}
-  {{- range .Values.controllerExtraArgs }}
-    {{- $extraArgs = append $extraArgs (tpl . $) }}
-  {{- end }}
-{{- else if .Values.controllerExtraArgs }}
-  {{- $parsed := printf "args:\n%s" (tpl .Values.controllerExtraArgs .) | fromYaml }}
-  {{- if or $parsed.Error (and $parsed.args (not (kindIs "slice" $parsed.args))) }}
-    {{- fail `controllerExtraArgs is no list; start each line with "- ", as in "- --cluster-cidr=10.244.0.0/16"` }}
-  {{- end }}
-  {{- $extraArgs = $parsed.args | default list }}
-{{- end }}
+{{- $extraArgs := include "regionstack.extraArgs" . | fromJsonArray }}
 
 {{- /* The probes do not depend on OpenStack, since a restart ends no outage. */}}
 {{- $probe := dict }}
@@ -35,6 +24,11 @@
 
 {{- $volumes := .Values.extraVolumes | default list }}
 {{- $mounts := .Values.extraVolumeMounts | default list }}
+{{- range $i, $file := include "regionstack.hostFiles" . | fromJsonArray }}
+  {{- $name := printf "host-file-%d" $i }}
+  {{- $volumes = append $volumes (dict "name" $name "hostPath" (dict "path" $file "type" "File")) }}
+  {{- $mounts = append $mounts (dict "name" $name "mountPath" $file "readOnly" true) }}
+{{- end }}
 {{- $annotations := mergeOverwrite dict (.Values.commonAnnotations | default dict) (.Values.podAnnotations | default dict) }}
 {{- if .Values.secret.enabled }}
   {{- /* The mount has no subPath, or the kubelet would not pass changes on. */}}

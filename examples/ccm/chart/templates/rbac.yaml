@@ -1,3 +1,6 @@
+{{- $flags := include "regionstack.extraArgs" . | fromJsonArray | join " " }}
+{{- $movesLease := contains "--leader-elect-resource-namespace" $flags }}
+{{- $usesAccounts := regexMatch `--use-service-account-credentials(=(?i:true|t|1))?( |$)` $flags -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata: {{- include "regionstack.metadata" (dict "root" . "name" .Values.serviceAccountName) | nindent 2 }}
@@ -7,21 +10,47 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {{- $metadata | nindent 2 }}
 rules:
-  - {apiGroups: [""], resources: [nodes, persistentvolumes], verbs: ["*"]}
+  # The node controllers initialise, label, taint and remove Nodes, and set their addresses and conditions.
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch, update, delete]}
   - {apiGroups: [""], resources: [nodes/status, services/status], verbs: [patch]}
-  - {apiGroups: [""], resources: [services], verbs: [list, watch, patch, update]}
-  - {apiGroups: [""], resources: [events], verbs: [create, patch, update]}
-  - {apiGroups: [""], resources: [serviceaccounts], verbs: [get, create]}
-  - {apiGroups: [""], resources: [serviceaccounts/token], verbs: [create]}
-  - {apiGroups: [""], resources: [endpoints], verbs: [get, list, watch, create, update]}
-  - {apiGroups: [""], resources: [configmaps, secrets], verbs: [get, list, watch]}
-  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
-  # The one right that OCCM's role lacks. It shows where a Service with Local traffic has its Pods.
+  - {apiGroups: [""], resources: [services], verbs: [list, watch, patch]}
+  - {apiGroups: [""], resources: [events], verbs: [create, patch]}
+  # This shows where a Service with Local traffic has its Pods.
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
+  {{- if $movesLease }}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata: {{- $metadata | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ quote .Values.clusterRoleName }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ quote .Values.serviceAccountName }}, namespace: {{ quote .Release.Namespace }}}
+---
+{{- /* These rights are needed in kube-system, whatever the release's namespace is. */}}
+{{- $metadata = include "regionstack.metadata" (dict "root" . "name" .Values.clusterRoleName "namespace" "kube-system") }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{- $metadata | nindent 2 }}
+rules:
+  {{- if not $movesLease }}
+  # The replicas elect their leader.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
+  {{- end }}
+  # The HTTPS port checks its clients' certificates with this.
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [extension-apiserver-authentication], verbs: [get, list, watch]}
+  {{- if $usesAccounts }}
+  # With --use-service-account-credentials, each of the controllers works under an account of its own.
+  {{- $accounts := "[cloud-controller-manager, node-controller, route-controller, service-controller]" }}
+  - {apiGroups: [""], resources: [serviceaccounts], verbs: [create]}
+  - {apiGroups: [""], resources: [serviceaccounts], resourceNames: {{ $accounts }}, verbs: [get]}
+  - {apiGroups: [""], resources: [serviceaccounts/token], resourceNames: {{ $accounts }}, verbs: [create]}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {{- $metadata | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ quote .Values.clusterRoleName }}}
 subjects:
   - {kind: ServiceAccount, name: {{ quote .Values.serviceAccountName }}, namespace: {{ quote .Release.Namespace }}}
