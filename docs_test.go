@@ -66,7 +66,7 @@ func TestCloudConfSamplesLoad(t *testing.T) {
 		default:
 			text = logins + text
 		}
-		cfg, err := config.Parse([]byte(text), config.Options{})
+		cfg, err := config.Parse([]byte(text), config.Options{AllowFiles: true})
 		if assert.NoError(t, err, name) {
 			assert.Empty(t, cfg.Warnings, name)
 		}
@@ -81,7 +81,7 @@ func TestYAMLSamplesLoad(t *testing.T) {
 			require.NoError(t, yaml.UnmarshalStrict([]byte(text), &svc), name)
 			assertPlansCleanly(t, &svc)
 		case strings.Contains(text, "clouds:"):
-			_, err := config.Parse([]byte(text), config.Options{})
+			_, err := config.Parse([]byte(text), config.Options{AllowFiles: true})
 			assert.NoError(t, err, name)
 		case strings.HasPrefix(text, "# values.yaml"): // internal/rigs/chart also renders these, which needs Helm.
 			assert.NoError(t, yaml.UnmarshalStrict([]byte(text), new(map[string]json.RawMessage)), name)

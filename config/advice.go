@@ -8,10 +8,7 @@ import (
 
 // adviseSection says what to do about an unknown section, and whether a known one is near it.
 func (s schema) adviseSection(name string) (advice string, near bool) {
-	var names []string
-	for _, sec := range s {
-		names = append(names, sec.name)
-	}
+	names := s.sectionNames()
 	if best := spelling.Nearest(name, names); best != "" {
 		return "did you mean [" + best + "]?", true
 	}
@@ -29,12 +26,22 @@ func (s schema) adviseKey(section, name string) (advice string, near bool) {
 			return k.name + " belongs in [" + other.name + "]", true
 		}
 	}
-	var names []string
-	for _, k := range own.keys {
-		names = append(names, k.name)
-	}
-	if best := spelling.Nearest(name, names); best != "" {
+	if best := spelling.Nearest(name, own.keyNames()); best != "" {
 		return "did you mean " + best + "?", true
 	}
 	return "correct or remove it", false
+}
+
+func (s schema) sectionNames() (names []string) {
+	for _, sec := range s {
+		names = append(names, sec.name)
+	}
+	return names
+}
+
+func (s section) keyNames() (names []string) {
+	for _, k := range s.keys {
+		names = append(names, k.name)
+	}
+	return names
 }

@@ -64,6 +64,8 @@ func (l *loader) readFile(statements []statement) *file {
 			f.shapeless = true
 		case isKnown:
 			current.keys[k.name] = append(current.keys[k.name], f.check(s, sec, k))
+		case s.fault == "" && guardMeant(s, known, f.opts.KeepExtraKeys) != "":
+			f.refuseNearMiss(s, known)
 		case sec.name == secBlockStorage && s.fault == "" && !known.claims(s.key):
 			f.carry(s)
 		case s.fault != "" || sec.name != "":
@@ -71,6 +73,8 @@ func (l *loader) readFile(statements []statement) *file {
 		case f.opts.KeepExtraKeys:
 			f.count(&unknownKeys, 1, s.place)
 			f.keepExtra(s, known)
+		case !s.mayContinueASecret():
+			f.noteUnknown(s.place)
 		}
 		switch {
 		case k.is(secret):
@@ -154,12 +158,16 @@ func (f *file) open(header statement, known schema) *block {
 // check tries a statement on a scratch value, and returns it with its fault, if any.
 func (f *file) check(s statement, sec section, k key) statement {
 	s.section = sec.name
+	isReplaced := k.name == "ca-file" && f.replacesCAFile()
+	namesFile := k.is(leadsToFile) && s.value != "" && !isReplaced
 	switch {
 	case s.fault != "" && !strings.EqualFold(s.key, k.name):
 		s.fault = "is not a valid key; write " + k.name
 	case s.fault != "":
-	case k.is(leadsToFile) && f.opts.NoFiles && s.value != "":
-		s.fault = noFiles
+	case namesFile && f.forbidsFiles():
+		s.fault = f.fileFault()
+	case s.isCut(), k.is(secret) && s.mayBeCut():
+		s.fault = cutValue
 	case k.is(clusterWide) && s.label != "":
 		s.fault = "holds for the whole cluster; move it to [" + sec.name + "]"
 	case !k.is(secret) && swallowsSecret(s.raw):
@@ -210,6 +218,7 @@ func (f *file) unknownKey(s statement, known schema, secretBefore *statement) {
 	}
 	switch {
 	case s.fault == "" && s.key == "":
+		f.noteUnknown(s.place)
 		f.warnings.add(s.place, nil, "unknown key, which is ignored; %s", advice)
 	case s.fault == "":
 		if f.opts.KeepExtraKeys {
@@ -223,6 +232,13 @@ func (f *file) unknownKey(s statement, known schema, secretBefore *statement) {
 	}
 }
 
+// refuseNearMiss reports an unknown key that was probably meant to limit exposure.
+func (f *file) refuseNearMiss(s statement, known schema) {
+	f.count(&unknownKeys, 1, s.place)
+	f.faults.add(s.place, nil, "unknown key, and ignoring it could expose a Service; write %s in [%s], or remove it",
+		guardMeant(s, known, f.opts.KeepExtraKeys), secLoadBalancer)
+}
+
 // warnUnknown warns about an unknown key or section. One that is kept gets a warning only if it is near a known one.
 func (l *loader) warnUnknown(at place, what, advice string, near bool) {
 	switch {
@@ -230,5 +246,11 @@ func (l *loader) warnUnknown(at place, what, advice string, near bool) {
 		l.warnings.add(at, nil, "unknown %s, which is ignored; %s", what, advice)
 	case near:
 		l.warnings.add(at, nil, "is kept as an extra %s; %s", what, advice)
+	default:
+		return
 	}
+	l.noteUnknown(at)
 }
+
+// noteUnknown adds a key or section to Config.UnknownKeys.
+func (l *loader) noteUnknown(at place) { l.unknown = append(l.unknown, at.String()) }

@@ -164,6 +164,7 @@ func (l *loader) eachKey(settings []setting, inAuth bool, use func(name string, 
 		_, known := slices.BinarySearch(cloudKeyNames, name)
 		switch {
 		case known && inAuth && !isLoginKey(name):
+			l.noteUnknown(s.place)
 			l.warnings.add(s.place, nil, "is ignored here; move it out of auth")
 		case !known && !foreignKey.MatchString(name):
 			l.unknownCloudKey(s, afterSecret)
@@ -188,6 +189,7 @@ func (l *loader) unknownCloudKey(s setting, afterSecret bool) {
 	isKept := canBeKept && l.opts.KeepExtraKeys
 	if !plainName.MatchString(s.name) || (mayBeSecret && !isKept) {
 		s.key = s.parent
+		l.noteUnknown(s.place)
 		l.warnings.add(s.place, nil, "holds an unknown key, which is ignored; if that is part of a secret, %s", quoteIt)
 		return
 	}
@@ -199,6 +201,9 @@ func (l *loader) unknownCloudKey(s setting, afterSecret bool) {
 		advice = "did you mean " + near + "?"
 	}
 	if !canBeKept {
+		if near != "" || !l.opts.KeepExtraKeys {
+			l.noteUnknown(s.place)
+		}
 		l.warnings.add(s.place, nil, "unknown key, which is ignored; %s", advice)
 		return
 	}

@@ -23,7 +23,7 @@ type clouds struct {
 // findClouds opens the clouds.yaml at path, or searches for one. It returns nil after a fault.
 func (l *loader) findClouds(askedAt place, path, remedy string) *clouds {
 	if !l.mayOpen() {
-		l.faults.add(askedAt, nil, noFiles)
+		l.faults.add(askedAt, nil, "%s", l.fileFault())
 		return nil
 	}
 	var data []byte
@@ -293,7 +293,7 @@ func (l *loader) fromEntries(entries ...*entry) *Config {
 	byRegion := map[*Region]*view{}
 	for i := range cfg.Regions {
 		r := &cfg.Regions[i]
-		l.applyOptions(r, len(views))
+		l.applyOptions(r)
 		if r.Auth.borrowUserDomain() {
 			l.warnings = append(l.warnings, views[i].reword(borrowedDomain(r)))
 		}

@@ -185,8 +185,10 @@ func (v *view) path(name string) string {
 	path := v.filled(name)
 	rest, inHome := strings.CutPrefix(path, "~/")
 	switch home := v.opts.Environ.get("HOME"); {
-	case path != "" && v.opts.NoFiles:
-		v.faults.add(v.find(name).place, nil, noFiles)
+	case name == "cacert" && v.lacksConsent && v.replacesCAFile():
+		return ""
+	case path != "" && v.forbidsFiles():
+		v.faults.add(v.find(name).place, nil, "%s", v.fileFault())
 		return ""
 	case path != "" && v.secret != nil:
 		// Who writes a Secret must not choose among the files of the controller.

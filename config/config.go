@@ -35,12 +35,15 @@ type Config struct {
 
 	// Warnings holds what a loader found doubtful. Log them.
 	Warnings []string
+	// UnknownKeys names the keys and sections that a loader did not know, apart from extra
+	// keys that resemble no known one. A running pool refuses a config that adds to them.
+	UnknownKeys []string
 }
 
 // Region holds all that is needed to work in one region. It inherits nothing.
 type Region struct {
 	// KeystoneRegion selects endpoints in the catalog. It may be empty only in
-	// a Config of one region, and then the first endpoint of each service is used.
+	// a Config of one region, and then one region of the catalog is chosen for all services.
 	KeystoneRegion string
 	// Alias is our name for the region, where that is not KeystoneRegion.
 	Alias string
@@ -114,10 +117,13 @@ type RateLimit struct {
 
 // Instances says how the Nodes of a region are identified and labelled.
 type Instances struct {
-	// ProviderIDFormat is the form of ID that new Nodes get. Empty means legacy
-	// in a Config of one region, and regional with several.
+	// ProviderIDFormat is the form of ID that new Nodes get. Empty means the form
+	// that the region's Nodes have. Without Nodes it means legacy in a Config of
+	// one region, and regional with several.
 	ProviderIDFormat ProviderIDFormat
-	// ZonePrefix goes before the availability zone in a Node's zone label.
+	// ZonePrefix goes before the availability zone in a Node's zone label. Empty
+	// means as the region's Nodes have it. Without Nodes it means none in the
+	// default region, and the region's name and a dash in the others.
 	ZonePrefix string
 }
 

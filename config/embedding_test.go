@@ -148,13 +148,16 @@ func TestAnyExtraValueReadsBackEqual(t *testing.T) {
 		g := generator{rand.New(rand.NewPCG(seed, 1))}
 		cfg := g.config()
 		last := cfg.Regions[len(cfg.Regions)-1].Name()
+		if strings.Contains(last, "\n") {
+			continue // No header can name that region.
+		}
 		label := strings.ReplaceAll(g.text(), "\n", "")
 		cfg.Extra = config.ExtraKeys{
 			{Section: "Global", Label: last, Name: "own", Value: config.Secret(g.text())},
 			{Section: "Global", Name: "shared", Value: config.Secret(g.text())},
 			{Section: "Vendor", Label: label, Name: "text", Value: config.Secret(g.text())},
 		}
-		back, err := config.Parse(marshal(t, cfg), config.Options{KeepExtraKeys: true})
+		back, err := config.Parse(marshal(t, cfg), config.Options{KeepExtraKeys: true, AllowFiles: true})
 		require.NoError(t, err)
 		for i, label := range []string{last, last, label} {
 			k := cfg.Extra[i]

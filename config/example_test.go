@@ -160,13 +160,13 @@ api-key = "s3cret"
 }
 
 // A controller that serves several tenants must not let one choose among its files.
-func ExampleOptions_noFiles() {
+func ExampleParse_files() {
 	_, err := config.Parse([]byte(`
 clouds:
   tenant:
     auth: {auth_url: "https://keystone.example/v3", token: t}
     cacert: /etc/controller/ca.pem
-`), config.Options{NoFiles: true})
+`), config.Options{})
 	fmt.Println(err)
-	// Output: clouds.yaml:5: clouds.tenant.cacert: would have a file read, which is not allowed here; remove it
+	// Output: clouds.yaml:5: clouds.tenant.cacert: would have a file read, which is not allowed here; remove it, or have the program set Options.AllowFiles
 }

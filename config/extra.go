@@ -42,6 +42,9 @@ func (f *file) keepExtra(s statement, known schema) {
 	if s.bare {
 		k.Value = "true"
 	}
+	if s.isCut() {
+		f.faults.add(s.place, nil, cutValue)
+	}
 	if sec, ok := known.section(s.section); ok {
 		k.Section = sec.name
 	}

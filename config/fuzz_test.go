@@ -21,7 +21,7 @@ func sound(t *testing.T, cfg *config.Config, err error) {
 	}
 	require.NoError(t, cfg.Validate())
 	if data, err := cfg.MarshalCloudConf(); err == nil {
-		back, err := config.Parse(data, config.Options{})
+		back, err := config.Parse(data, config.Options{AllowFiles: true})
 		require.NoError(t, err)
 		require.Equal(t, settings(cfg), settings(back))
 	}

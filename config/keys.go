@@ -84,8 +84,9 @@ func (d *draft) schema() schema {
 		{secGlobal, d.globalKeys()},
 		{secInstances, []key{
 			{"provider-id-format", text(&d.Instances.ProviderIDFormat), 0, "",
-				"Form of new provider IDs: legacy, regional or keystone. Unset means legacy with one region, and regional with several."},
-			{"zone-prefix", text(&d.Instances.ZonePrefix), 0, "", "Text before the availability zone in a Node's zone label."},
+				"Form of new provider IDs: legacy, regional or keystone. Unset means the form that the region's Nodes have."},
+			{"zone-prefix", text(&d.Instances.ZonePrefix), 0, "",
+				"Text before the availability zone in a Node's zone label. Unset means as the region's Nodes have it."},
 			{"partial-view", boolean.in(&d.cluster.PartialView), clusterWide, "false",
 				"Other controllers serve other regions, so a Node that names no region is never reported absent."},
 			{"unregistered-grace", duration.inOptional(&d.cluster.UnregisteredGrace), clusterWide, "15m",

@@ -41,7 +41,11 @@ type Options struct {
 	// ProviderIDFormat is used in each region for which the source sets none.
 	ProviderIDFormat ProviderIDFormat
 
-	// NoFiles is for input from someone who must not read this machine's files. A
+	// AllowFiles lets the input of [Parse] and [FromCloud] name files, such as a CA
+	// bundle or a clouds.yaml. An Environ that is not nil does so too. Set neither
+	// for input from someone who must not read this machine's files.
+	AllowFiles bool
+	// NoFiles forbids files for every source, and wins over AllowFiles and Environ. A
 	// key that names a file is then an error, and no file is searched for or opened,
 	// apart from the one that is given to [Load]. The Config names no file either.
 	NoFiles bool
@@ -53,10 +57,8 @@ type Options struct {
 	ExternalLogin bool
 }
 
-const noFiles = "would have a file read, which is not allowed here; remove it"
-
-// Load reads the file at path, as [Parse] does. A secure.yaml and a
-// clouds-public.yaml beside a clouds.yaml apply too.
+// Load reads the file at path, as [Parse] does with Options.AllowFiles. A secure.yaml
+// and a clouds-public.yaml beside a clouds.yaml apply too.
 func Load(path string, opts Options) (*Config, error) {
 	data, err := readBounded(path)
 	if err != nil {
@@ -68,15 +70,21 @@ func Load(path string, opts Options) (*Config, error) {
 
 // Parse reads a cloud.conf, or a clouds.yaml in YAML or JSON, and tells them
 // apart by content. The text is at most 1 MiB, in UTF-8 or, after a byte order
-// mark, UTF-16. Parse opens the clouds.yaml that a cloud.conf asks for, if any.
-// The result has passed [Config.Validate]; log its Warnings.
+// mark, UTF-16. The result has passed [Config.Validate]; log its Warnings.
+//
+// A key that names a file is an error, unless opts has AllowFiles or an Environ.
 //
 // A file beyond the limits in docs/config.md is refused. They keep a load to about 64 MiB.
 //
 // The error lists the first 200 faults, one a line, with position, key and remedy,
 // and never quotes a secret. Warnings follow the faults, since a misspelled key
 // is often why another is missing.
-func Parse(data []byte, opts Options) (*Config, error) { return (&loader{opts: opts}).parse("", data) }
+func Parse(data []byte, opts Options) (*Config, error) { return loaderOfText(opts).parse("", data) }
+
+// loaderOfText returns a loader for input that comes from no file, and so may be a stranger's.
+func loaderOfText(opts Options) *loader {
+	return &loader{opts: opts, lacksConsent: !opts.AllowFiles && opts.Environ == nil}
+}
 
 // loader gathers what one load finds, across all its files.
 type loader struct {
@@ -85,8 +93,12 @@ type loader struct {
 	secret map[string][]byte
 	// anyRegion lets Options.Region name a region that an entry does not list.
 	anyRegion bool
+	// lacksConsent is set if the caller would have to allow files, and has not.
+	lacksConsent bool
 
 	faults, warnings findings
+	// unknown becomes Config.UnknownKeys.
+	unknown []string
 	// counts has what the load has counted towards each limit, and refusal the first limit that it broke.
 	counts  map[*limit]int
 	refusal findings
@@ -144,18 +156,13 @@ func (l *loader) decode(name string, data []byte) ([]byte, bool) {
 	return data, err == nil
 }
 
-// applyOptions gives a region, one of so many, what the caller decides.
-func (l *loader) applyOptions(r *Region, regions int) {
+// applyOptions gives a region what the caller decides.
+func (l *loader) applyOptions(r *Region) {
 	if strings.TrimSpace(l.opts.CAPEM) != "" {
 		r.TLS.CAFile, r.TLS.CAPEM = "", l.opts.CAPEM
 	}
 	r.Auth.External = l.opts.ExternalLogin && !r.Auth.hasCredentials()
 	r.Instances.ProviderIDFormat = cmp.Or(r.Instances.ProviderIDFormat, l.opts.ProviderIDFormat)
-	if regions > 1 && r.Instances.ProviderIDFormat == "" {
-		l.warnings.add(place{section: secInstances, key: "provider-id-format"}, r,
-			"is unset, so new Nodes get openstack://NAME/SERVER; Cluster API needs the very string that its Machine has, "+
-				"so set it to legacy, regional or keystone, in cloud.conf or in Options.ProviderIDFormat")
-	}
 }
 
 // tooMany reports a number of regions that no cluster has.
@@ -180,6 +187,8 @@ func (l *loader) finish(name string, cfg *Config) (*Config, error) {
 		return nil, joinMessages(errs)
 	}
 	cfg.Warnings = l.warnings.messages(name)
+	slices.Sort(l.unknown)
+	cfg.UnknownKeys = slices.Compact(l.unknown)
 	return cfg, nil
 }
 
@@ -193,8 +202,25 @@ func readBounded(path string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(f, maxFileSize+1))
 }
 
-// mayOpen is false if Options.NoFiles forbids open. The keys of a Secret are no files.
-func (l *loader) mayOpen() bool { return !l.opts.NoFiles || l.secret != nil }
+// forbidsFiles reports whether a key that names a file is a fault.
+func (l *loader) forbidsFiles() bool { return l.opts.NoFiles || l.lacksConsent }
+
+// fileFault is the text of that fault.
+func (l *loader) fileFault() string {
+	const fault = "would have a file read, which is not allowed here; remove it"
+	if l.opts.NoFiles {
+		return fault
+	}
+	return fault + ", or have the program set Options.AllowFiles"
+}
+
+// replacesCAFile reports whether Options.CAPEM takes the place of a CA file, which then needs no consent.
+func (l *loader) replacesCAFile() bool {
+	return !l.opts.NoFiles && strings.TrimSpace(l.opts.CAPEM) != ""
+}
+
+// mayOpen reports whether open may be called. The keys of a Secret are no files.
+func (l *loader) mayOpen() bool { return !l.forbidsFiles() || l.secret != nil }
 
 // open reads a file that another one leads to.
 func (l *loader) open(path string) ([]byte, error) {

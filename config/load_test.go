@@ -24,7 +24,7 @@ const (
 	two = "[Global]\n" + login + "regions = east, west\n"
 )
 
-var quiet = config.Options{ProviderIDFormat: config.ProviderIDRegional}
+var quiet = config.Options{ProviderIDFormat: config.ProviderIDRegional, AllowFiles: true}
 
 func parse(t *testing.T, text string) *config.Config {
 	t.Helper()
@@ -161,8 +161,7 @@ func TestWarnings(t *testing.T) {
 		"[LoadBalancer]\ncontainer-store = vault":        "is read as external",
 		"[LoadBalancerClass]\nsubnet-id = a":             "a class without a name",
 		"[LoadBalancerClass \"a@b\"]":                    "all of it names the class",
-		secret + " = " + hush + "#" + hush:               secret + ": the value is cut",
-		secret + " = " + hush + " ;" + hush:              secret + ": the value is cut",
+		secret + " = " + hush + " ; " + hush:             secret + ": the value is cut",
 		secret + ` = "a"` + hush + `"b"`:                 secret + ": the value holds double quotes",
 		secret + " = '" + hush + "'":                     secret + ": the value starts with a quotation mark",
 		secret + " = " + hush + "\\\nusername = a":       secret + ": the value ends in a backslash",
@@ -257,9 +256,8 @@ func TestWarningsAreBounded(t *testing.T) {
 	require.Len(t, warnings, 201)
 	assert.Equal(t, "and 800 more", warnings[200])
 
-	cfg, err := config.Parse([]byte(one+repeat(255, "regions = r%d\n")), config.Options{})
-	require.NoError(t, err)
-	assertLines(t, []string{`"r10" and 244 more: [Instances] provider-id-format`}, cfg.Warnings)
+	_, err := config.Parse([]byte(one+repeat(255, "regions = r%d\n")+"[LoadBalancer]\nmember-regions = some"), config.Options{})
+	assert.ErrorContains(t, err, `"r10" and 244 more: [LoadBalancer] member-regions`)
 }
 
 func TestLoadNamesTheFile(t *testing.T) {

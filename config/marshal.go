@@ -11,8 +11,8 @@ import (
 )
 
 // MarshalCloudConf writes c as a cloud.conf that [Parse] reads back equal, but
-// for Warnings. The result holds the secrets in clear. Extra keys come last. They, and
-// an external login, read back with the [Options] that allow them.
+// for Warnings and UnknownKeys. The result holds the secrets in clear. Extra keys come
+// last. They, an external login and the paths of files read back with the [Options] that allow them.
 //
 // Equal Configs give equal bytes, in later releases too, and unset keys are left
 // out. The default region is the plain [Global], which OCCM and Cinder CSI read;
@@ -31,7 +31,7 @@ func (c *Config) MarshalCloudConf() ([]byte, error) {
 	data := append(c.write(want), c.writeExtraKeys()...)
 
 	// A file that meant something else could send a cluster to the wrong place.
-	back, err := Parse(data, Options{KeepExtraKeys: true, ExternalLogin: true})
+	back, err := Parse(data, Options{AllowFiles: true, KeepExtraKeys: true, ExternalLogin: true})
 	if err != nil {
 		return nil, fmt.Errorf("the settings cannot be written as cloud.conf: %w", err)
 	}

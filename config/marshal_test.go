@@ -20,7 +20,7 @@ import (
 // settings returns cfg without what a loader says about it.
 func settings(cfg *config.Config) config.Config {
 	c := *cfg
-	c.Warnings = nil
+	c.Warnings, c.UnknownKeys = nil, nil
 	return c
 }
 
@@ -88,7 +88,7 @@ func (g generator) oidc(o config.OIDC) config.OIDC {
 func (g generator) config() *config.Config {
 	cfg := &config.Config{}
 	g.fill(reflect.ValueOf(cfg).Elem())
-	cfg.Warnings = nil
+	cfg.Warnings, cfg.UnknownKeys = nil, nil
 	cfg.BlockStorage = pick(g, nil, map[string]string{"bs-version": g.text(), "rescan-on-resize": ""})
 	classes := pick(g, nil, []string{"c" + strings.ReplaceAll(g.text(), "\n", "")}, []string{"a@r0", "b@x", "c"})
 	count := 1 + g.IntN(3)
@@ -139,7 +139,7 @@ func TestWrittenFileReadsBackEqual(t *testing.T) {
 		cfg := generator{rand.New(rand.NewPCG(seed, 0))}.config()
 		data, err := cfg.MarshalCloudConf()
 		require.NoError(t, err, "seed %d", seed)
-		back, err := config.Parse(data, config.Options{})
+		back, err := config.Parse(data, config.Options{AllowFiles: true})
 		require.NoError(t, err, "seed %d", seed)
 		require.Equal(t, *cfg, settings(back), "seed %d:\n%s", seed, data)
 		require.Equal(t, data, marshal(t, back), "seed %d", seed)

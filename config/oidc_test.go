@@ -49,7 +49,7 @@ func TestOIDCLoadsFromEverySource(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "clouds.yaml")
 	require.NoError(t, os.WriteFile(path, []byte(federated), 0o600))
 	parse := func(text string) func() (*config.Config, error) {
-		return func() (*config.Config, error) { return config.Parse([]byte(text), config.Options{}) }
+		return func() (*config.Config, error) { return config.Parse([]byte(text), config.Options{AllowFiles: true}) }
 	}
 
 	for name, load := range map[string]func() (*config.Config, error){

@@ -41,7 +41,7 @@ func (f *file) config() *Config {
 		if f.refusal != nil {
 			return nil
 		}
-		f.applyOptions(&r.Region, len(resolvers))
+		f.applyOptions(&r.Region)
 		if r.Auth.borrowUserDomain() {
 			r.report(&f.warnings, borrowedDomain(&r.Region))
 		}

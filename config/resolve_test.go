@@ -130,7 +130,7 @@ func TestProviderIDFormat(t *testing.T) {
 	cfg, err := config.Parse(text, config.Options{})
 	require.NoError(t, err)
 	assert.Empty(t, cfg.Regions[1].Instances.ProviderIDFormat)
-	assertLines(t, []string{`region "west": [Instances] provider-id-format: is unset`}, cfg.Warnings)
+	assert.Empty(t, cfg.Warnings)
 
 	cfg, err = config.Parse(text, config.Options{ProviderIDFormat: config.ProviderIDKeystone})
 	require.NoError(t, err)

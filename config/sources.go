@@ -30,6 +30,8 @@ func FromSecret(data map[string][]byte, opts Options) (*Config, error) {
 // FromCloud reads an entry of clouds.yaml that is decoded already, as Cluster
 // API Provider OpenStack holds one. opts.Region need not be among its regions,
 // and opts.Clouds is not used. That type has no fields for OpenID Connect, so such a login needs [FromSecret].
+//
+// A field that names a file is an error, unless opts has AllowFiles or an Environ.
 func FromCloud(cloud clientconfig.Cloud, opts Options) (*Config, error) {
 	const name = "cloud"
 	if isOIDC(AuthMethod(cloud.AuthType)) {
@@ -40,7 +42,8 @@ func FromCloud(cloud clientconfig.Cloud, opts Options) (*Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	l := &loader{opts: opts, anyRegion: true}
+	l := loaderOfText(opts)
+	l.anyRegion = true
 	root, ok := l.readYAML(name, data)
 	if !ok {
 		return l.finish(name, nil)

@@ -82,6 +82,7 @@ const (
 
 	badHeader  = `not a section header; write [Section] or [Section "name"] on a line of its own` + checkEncoding
 	badLine    = `not a setting; write key = value, with only letters, digits and "-" in the key, or start a comment with "#"` + checkEncoding
+	cutValue   = `the value has a "#" or ";", which starts a comment; put the value in double quotes, or blanks around the comment's sign`
 	badQuoting = `the value cannot be read; put it in double quotes on one line, with \" for " and \\ for \` + checkEncoding
 )
 
@@ -130,6 +131,24 @@ var wellQuoted = regexp.MustCompile(`^(?:"(?:[^"\\]|\\.)*"|(?:[^"\\]|\\")*)$`)
 
 // startsWithOtherQuote finds the quotation marks of shells and YAML, which are plain text in cloud.conf.
 func (s statement) startsWithOtherQuote() bool { return strings.IndexAny(s.raw, "'`") == 0 }
+
+// endsUnquoted reports whether a comment follows a value that no double quote has closed.
+func (s statement) endsUnquoted() bool {
+	isClosed := strings.HasSuffix(s.raw, `"`) && !strings.HasSuffix(s.raw, `\"`)
+	isQuoted := strings.HasPrefix(s.raw, `"`) && wellQuoted.MatchString(s.raw)
+	return !s.header && !s.bare && s.comment != "" && !isClosed && !isQuoted
+}
+
+// isCut reports whether a comment starts in the middle of a word, as in shop#2.
+func (s statement) isCut() bool { return s.endsUnquoted() && strings.IndexAny(s.comment, "#;") == 0 }
+
+var gluedComment = regexp.MustCompile(`^\s*[#;]+[^\s#;]`)
+
+// mayBeCut reports whether a comment starts with a word that may be part of the value, as in "pass #word".
+func (s statement) mayBeCut() bool { return s.endsUnquoted() && gluedComment.MatchString(s.comment) }
+
+// mayContinueASecret reports whether a line looks like the rest of a long secret, such as the end of base64.
+func (s statement) mayContinueASecret() bool { return s.bare || strings.Trim(s.value, "=") == "" }
 
 // misread says how the syntax has probably changed a secret, if it has.
 func (s statement) misread() string {

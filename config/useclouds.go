@@ -17,7 +17,7 @@ func (r *resolver) openEntry() {
 	c, ok := r.file.clouds[r.cloudsFile]
 	if !ok {
 		askedAt := r.at("clouds-file")
-		if r.file.opts.NoFiles {
+		if r.file.forbidsFiles() {
 			askedAt = r.at("use-clouds") // The other keys that lead here have their faults already.
 		}
 		c = r.file.findClouds(askedAt, r.cloudsFile, "set it to the path of clouds.yaml")

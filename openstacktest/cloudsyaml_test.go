@@ -32,7 +32,7 @@ func TestCloudsYAML(t *testing.T) {
 }
 
 func serverNameByOurParser(t *testing.T, cloudsYAML []byte, name, id string) string {
-	cfg, err := config.Parse(cloudsYAML, config.Options{Clouds: []string{name}})
+	cfg, err := config.Parse(cloudsYAML, config.Options{Clouds: []string{name}, AllowFiles: true})
 	require.NoError(t, err)
 	assert.Empty(t, cfg.Warnings)
 	pool, err := regions.New(cfg, regions.Options{})

@@ -71,7 +71,7 @@ func render(t *testing.T, values ...string) release {
 		case "DaemonSet":
 			r.daemonSet = decode[appsv1.DaemonSet](t, text)
 		case "Secret":
-			r.config, err = config.Parse(decode[corev1.Secret](t, text).Data["cloud.conf"], config.Options{})
+			r.config, err = config.Parse(decode[corev1.Secret](t, text).Data["cloud.conf"], config.Options{AllowFiles: true})
 			require.NoError(t, err)
 		}
 	}
