@@ -2,6 +2,7 @@ package regions
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"net/url"
 	"regexp"
@@ -22,39 +23,63 @@ const catalogRefresh = 10 * time.Second
 var versionSegment = regexp.MustCompile(`/v(\d+)(\.\d+)?(/|$)`)
 
 // findEndpoint needs no discovery request, unlike gophercloud's own search.
-func (r *Region) findEndpoint(tok *token, want gophercloud.EndpointOpts) (*url.URL, error) {
+func (r *Region) findEndpoint(ctx context.Context, tok *token, want gophercloud.EndpointOpts) (*url.URL, error) {
 	kind, settings := want.Type, r.settings.Load()
 	override := overrideFor(settings, kind, want.Version)
 	if override.URL != "" {
 		return parseEndpoint(kind, strings.NewReplacer("%(project_id)s", tok.project, "%(tenant_id)s", tok.project).Replace(override.URL))
 	}
+	offered, others := endpointsOf(tok, settings, want)
 	region := cmp.Or(want.Region, override.KeystoneRegion, settings.KeystoneRegion)
-	iface := string(cmp.Or(config.Interface(want.Availability), override.Interface, settings.Interface, config.InterfacePublic))
-	want.ApplyDefaults(kind)
-
-	var others []string
-	for _, entry := range entriesFor(tok.catalog, kind, want) {
-		for _, e := range entry.Endpoints {
-			if !mayServe(e.URL, want.Version) {
-				continue
-			}
-			in := cmp.Or(e.RegionID, e.Region)
-			if e.Interface == iface && region == "" {
-				region = r.settle(kind, in)
-			}
-			if e.Interface == iface && (region == in || region != "" && region == e.Region) {
-				return parseEndpoint(kind, e.URL)
-			}
-			others = append(others, e.Interface+" in "+in)
+	isChosen := region == ""
+	var novas []string
+	if isChosen {
+		novas = novaRegions(tok, settings)
+		var err error
+		if region, err = r.chooseRegion(ctx, novas); err != nil {
+			return nil, err
 		}
+	}
+	at := slices.IndexFunc(offered, func(e tokens.Endpoint) bool { return region == regionOf(e) || region != "" && region == e.Region })
+	if at < 0 && isChosen {
+		// A region without a Nova is no other site. It holds services that the sites share.
+		at = slices.IndexFunc(offered, func(e tokens.Endpoint) bool { return !slices.Contains(novas, regionOf(e)) })
+	}
+	if at >= 0 {
+		return parseEndpoint(kind, offered[at].URL)
 	}
 	if len(others) == 0 {
 		return nil, fmt.Errorf("%w: the catalog has no %s service", ErrNoEndpoint, kind)
 	}
 	slices.Sort(others)
 	return nil, fmt.Errorf("%w: the catalog has no %s %s endpoint in %q, only %s: check region and os-endpoint-type",
-		ErrNoEndpoint, iface, kind, region, strings.Join(others, ", "))
+		ErrNoEndpoint, interfaceFor(settings, want), kind, region, strings.Join(others, ", "))
 }
+
+// endpointsOf returns a service's endpoints that have the wanted interface, and a description of all that it has.
+func endpointsOf(tok *token, settings *config.Region, want gophercloud.EndpointOpts) (offered []tokens.Endpoint, all []string) {
+	kind, iface := want.Type, interfaceFor(settings, want)
+	want.ApplyDefaults(kind)
+	for _, entry := range entriesFor(tok.catalog, kind, want) {
+		for _, e := range entry.Endpoints {
+			if !mayServe(e.URL, want.Version) {
+				continue
+			}
+			all = append(all, e.Interface+" in "+regionOf(e))
+			if e.Interface == iface {
+				offered = append(offered, e)
+			}
+		}
+	}
+	return offered, all
+}
+
+func interfaceFor(settings *config.Region, want gophercloud.EndpointOpts) string {
+	override := overrideFor(settings, want.Type, want.Version)
+	return string(cmp.Or(config.Interface(want.Availability), override.Interface, settings.Interface, config.InterfacePublic))
+}
+
+func regionOf(e tokens.Endpoint) string { return cmp.Or(e.RegionID, e.Region) }
 
 // overrideFor also looks under the type's aliases: clouds.yaml has block-storage
 // where catalogs and callers say volumev3.
@@ -67,18 +92,6 @@ func overrideFor(settings *config.Region, kind string, major int) config.Endpoin
 		}
 	}
 	return config.Endpoint{}
-}
-
-// settle returns the Keystone region of a service for which the config names
-// none: the first one offered. A later catalog may begin with another region,
-// and to that one every server looks deleted.
-func (r *Region) settle(kind, offered string) string {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if _, ok := r.settled[kind]; !ok {
-		r.settled[kind] = offered
-	}
-	return r.settled[kind]
 }
 
 // entriesFor puts the type that was asked for first, and then its aliases from

@@ -42,9 +42,9 @@ func (who identity) fingerprint() fingerprint {
 	return fingerprint(sum.Sum(nil))
 }
 
-// fingerprintOf covers all settings. Warnings are none.
+// fingerprintOf covers all settings. Warnings and unknown keys are none.
 func fingerprintOf(cfg config.Config) (fingerprint, error) {
-	cfg.Warnings = nil
+	cfg.Warnings, cfg.UnknownKeys = nil, nil
 	data, err := json.Marshal(cfg)
 	if err != nil {
 		return fingerprint{}, fmt.Errorf("regions: comparing the config: %w", err)

@@ -70,8 +70,10 @@ type Pool struct {
 	// startedWithoutBalancers is true if every region had load balancers turned off.
 	startedWithoutBalancers bool
 
-	// reloading admits one Reload, and guards candidates.
+	// reloading admits one Reload, and guards unknownKeys and candidates.
 	reloading chan struct{}
+	// unknownKeys are those of the last config that was taken.
+	unknownKeys []string
 	// candidates are the logins that the last Reload could not take. They keep their back-off.
 	candidates map[fingerprint]*session
 }
@@ -98,7 +100,7 @@ func New(cfg *config.Config, opts Options) (*Pool, error) {
 	}
 	opts.UserAgent = append(slices.Clone(opts.UserAgent), "regionstack/"+version.String())
 
-	pool := &Pool{reloading: make(chan struct{}, 1), startedWithoutBalancers: !hasBalancers(*cfg)}
+	pool := &Pool{reloading: make(chan struct{}, 1), startedWithoutBalancers: !hasBalancers(*cfg), unknownKeys: cfg.UnknownKeys}
 	pool.version.Store(newConfigVersion(*cfg))
 	sessions := map[fingerprint]*session{}
 	var faults error

@@ -3,6 +3,7 @@ package regions
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -30,8 +31,9 @@ type Region struct {
 
 	mu       sync.Mutex
 	services map[serviceKey]*service
-	// settled holds, by service type, the Keystone region that was taken for want of a named one.
-	settled map[string]string
+	// chosen is the Keystone region that was taken for want of a named one, and chooser picks it.
+	chosen  string
+	chooser Chooser
 	// downAt holds the time of each service type's latest request, if that has found it down.
 	downAt map[string]time.Time
 }
@@ -39,7 +41,7 @@ type Region struct {
 type serviceKey struct{ kind, url string }
 
 func newRegion(settings config.Region, opts Options) *Region {
-	r := &Region{opts: opts, services: map[serviceKey]*service{}, settled: map[string]string{}, downAt: map[string]time.Time{}}
+	r := &Region{opts: opts, services: map[serviceKey]*service{}, downAt: map[string]time.Time{}}
 	r.useSettings(settings)
 	return r
 }
@@ -68,7 +70,8 @@ func (r *Region) Config() config.Region {
 }
 
 // ProviderID returns the ID that a new Node on this server gets, in the
-// region's provider-id-format.
+// region's provider-id-format. If that is unset, the form is legacy in a pool of
+// one region, and regional with several: a pool does not see the existing Nodes.
 func (r *Region) ProviderID(serverID string) (providerid.ID, error) {
 	switch r.settings.Load().Instances.ProviderIDFormat {
 	case config.ProviderIDRegional:
@@ -182,10 +185,10 @@ func (r *Region) service(ctx context.Context, want gophercloud.EndpointOpts) (*s
 	if err != nil {
 		return nil, err
 	}
-	address, err := r.findEndpoint(tok, want)
-	if err != nil && time.Since(tok.obtained) >= catalogRefresh {
+	address, err := r.findEndpoint(ctx, tok, want)
+	if errors.Is(err, ErrNoEndpoint) && time.Since(tok.obtained) >= catalogRefresh {
 		if tok, err = login.replace(ctx, tok); err == nil {
-			address, err = r.findEndpoint(tok, want)
+			address, err = r.findEndpoint(ctx, tok, want)
 		}
 	}
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	"go.uber.org/multierr"
 
@@ -25,6 +26,7 @@ type Changes struct {
 
 // Reload takes a new config while calls are running. It makes no request if the
 // logins are unchanged, so it can be called on a timer. A config that is not valid changes nothing.
+// Nor does one that adds an unknown key or section, since that may be a known one misspelt.
 //
 // The settings for load balancers, addresses, timeouts and rate limits take effect
 // at once. If a region's login has changed too, they wait for that: the config may be
@@ -48,6 +50,11 @@ func (p *Pool) Reload(ctx context.Context, cfg *config.Config) (Changes, error) 
 	case <-ctx.Done():
 		return Changes{}, context.Cause(ctx)
 	}
+
+	if err := checkUnknownKeys(p.unknownKeys, cfg.UnknownKeys); err != nil {
+		return Changes{}, err
+	}
+	p.unknownKeys = cfg.UnknownKeys
 
 	changes := Changes{NeedRestart: p.needRestart(*cfg)}
 	changing, faults := p.newSessions(*cfg)
@@ -98,6 +105,17 @@ func (p *Pool) newSessions(cfg config.Config) (changing map[*Region]*session, fa
 	}
 	p.candidates = candidates
 	return changing, faults
+}
+
+// checkUnknownKeys returns an error that names the first few unknown keys that are new.
+func checkUnknownKeys(before, now []string) error {
+	const maxNamed = 10
+	added := slices.DeleteFunc(slices.Clone(now), func(key string) bool { return slices.Contains(before, key) })
+	if len(added) == 0 {
+		return nil
+	}
+	return fmt.Errorf("the config adds keys or sections that are unknown or misplaced: %s: correct or remove them",
+		strings.Join(added[:min(len(added), maxNamed)], ", "))
 }
 
 func validate(cfg *config.Config) error {

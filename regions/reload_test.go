@@ -179,3 +179,23 @@ func TestReloadTakesACAThatIsReplacedInItsFile(t *testing.T) {
 	require.ErrorContains(t, err, "certificate")
 	assert.NoError(t, find())
 }
+
+func TestReloadRefusesNewUnknownKeys(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.cfg.UnknownKeys = []string{"[Global] colour"}
+		pool := w.pool()
+		reload := func(unknown ...string) error {
+			cfg := pool.Config()
+			cfg.UnknownKeys = unknown
+			cfg.Regions[0].LoadBalancer.Internal = !cfg.Regions[0].LoadBalancer.Internal
+			changes, err := pool.Reload(w.Context(), &cfg)
+			assert.Empty(w, changes.NeedRestart)
+			assert.Equal(w, err == nil, pool.Default().Config().LoadBalancer.Internal == cfg.Regions[0].LoadBalancer.Internal)
+			return err
+		}
+		require.NoError(w, reload("[Global] colour"))
+		require.ErrorContains(w, reload("[Global] colour", "[Route] publish"), "misplaced: [Route] publish:")
+		require.NoError(w, reload())
+		require.ErrorContains(w, reload("[Global] colour"), "colour")
+	})
+}

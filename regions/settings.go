@@ -75,7 +75,7 @@ func hasBalancers(cfg config.Config) bool {
 
 // configDifferences names what differs, apart from logins and from keys that have no effect here. It gives no values.
 func configDifferences(old, now config.Config) (all []string) {
-	all = differences("", old, now, "Regions", "Warnings", "BlockStorage")
+	all = differences("", old, now, "Regions", "Warnings", "UnknownKeys", "BlockStorage")
 	for i, r := range old.Regions {
 		at := indexOf(now, r.Name())
 		switch {
