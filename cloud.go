@@ -84,8 +84,10 @@ func (c *Cloud) Metrics() prometheus.Collector {
 	return metrics.Set{metrics.BuildInfo(), c.requests, c.reloads, c.instances.Metrics(), c.balancers.Metrics()}
 }
 
-// Initialize takes a Kubernetes client, and runs the work queues of the load balancers until stop is closed.
+// Initialize takes Kubernetes clients, and runs the work queues of the load balancers until stop is closed.
 func (c *Cloud) Initialize(clients cloudprovider.ControllerClientBuilder, stop <-chan struct{}) {
+	// Each part has its own client, so that labelling many Nodes does not use up the rate limit of a failover.
+	c.instances.SetClient(clients.ClientOrDie("cloud-controller-manager"))
 	if _, enabled := c.LoadBalancer(); enabled {
 		c.balancers.SetClient(clients.ClientOrDie("cloud-controller-manager"))
 		go c.balancers.Run(wait.ContextForChannel(stop))

@@ -3,6 +3,7 @@ package regionstack
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -18,12 +19,13 @@ const followPeriod = 5 * time.Second
 
 // Follow calls load every five seconds until ctx ends, and takes new settings, credentials
 // and certificates as [regions.Pool.Reload] does. It logs, once each, what took
-// effect, what needs a restart, and why the last good settings stay in use.
+// effect, what needs a restart, new warnings, and why the last good settings stay in use.
 // load must not be nil.
 func (c *Cloud) Follow(ctx context.Context, load func() (*config.Config, error)) {
 	log := klog.FromContext(ctx)
 	ctx = klog.NewContext(ctx, log)
 	var lastFault, lastRestart string
+	warned := c.pool.Config().Warnings
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		var changes regions.Changes
 		cfg, err := load()
@@ -32,6 +34,14 @@ func (c *Cloud) Follow(ctx context.Context, load func() (*config.Config, error))
 		}
 		if ctx.Err() != nil {
 			return
+		}
+		if cfg != nil {
+			for _, warning := range cfg.Warnings {
+				if !slices.Contains(warned, warning) {
+					log.Info("The cloud config has a new warning", "warning", warning)
+				}
+			}
+			warned = cfg.Warnings
 		}
 		c.reloads.State(err != nil, len(changes.NeedRestart) > 0)
 		if len(changes.Applied)+len(changes.Settings) > 0 {

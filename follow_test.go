@@ -79,5 +79,7 @@ func TestFollowsAMountedSecret(t *testing.T) {
 		expect("took effect")
 		mount(t, dir, conf()+"[LoadBalancer]\ncreate-monitor=true\n")
 		expect("LoadBalancer.CreateMonitor")
+		mount(t, dir, conf()+"[LoadBalancer]\ncreate-monitor=true\nnode-security-group=g\n")
+		expect("new warning")
 	})
 }

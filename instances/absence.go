@@ -1,6 +1,7 @@
 package instances
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,6 +49,11 @@ func (m miss) sameKeystoneRegion(other miss) bool {
 	return m.keystone == other.keystone && m.keystoneRegion == other.keystoneRegion
 }
 
+// sameLogin reports whether two misses come from one project of one Keystone.
+func (m miss) sameLogin(other miss) bool {
+	return m.keystone == other.keystone && m.project == other.project
+}
+
 // normalizeAuthURL returns the same string for the usual spellings of one auth-url.
 func normalizeAuthURL(authURL string) string {
 	return strings.TrimSuffix(strings.TrimRight(strings.ToLower(authURL), "/"), "/v3")
@@ -55,7 +61,7 @@ func normalizeAuthURL(authURL string) string {
 
 // checkAbsence is for a Node with a provider ID. It returns InstanceNotFound if
 // the misses prove that the server is gone, and otherwise why they do not.
-func checkAbsence(ref nodeRef, misses []miss, partialView bool) error {
+func checkAbsence(ref nodeRef, misses []miss, partialView bool, trusted func(miss) bool) error {
 	if err := reasonToDoubt(ref, misses); err != nil {
 		return fmt.Errorf("cannot tell whether server %s exists: %w", ref.serverID, err)
 	}
@@ -65,7 +71,25 @@ func checkAbsence(ref nodeRef, misses []miss, partialView bool) error {
 			"delete the Node by hand if it is gone, or set its %s label to our name for its region",
 			ref.serverID, corev1.LabelTopologyRegion)
 	}
+	for _, m := range misses {
+		if needsTrustedLogin(ref, m) && !trusted(m) {
+			return fmt.Errorf("cannot tell whether server %s exists: %w", ref.serverID, untrustedLoginError(m))
+		}
+	}
 	return fmt.Errorf("server %s: %w", ref.serverID, cloudprovider.InstanceNotFound)
+}
+
+// untrustedLoginError is no regions.Error, since the region has not failed.
+func untrustedLoginError(m miss) error {
+	return fmt.Errorf("the login to project %s in region %q has found no Node's server, so it may be the wrong one: "+
+		"correct the config, or delete the Node if its server is gone", m.project, cmp.Or(m.region.Name(), m.region.KeystoneRegion()))
+}
+
+// needsTrustedLogin reports whether a 404 could come from a wrong login, without the Node's labels showing it.
+func needsTrustedLogin(ref nodeRef, m miss) bool {
+	isLikely := slices.Contains(ref.likelyRegions(), m.region)
+	// A region without a name is whichever the catalog offers, so no label can contradict it.
+	return isLikely && (ref.project == "" || m.region.Name() == "")
 }
 
 // certainlyBelongsTo reports whether the Node is in the region of m, and not in
@@ -79,7 +103,7 @@ func certainlyBelongsTo(ref nodeRef, m miss) bool {
 // checkUnregisteredAbsence is checkAbsence for a Node without a provider ID,
 // whose name no region knows. A server may have any name, so that proves
 // little, and the Node must also look abandoned.
-func checkUnregisteredAbsence(ref nodeRef, misses []miss, partialView, abandoned bool) error {
+func checkUnregisteredAbsence(ref nodeRef, misses []miss, partialView, abandoned bool, trusted func(miss) bool) error {
 	const remedy = "no server has its name or system UUID: start its kubelet with --provider-id, " +
 		"or label it " + LabelUnmanaged + "=true if it is no OpenStack server"
 	if partialView || !abandoned {
@@ -87,6 +111,9 @@ func checkUnregisteredAbsence(ref nodeRef, misses []miss, partialView, abandoned
 	}
 	if err := reasonToDoubt(ref, misses); err != nil {
 		return fmt.Errorf("%s: %w", remedy, err)
+	}
+	if ref.project == "" && !slices.ContainsFunc(misses, trusted) {
+		return fmt.Errorf("%s: %w", remedy, untrustedLoginError(misses[0]))
 	}
 	return fmt.Errorf("it never registered, and no server has its name or system UUID: %w", cloudprovider.InstanceNotFound)
 }

@@ -73,7 +73,7 @@ func TestASlowRegionIsAskedInTheBackground(t *testing.T) {
 		assert.Len(w, w.calls(), 16+1)
 	})
 	run(t, "the next call gets the late answer", oneKeystone, func(w *world) {
-		gone := registered("west", noSuchServer)
+		gone := registered("west", noSuchServer, instances.LabelProjectID, w.west.ProjectID())
 		w.watch()
 		w.slowDownWest()
 		w.existenceIsPending(gone)
@@ -84,7 +84,7 @@ func TestASlowRegionIsAskedInTheBackground(t *testing.T) {
 		assert.Len(w, w.calls(), 1)
 	})
 	run(t, "a late 404 soon expires", oneKeystone, func(w *world) {
-		gone := registered("west", noSuchServer)
+		gone := registered("west", noSuchServer, instances.LabelProjectID, w.west.ProjectID())
 		w.watch()
 		w.slowDownWest()
 		w.existenceIsPending(gone)
@@ -148,7 +148,7 @@ func TestALateAnswerIsOnlyForTheSameNode(t *testing.T) {
 		"Ready again":       func(n *corev1.Node) { withReady(n, corev1.ConditionTrue) },
 	} {
 		run(t, name, oneKeystone, func(w *world) {
-			abandoned := joining("worker", "")
+			abandoned := joining("worker", "", instances.LabelProjectID, w.east.ProjectID())
 			time.Sleep(time.Hour)
 			w.watch()
 			w.slowDownWest()

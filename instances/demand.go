@@ -3,12 +3,9 @@ package instances
 import (
 	"math"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	corelisters "k8s.io/client-go/listers/core/v1"
 
 	"github.com/regionstack/regionstack/regions"
 )
@@ -25,7 +22,7 @@ const (
 type demand struct {
 	// count adds one Node to the counts.
 	count func(*corev1.Node, demandCounts)
-	nodes atomic.Pointer[corelisters.NodeLister]
+	nodes *clusterNodes
 
 	mu      sync.Mutex
 	counts  demandCounts
@@ -40,18 +37,15 @@ type demandKey struct {
 	region  *regions.Region
 }
 
-func (d *demand) hasInformer() bool { return d.nodes.Load() != nil }
-
 // of returns the number of Nodes that a loop looks for in a region. It is zero without informers.
 func (d *demand) of(why purpose, r *regions.Region) int {
-	lister := d.nodes.Load()
-	if lister == nil {
+	if !d.nodes.hasInformer() {
 		return 0
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if !time.Now().Before(d.expires) {
-		nodes, _ := (*lister).List(labels.Everything()) // A lister reads memory and does not fail.
+		nodes := d.nodes.list()
 		d.counts = demandCounts{}
 		for _, node := range nodes {
 			d.count(node, d.counts)

@@ -58,7 +58,7 @@ func (in *Instances) search(ctx context.Context, l lookup) (foundServer, error) 
 		}
 	}
 	if !l.ref.id.IsZero() {
-		return foundServer{}, checkAbsence(l.ref, misses, in.partialView)
+		return foundServer{}, checkAbsence(l.ref, misses, in.partialView, in.trustsLogin)
 	}
 
 	found, err := in.byName(ctx, l, misses)
@@ -68,9 +68,20 @@ func (in *Instances) search(ctx context.Context, l lookup) (foundServer, error) 
 		for _, r := range l.ref.candidates {
 			misses = append(misses, newMiss(r, err))
 		}
-		err = checkUnregisteredAbsence(l.ref, misses, in.partialView, l.abandoned)
+		err = checkUnregisteredAbsence(l.ref, misses, in.partialView, l.abandoned, in.trustsLogin)
 	}
 	return found, err
+}
+
+// trustsLogin reports whether the login of a miss has found some Node's server, in any region.
+// Without informers there may be no other Node to find, so every login is trusted.
+func (in *Instances) trustsLogin(m miss) bool {
+	for r, rc := range in.caches {
+		if rc.hasFoundNode.Load() && m.sameLogin(newMiss(r, regions.ErrNotFound)) {
+			return true
+		}
+	}
+	return !in.nodes.hasInformer()
 }
 
 // isAnotherControllers reports whether partial-view leaves the Node to the controller of another region.

@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
 	cloudprovider "k8s.io/cloud-provider"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
@@ -21,7 +22,7 @@ import (
 )
 
 const (
-	// LabelProjectID is set on new Nodes to the project in which their server
+	// LabelProjectID is set on each Node to the project in which their server
 	// was found. Only that project can then say that the server is gone.
 	LabelProjectID = "node.openstack.org/project-id"
 	// LabelUnmanaged with the value "true" marks a Node that is no server of
@@ -45,6 +46,8 @@ type Instances struct {
 	caches map[*regions.Region]*regionCache
 	// regionByServer holds the region in which each server ID was found.
 	regionByServer *cache.Map[*regions.Region]
+	nodes          clusterNodes
+	labeller       labeller
 	demand         demand
 	background     *background
 
@@ -71,23 +74,35 @@ func New(pool *regions.Pool, _ Options) *Instances {
 		lookups:        metrics.NewLookups(),
 		regionByServer: cache.New[*regions.Region](regionTTL),
 	}
-	in.demand.count = in.countNode
+	in.demand.count, in.demand.nodes = in.countNode, &in.nodes
 	for _, r := range pool.All() {
 		in.caches[r] = newRegionCache(r, &in.demand, in.lookups)
 	}
 	return in
 }
 
-// SetInformers lets Instances see how many Nodes a controller is about to ask
-// for, and so choose between listing a region and reading single servers from
-// the first call on. Without it the answers are the same, but cost more requests.
+// SetClient gives the client through which InstanceMetadata adds [LabelProjectID] and the
+// region label to initialised Nodes that lack them. It needs the right to patch Nodes.
+func (in *Instances) SetClient(client kubernetes.Interface) {
+	in.labeller.mu.Lock()
+	defer in.labeller.mu.Unlock()
+	in.labeller.client = client
+}
+
+// SetInformers lets Instances see all Nodes. A controller must call it, because these need it:
+//
+//   - A Node without [LabelProjectID] is absent only once the login has found some Node's server.
+//   - A new Node gets the form of provider ID and zone that its region's Nodes have.
+//   - If the config names no region, the whole pool uses the one that holds the Nodes.
+//   - A region is listed from the first call on, where that is cheaper than reading single servers.
 //
 // With several regions it also keeps a slow region from holding up the caller.
 // Once a region has caused a few seconds of waiting, a call that needs it returns
 // an error with a [*regions.Error] at once. The lookup goes on in the background,
 // and the next equal call gets its result.
 func (in *Instances) SetInformers(factory informers.SharedInformerFactory) {
-	in.demand.nodes.Store(new(factory.Core().V1().Nodes().Lister()))
+	in.nodes.watch(factory.Core().V1().Nodes())
+	in.pool.Default().SetChooser(newRegionChooser(in.index, &in.nodes))
 }
 
 func (in *Instances) unregisteredGrace() time.Duration {
@@ -110,8 +125,8 @@ func (in *Instances) InstanceExists(ctx context.Context, node *corev1.Node) (boo
 	return false, err
 }
 
-// InstanceShutdown reports whether the Node's server is powered off: stopped or
-// shelved. It is false for an unmanaged Node.
+// InstanceShutdown reports whether the Node's server is powered off: stopped, shelved
+// or soft-deleted. It is false for an unmanaged Node.
 func (in *Instances) InstanceShutdown(ctx context.Context, node *corev1.Node) (bool, error) {
 	found, err := in.lookUp(ctx, node, "InstanceShutdown", checkLifecycle)
 	if errors.Is(err, ErrUnmanaged) {
@@ -134,6 +149,9 @@ func (in *Instances) InstanceMetadata(ctx context.Context, node *corev1.Node) (*
 		return &cloudprovider.InstanceMetadata{}, nil
 	case err != nil:
 		return nil, err
+	}
+	if ref, err := readNodeRef(in.index, node); err == nil {
+		in.labeller.add(ctx, node, missingLabels(node, ref, found))
 	}
 	// Concurrent calls may share one lookup, so each gets a copy.
 	metadata := *found.metadata

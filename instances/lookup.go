@@ -62,7 +62,7 @@ func (in *Instances) lookUp(ctx context.Context, node *corev1.Node, method strin
 // mayDetach reports whether lookups may go on in the background. That needs a
 // caller who asks again, as the controllers do, and informers are the sign of
 // those. With one region there is no other whose Nodes could be held up.
-func (in *Instances) mayDetach() bool { return len(in.caches) > 1 && in.demand.hasInformer() }
+func (in *Instances) mayDetach() bool { return len(in.caches) > 1 && in.nodes.hasInformer() }
 
 var errNotCached = errors.New("the server is not cached")
 
@@ -91,10 +91,13 @@ func (in *Instances) resolve(ctx context.Context, l lookup) (answer, error) {
 // complete remembers where a server was found, and adds its metadata if that is needed.
 func (in *Instances) complete(ctx context.Context, l lookup, found foundServer) (answer, error) {
 	in.regionByServer.Put(found.server.ID, found.cache.region)
+	if found.server.ID == l.ref.serverID { // A name could match in any project.
+		found.cache.hasFoundNode.Store(true)
+	}
 	if !l.purpose.needsMetadata() {
 		return answer{foundServer: found}, nil
 	}
-	metadata, err := describe(ctx, l, found)
+	metadata, err := in.describe(ctx, l, found)
 	if err != nil {
 		return answer{}, withRegion(found.cache.region, err)
 	}

@@ -5,10 +5,12 @@ import (
 	"slices"
 
 	cloudprovider "k8s.io/cloud-provider"
+
+	"github.com/regionstack/regionstack/regions"
 )
 
 // describe returns the metadata of a server that was found.
-func describe(ctx context.Context, l lookup, found foundServer) (*cloudprovider.InstanceMetadata, error) {
+func (in *Instances) describe(ctx context.Context, l lookup, found foundServer) (*cloudprovider.InstanceMetadata, error) {
 	rc := found.cache
 	s := found.server
 	settings := rc.region.Config()
@@ -19,11 +21,9 @@ func describe(ctx context.Context, l lookup, found foundServer) (*cloudprovider.
 	}
 	defer release()
 
-	id := l.ref.id
-	if id.IsZero() {
-		if id, err = rc.region.ProviderID(s.ID); err != nil {
-			return nil, err
-		}
+	id, zone, err := in.idAndZone(l, rc.region, s)
+	if err != nil {
+		return nil, err
 	}
 	project, err := rc.region.ProjectID(ctx)
 	if err != nil {
@@ -44,19 +44,23 @@ func describe(ctx context.Context, l lookup, found foundServer) (*cloudprovider.
 		return nil, err
 	}
 
-	metadata := &cloudprovider.InstanceMetadata{
+	return &cloudprovider.InstanceMetadata{
 		ProviderID:       id.String(),
 		InstanceType:     instanceType,
 		NodeAddresses:    nodeAddresses(s, ports, networks, settings.Networking),
-		Region:           labelValue(rc.region.Name()),
+		Region:           regionLabelFor(l.ref, rc.region),
+		Zone:             zone,
 		AdditionalLabels: map[string]string{LabelProjectID: labelValue(project)},
+	}, nil
+}
+
+// regionLabelFor returns the region label for a Node whose server is in r.
+func regionLabelFor(ref nodeRef, r *regions.Region) string {
+	switch {
+	case slices.Contains(ref.labelled, r):
+		return ref.label // Volumes are bound to the label that the Node has, so it must not change.
+	case r.Name() == "" && ref.label == "" && r.Config().Endpoints["compute"].URL == "":
+		return labelValue(r.KeystoneRegion()) // This records which region of the catalog was chosen.
 	}
-	if slices.Contains(l.ref.labelled, rc.region) {
-		// Volumes are bound to the label that the Node has, so it must not change.
-		metadata.Region = l.ref.label
-	}
-	if s.Zone != "" {
-		metadata.Zone = labelValue(settings.Instances.ZonePrefix + s.Zone)
-	}
-	return metadata, nil
+	return labelValue(r.Name())
 }

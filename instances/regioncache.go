@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"net/url"
 	"sync/atomic"
 	"time"
 
@@ -51,6 +50,8 @@ type regionCache struct {
 	recentlyNotFound *cache.Map[struct{}]
 	// oldNova is set once Nova has refused flavorNameVersion.
 	oldNova atomic.Bool
+	// hasFoundNode is set once a Node's server has been found here by its ID. The login is then for the cluster's project.
+	hasFoundNode atomic.Bool
 }
 
 func newRegionCache(r *regions.Region, demand *demand, lookups *metrics.Lookups) *regionCache {
@@ -166,13 +167,7 @@ func (rc *regionCache) serverNamed(ctx context.Context, l lookup) (*server, erro
 		return nil, err
 	}
 	defer release()
-	list, err := withNova(ctx, rc, func(nova *gophercloud.ServiceClient) ([]server, error) {
-		return rest.Find[server](ctx, nova, "servers", url.Values{"name": {namePattern(l.nodeName)}}, "servers", "detail")
-	})
-	if err != nil {
-		return nil, err
-	}
-	return pickByName(l.nodeName, list)
+	return withNova(ctx, rc, func(nova *gophercloud.ServiceClient) (*server, error) { return findNamed(ctx, nova, l.nodeName) })
 }
 
 // withNova calls fn with flavorNameVersion, and again without a microversion if

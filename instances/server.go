@@ -3,6 +3,8 @@ package instances
 import (
 	"context"
 	"encoding/json"
+	"net/url"
+	"slices"
 
 	"github.com/gophercloud/gophercloud/v2"
 
@@ -48,9 +50,18 @@ type novaAddress struct {
 }
 
 func (s *server) poweredOff() bool {
-	return s.Status == "SHUTOFF" || s.Status == "SHELVED" || s.Status == "SHELVED_OFFLOADED"
+	return slices.Contains([]string{"SHUTOFF", "SHELVED", "SHELVED_OFFLOADED", "SOFT_DELETED"}, s.Status)
 }
 
 func getServer(ctx context.Context, nova *gophercloud.ServiceClient, id string) (*server, error) {
 	return rest.GetServer(ctx, nova, id, func(s *server) string { return s.ID })
+}
+
+// findNamed returns the one server that fits a Node's name.
+func findNamed(ctx context.Context, nova *gophercloud.ServiceClient, nodeName string) (*server, error) {
+	list, err := rest.Find[server](ctx, nova, "servers", url.Values{"name": {namePattern(nodeName)}}, "servers", "detail")
+	if err != nil {
+		return nil, err
+	}
+	return pickByName(nodeName, list)
 }

@@ -17,9 +17,8 @@ import (
 // checkOtherNovas returns an error if a 404 from r's Nova does not prove that
 // the server is gone.
 //
-// A config that names no region uses the first Nova in the catalog. If the cloud
-// adds a region, that may be a different Nova after the next restart. So with
-// such a config, every other Nova in the catalog must answer 404 too.
+// A config that names no region uses one Nova of the catalog, and a Node may be
+// in another. So with such a config, every other Nova must answer 404 too.
 func checkOtherNovas(ctx context.Context, r *regions.Region, ref nodeRef) error {
 	settings := r.Config()
 	if override := settings.Endpoints["compute"]; cmp.Or(settings.KeystoneRegion, override.KeystoneRegion, override.URL) != "" {
@@ -35,7 +34,8 @@ func checkOtherNovas(ctx context.Context, r *regions.Region, ref nodeRef) error 
 	for region, nova := range others {
 		switch _, err := getServer(ctx, nova, ref.serverID); {
 		case err == nil:
-			return fmt.Errorf("the config names no region, and the server is not in the catalog's first: set [Global] region = %s", region)
+			return fmt.Errorf("the config names no region, and the server is not in %q, which is in use: "+
+				"set [Global] region = %s, or list both in regions", r.KeystoneRegion(), region)
 		case !errors.Is(err, regions.ErrNotFound):
 			return fmt.Errorf("the config names no region, and the server may be in %q: set [Global] region: %w", region, err)
 		}
