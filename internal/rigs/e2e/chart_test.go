@@ -121,3 +121,31 @@ func TestChart(t *testing.T) {
 	assert.Equal(t, before.Spec, after.Spec)
 	assert.Equal(t, confBefore, c.storedConf(t))
 }
+
+// TestChartWithAnAccountForEachController runs the controller with --use-service-account-credentials.
+// Its config is in a Secret of the user's, which names a file of the Node.
+func TestChartWithAnAccountForEachController(t *testing.T) {
+	const caFile = "/etc/kubernetes/pki/openstack.pem"
+	c := newEmptyCluster(t)
+	_, err := c.kube.CoreV1().Secrets(metav1.NamespaceSystem).Create(t.Context(), &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Name: "cloud-config"},
+		StringData: map[string]string{"cloud.conf": "[Global]\nca-file = " + caFile + "\n"},
+	}, metav1.CreateOptions{})
+	require.NoError(t, err)
+	c.helm(t, "install", "ccm", ourChart, "--set=image.repository=localhost/regionstack-ccm,image.tag=lab,secret.create=false",
+		"--set=controllerExtraArgs={--use-service-account-credentials=true}")
+	volumes := c.pod(t).Volumes
+	require.Len(t, volumes, 2)
+	assert.Equal(t, caFile, volumes[1].HostPath.Path)
+
+	server, account := c.server(t, "east"), c.writeAccountKubeconfig(t)
+	c.start(t, launch{
+		conf: c.bothRegions(t), base: command(c.pod(t).Containers[0])[1:],
+		// In a Pod, these two are the service account's as well.
+		flags: []string{freeEndpoint(t).flag(), "--authentication-kubeconfig=" + account, "--authorization-kubeconfig=" + account},
+	})
+	c.create(t, joining(server.Name, server.ID))
+	c.awaitInitialised(t, server.Name)
+	c.DeleteServer(t, "east", server.ID)
+	c.awaitRemoved(t, server.Name)
+}

@@ -61,7 +61,8 @@ func TestImage(t *testing.T) {
 	_, metrics := port.get(t, "/metrics")
 	assert.Contains(t, metrics, fmt.Sprintf("version=%q} 1", version))
 
-	assert.Contains(t, pod.output(t, "preflight", "--cloud-config=/etc/config/cloud.conf"), "safe")
+	assert.Contains(t, pod.output(t, "preflight", "--cloud-config=/etc/config/cloud.conf", "--cluster-name=charted"), "default/"+web.name,
+		"preflight should find the cluster through the Pod's service account")
 	assert.Contains(t, pod.output(t, "sweep", "--cloud-config=/etc/config/cloud.conf"), web.name)
 	web.delete(t)
 	assert.Empty(t, web.leftovers(t, east))

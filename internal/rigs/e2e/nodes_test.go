@@ -8,6 +8,7 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	cloudapi "k8s.io/cloud-provider/api"
 )
@@ -103,4 +104,36 @@ func TestNameInBothRegionsWaitsForSystemUUID(t *testing.T) {
 
 	c.report(t, name, fmt.Sprintf(`{"nodeInfo":{"systemUUID":%q}}`, west.ID))
 	assert.Equal(t, "openstack://west/"+west.ID, c.awaitInitialised(t, name).Spec.ProviderID)
+}
+
+// To the login east-other, Nova answers 404 for each of demo's servers, as it does for a deleted one.
+func TestAWrongProjectLosesNoNode(t *testing.T) {
+	c := newCluster(t)
+	all := c.servers(t, "east", 3)
+	deleted := all[2]
+	// OCCM gives a Node one of these two forms of provider ID, and no project label.
+	c.create(t,
+		notReady("plain", "openstack:///"+all[0].ID),
+		notReady("regional", "openstack://east/"+all[1].ID),
+		notReady("deleted", "openstack:///"+deleted.ID),
+	)
+	c.DeleteServer(t, "east", deleted.ID)
+
+	ccm := c.start(t, launch{conf: global("", c.Region(t, "east-other"))})
+	c.awaitLifecyclePass(t)
+	c.awaitLifecyclePass(t)
+	require.ElementsMatch(t, []string{"plain", "regional", "deleted"}, c.nodeNames(t))
+	for _, name := range c.nodeNames(t) {
+		assert.NotContains(t, c.node(t, name).Labels, "node.openstack.org/project-id", name)
+	}
+	ccm.stop(t)
+
+	// The right login finds the other servers, so its 404 counts.
+	c.start(t, launch{conf: global("", c.Region(t, "east"))})
+	c.awaitRemoved(t, "deleted")
+	for _, name := range []string{"plain", "regional"} {
+		c.awaitNode(t, name, "labelled with its project", func(node *corev1.Node) bool {
+			return node.Labels["node.openstack.org/project-id"] == c.IDs(t, "east").Project
+		})
+	}
 }

@@ -185,8 +185,18 @@ func TestRestoreAndSweep(t *testing.T) {
 	})
 	step(t, "a cluster that was torn down is swept", func(t *testing.T) {
 		id := e.id(t)
-		e.sweep(t, 1, "--cluster", id)
-		result := e.sweep(t, 0, "--cluster", id, "--delete")
+		inUse := e.leftovers(t)
+		for _, region := range e.sweep(t, 1, "--cluster", id, "--delete").Regions {
+			assert.Empty(t, region.Plan.Delete, "the servers still run")
+		}
+		require.Equal(t, inUse, e.leftovers(t))
+
+		e.StopServer(t, "west", e.servers[1].ID)
+		plans := e.sweep(t, 1, "--cluster", id).Regions
+		assert.Empty(t, plans[0].Plan.Delete, "east's server still runs")
+		assert.NotEmpty(t, plans[1].Plan.Delete, "west's server is off")
+
+		result := e.sweep(t, 0, "--cluster", id, "--delete", "--even-if-serving")
 		t.Logf("deleted %d resources in east, and %d in west", len(result.Regions[0].Deleted), len(result.Regions[1].Deleted))
 		kept := e.east.floatingIPs(t, e.kept.name)
 		require.Len(t, kept, 1)
