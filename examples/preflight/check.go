@@ -15,6 +15,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/limits"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions"
 	"github.com/gophercloud/gophercloud/v2/openstack/utils"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
@@ -43,6 +44,11 @@ func (c *checker) check(ctx context.Context, kube kubernetes.Interface) (*report
 	defer c.show("")
 	all := c.pool.All()
 	r := &report{Verdict: safe, Warnings: c.pool.Config().Warnings, Regions: make([]regionReport, len(all))}
+	var nodes []corev1.Node
+	var clusterErr error
+	if kube != nil {
+		nodes, clusterErr = cli.ReadNodes(ctx, kube, c.instances)
+	}
 	c.show("Checking %d regions", len(all))
 	_ = regions.Each(ctx, all, func(ctx context.Context, region *regions.Region) error {
 		r.Regions[slices.Index(all, region)] = c.checkRegion(ctx, region, kube)
@@ -51,23 +57,22 @@ func (c *checker) check(ctx context.Context, kube kubernetes.Interface) (*report
 	for _, region := range r.Regions {
 		r.Verdict = r.Verdict.worse(region.Verdict)
 	}
+	if kube != nil && clusterErr == nil {
+		clusterErr = c.checkCluster(ctx, kube, nodes, r)
+	}
 	if kube == nil {
 		r.warn(unknown, "Nodes and Services were not checked, since no kubeconfig was found: give one with --kubeconfig")
-	} else if err := c.checkCluster(ctx, kube, r); err != nil {
-		r.warn(unknown, "Nodes and Services were not all checked: %v", err)
+	} else if clusterErr != nil {
+		r.warn(unknown, "Nodes and Services were not all checked: %v", clusterErr)
 	}
 	return r, ctx.Err()
 }
 
-func (c *checker) checkCluster(ctx context.Context, kube kubernetes.Interface, r *report) error {
+func (c *checker) checkCluster(ctx context.Context, kube kubernetes.Interface, nodes []corev1.Node, r *report) error {
 	c.balancers.SetClient(kube) // Plan only reads the cluster's ID with it.
-	nodes, err := kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return fmt.Errorf("listing Nodes: %w", err)
-	}
-	for i := range nodes.Items {
-		c.show("Checking Node %d of %d", i+1, len(nodes.Items))
-		line := c.checkNode(ctx, &nodes.Items[i])
+	for i := range nodes {
+		c.show("Checking Node %d of %d", i+1, len(nodes))
+		line := c.checkNode(ctx, &nodes[i])
 		r.Nodes, r.Verdict = append(r.Nodes, line), r.Verdict.worse(line.Verdict)
 	}
 	c.warnOfSharedZones(r)
@@ -75,7 +80,7 @@ func (c *checker) checkCluster(ctx context.Context, kube kubernetes.Interface, r
 	if err != nil {
 		return fmt.Errorf("listing Services: %w", err)
 	}
-	balanced, members := slices.DeleteFunc(services.Items, notOurs), eligible(nodes.Items)
+	balanced, members := slices.DeleteFunc(services.Items, notOurs), eligible(nodes)
 	for i := range balanced {
 		c.show("Checking Service %d of %d", i+1, len(balanced))
 		line := c.checkService(ctx, &balanced[i], members)

@@ -17,6 +17,8 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/regionstack/regionstack/config"
+	"github.com/regionstack/regionstack/instances"
 	"github.com/regionstack/regionstack/internal/rigs/kubesim"
 	"github.com/regionstack/regionstack/openstacktest"
 	"github.com/regionstack/regionstack/regions"
@@ -33,6 +35,7 @@ func TestMain(m *testing.M) {
 // cluster is one Node and one Service, as OCCM 1.20 left them.
 type cluster struct {
 	id       string
+	idFormat config.ProviderIDFormat
 	cloud    *openstacktest.Cloud
 	east     *openstacktest.Region
 	node     *corev1.Node
@@ -72,9 +75,13 @@ func TestVerdicts(t *testing.T) {
 		"another zone": {func(c *cluster) { c.node.Labels = map[string]string{corev1.LabelTopologyZone: "old"} }, 0, `a replacement would get "nova"`},
 		"another ID form": {func(c *cluster) {
 			c.node.Spec.ProviderID = strings.Replace(c.node.Spec.ProviderID, "///", "//east/", 1)
+			c.idFormat = config.ProviderIDLegacy
 		},
 			0, "provider-id-format"},
-		"a server that is gone": {func(c *cluster) { c.east.DeleteServer(strings.TrimPrefix(c.node.Spec.ProviderID, "openstack:///")) }, 1, "removed"},
+		"a server that is gone": {func(c *cluster) {
+			c.node.Labels = map[string]string{instances.LabelProjectID: c.east.ProjectID()}
+			c.east.DeleteServer(strings.TrimPrefix(c.node.Spec.ProviderID, "openstack:///"))
+		}, 1, "removed"},
 		"an address that goes": {func(c *cluster) {
 			c.node.Status.Addresses = append(c.node.Status.Addresses, corev1.NodeAddress{Type: corev1.NodeExternalIP, Address: "192.0.2.1"})
 		}, 1, "its addresses change"},
@@ -111,7 +118,9 @@ func TestVerdicts(t *testing.T) {
 			kube.AddNode(c.node)
 			kube.AddService(c.svc)
 			kube.Client.ClearActions()
-			pool, err := regions.New(c.cloud.Config(), regions.Options{})
+			cfg := c.cloud.Config()
+			cfg.Regions[0].Instances.ProviderIDFormat = c.idFormat
+			pool, err := regions.New(cfg, regions.Options{})
 			require.NoError(t, err)
 
 			var out, progress bytes.Buffer
@@ -158,6 +167,20 @@ func TestRegionsThatShareAZoneAreNamed(t *testing.T) {
 			assert.Contains(t, found.Warnings[i], want[i])
 		}
 	}
+}
+
+func TestWithoutARegionPreflightChecksThatOfTheNodes(t *testing.T) {
+	cloud, kube := openstacktest.New(t, "east", "west"), kubesim.New()
+	kube.AddNode(kubesim.Joined("worker", "openstack:///"+cloud.Region("west").AddServer("worker").ID))
+	cfg := cloud.Config()
+	cfg.Regions = cfg.Regions[:1]
+	cfg.Regions[0].KeystoneRegion = ""
+	pool, err := regions.New(cfg, regions.Options{})
+	require.NoError(t, err)
+	found, err := newChecker(pool, "kubernetes", io.Discard).check(t.Context(), kube.Client)
+	require.NoError(t, err)
+	assert.Equal(t, safe, found.Verdict)
+	assert.Equal(t, "west", pool.Default().KeystoneRegion())
 }
 
 // emptyCluster starts an API server that refuses one path, and answers all others with an empty list.

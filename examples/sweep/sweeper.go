@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/regionstack/regionstack/examples/internal/cli"
+	"github.com/regionstack/regionstack/instances"
 	"github.com/regionstack/regionstack/loadbalancer/inventory"
 	"github.com/regionstack/regionstack/regions"
 )
@@ -23,6 +24,11 @@ type sweeper struct {
 
 func (s *sweeper) run(ctx context.Context, to streams) (verdict, error) {
 	r := &report{Cluster: s.clusterID, Regions: make([]regionReport, len(s.Pool.All()))}
+	if nodesChooseRegion := s.Pool.Default().KeystoneRegion() == ""; nodesChooseRegion && s.Kube != nil {
+		if _, err := cli.ReadNodes(ctx, s.Kube, instances.New(s.Pool, instances.Options{})); err != nil {
+			return unknown, err
+		}
+	}
 	cli.Show(to.progress, "Reading %d regions", len(r.Regions))
 	s.inEachRegion(r, func(region *regions.Region, part *regionReport) (err error) {
 		part.Name = region.Name()
