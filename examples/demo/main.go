@@ -86,7 +86,6 @@ func (d *demo) join() error {
 func (d *demo) publish() error {
 	web := kubesim.Balanced("web", 80)
 	web.Annotations["loadbalancer.openstack.org/region"] = "east,west"
-	web.Annotations["loadbalancer.openstack.org/publish"] = "healthy"
 	d.cluster.AddService(web)
 	return await("an address in each region", func() bool {
 		d.addresses = d.cluster.Addresses("web")

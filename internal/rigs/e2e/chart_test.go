@@ -98,7 +98,7 @@ func TestChart(t *testing.T) {
 		c.writeAccountKubeconfig(t)
 		ccm := c.start(t, launch{conf: c.storedConf(t), base: command(c.pod(t).Containers[0])[1:]})
 		c.join(t, server)
-		web.write(t, annotated("region", "west"), annotated("publish", "healthy"), listening(tcp(80)))
+		web.write(t, annotated("region", "west"), listening(tcp(80)))
 		web.awaitAddress(t)
 		assert.Equal(t, "kube_service_charted_default_"+web.name, web.balancers(t, west)[0].Name)
 		status, _ := port.get(t, "/healthz")

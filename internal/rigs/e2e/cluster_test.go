@@ -89,15 +89,20 @@ func global(label string, r config.Region) string {
 		header, r.Auth.URL, r.Auth.Username, string(r.Auth.Password), r.Auth.ProjectName, r.Auth.UserDomainName, r.KeystoneRegion)
 }
 
-// bothRegions returns a cloud.conf for east, the default region, and west. Its
-// short grace leaves a Node without a provider ID no protection but the cloud's answers.
+// bothRegions is logins without the waits. Its short grace leaves a Node without a provider ID no protection but the cloud's answers.
 func (c *cluster) bothRegions(t *testing.T) string {
+	t.Helper()
+	return c.logins(t) + "[LoadBalancer]\nrelease-delay = 2s\n[Instances]\nunregistered-grace = 1ms\n"
+}
+
+// logins returns a cloud.conf for east, the default region, and west. It sets nothing else.
+func (c *cluster) logins(t *testing.T) string {
 	t.Helper()
 	west := global("west", c.Region(t, "west"))
 	if c.SharedKeystone() {
 		west = "regions = west\n"
 	}
-	return global("", c.Region(t, "east")) + west + "[Instances]\nunregistered-grace = 1ms\n"
+	return global("", c.Region(t, "east")) + west
 }
 
 // joining returns a Node as a kubelet registers it: tainted, and not yet Ready.

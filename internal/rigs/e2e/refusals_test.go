@@ -49,7 +49,7 @@ func (c *cluster) limitMembers(t *testing.T, region string, most int) {
 	set(most)
 }
 
-func TestWhatOctaviaRefusesLeaksLittle(t *testing.T) {
+func TestWhatOctaviaRefusesLeaksNothing(t *testing.T) {
 	const nodePort = 31200
 	c := newCluster(t)
 	east := c.site(t, "east")
@@ -61,8 +61,9 @@ func TestWhatOctaviaRefusesLeaksLittle(t *testing.T) {
 	})
 	made := c.servers(t, "east", 3, servers.Network{UUID: network})
 	nodes, client := made[:2], made[2]
-	both, greedy := c.service(t, "both", east), c.service(t, "greedy", east)
-	ccm := c.start(t, launch{conf: global("", c.Region(t, "east")) + "[LoadBalancer]\nmanage-security-groups = true\nlb-provider = ovn\n"})
+	both := c.service(t, "both", east)
+	ovn := launch{conf: global("", c.Region(t, "east")) + "[LoadBalancer]\nlb-provider = ovn\n"}
+	ccm := c.start(t, ovn)
 	for _, server := range nodes {
 		c.Serve(t, "east", server.Name, nodePort, nodePort+1)
 		c.join(t, server)
@@ -85,23 +86,32 @@ func TestWhatOctaviaRefusesLeaksLittle(t *testing.T) {
 		awaitAnswers(t, c.OnServer("east", client.Name), httpURL(vip, 80), nodes...)
 		both.delete(t)
 	})
-	step(t, "a quota of one member", func(t *testing.T) {
-		c.limitMembers(t, "east", 1)
-		octavia := c.tail(t, "east", "octavia")
-		refusals := func() int { return len(regexp.MustCompile(`HTTP/1\.1" 403 `).FindAllString(octavia(t), -1)) }
+
+	c.limitMembers(t, "east", 1)
+	octavia := c.tail(t, "east", "octavia")
+	refusals := func() int { return len(regexp.MustCompile(`HTTP/1\.1" 403 `).FindAllString(octavia(t), -1)) }
+	for _, provider := range []string{"amphora", "ovn"} {
+		greedy := c.service(t, "greedy", east)
 		// Each edit makes the controller try again at once.
-		for edit := 0; refusals() <= 20; edit++ {
+		for edit := range 5 {
 			before := refusals()
-			greedy.write(t, listening(tcp(80)), withoutKubeProxy(nodePort+1), func(svc *corev1.Service) {
+			greedy.write(t, annotated("lb-provider", provider), listening(tcp(80)), withoutKubeProxy(nodePort+1), func(svc *corev1.Service) {
 				metav1.SetMetaDataAnnotation(&svc.ObjectMeta, "example.com/edit", strconv.Itoa(edit))
 			})
 			await(t, "one more refusal", func() bool { return refusals() > before })
+			if edit%2 == 1 {
+				ccm.stop(t)
+				ccm = c.start(t, ovn)
+			}
 		}
-		assert.Len(t, east.leakedPorts(t, network), 1)
-		assert.Empty(t, greedy.get(t).Status.LoadBalancer.Ingress)
-
-		c.limitMembers(t, "east", 2)
-		awaitAnswers(t, c.Outside(lab.ClientA), httpURL(greedy.awaitAddress(t), 80), nodes...)
+		assert.Empty(t, east.leakedPorts(t, network), provider)
+		if provider == "ovn" {
+			c.limitMembers(t, "east", 2)
+			awaitAnswers(t, c.Outside(lab.ClientA), httpURL(greedy.awaitAddress(t), 80), nodes...)
+			assert.Empty(t, east.leakedPorts(t, network))
+		}
 		greedy.delete(t)
-	})
+		assert.Empty(t, east.leakedPorts(t, network), provider)
+		assert.Empty(t, greedy.leftovers(t, east), provider)
+	}
 }

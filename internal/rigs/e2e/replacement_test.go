@@ -43,7 +43,7 @@ func TestReplacingNodes(t *testing.T) {
 		c.join(t, s.servers[0])
 		c.join(t, s.servers[1])
 		s.draining.write(t, annotated("region", s.in.name), annotated("drain-nodes", "true"), listening(tcp(80)), withoutKubeProxy(s.nodePort))
-		s.plain.write(t, annotated("region", s.in.name), listening(tcp(80)), withoutKubeProxy(s.nodePort+1))
+		s.plain.write(t, annotated("region", s.in.name), annotated("drain-nodes", "false"), listening(tcp(80)), withoutKubeProxy(s.nodePort+1))
 	}
 
 	for _, s := range stories {

@@ -47,7 +47,7 @@ var auditedCondition = metav1.Condition{Type: "example.com/Audited", Status: met
 // TestSites loses and drains a site under real traffic, with DNS.
 func TestSites(t *testing.T) {
 	c := newCluster(t)
-	conf := c.bothRegions(t) + "[LoadBalancer]\nmanage-security-groups = true\n"
+	conf := c.bothRegions(t)
 	s := &siteStory{cluster: c, conf: conf, east: c.site(t, "east"), west: c.site(t, "west"), dns: c.startCoreDNS(t)}
 	s.healthy = c.service(t, "healthy", s.east, s.west)
 	s.failover = c.service(t, "failover", s.east, s.west)
@@ -94,7 +94,7 @@ func (s *service) awaitCondition(t *testing.T, kind, reason string) {
 }
 
 func (s *siteStory) create(t *testing.T) {
-	s.healthy.write(t, annotated("region", "east,west"), annotated("publish", "healthy"), listening(tcp(80)), withoutKubeProxy(healthyPort))
+	s.healthy.write(t, annotated("region", "east,west"), listening(tcp(80)), withoutKubeProxy(healthyPort))
 	s.failover.write(t, annotated("region", "west,east"), annotated("publish", "failover"), listening(tcp(80)), withoutKubeProxy(failoverPort))
 	foreign := auditedCondition
 	foreign.LastTransitionTime = metav1.Now()
