@@ -38,7 +38,7 @@ func retire(w *world, dead bool) {
 	t, cfg, old := w.t, w.openstack.Config(), w.openstack.Region("old")
 	edit := func(name string, edit func(annotations map[string]string)) {
 		w.EditService(name, func(svc *corev1.Service) { edit(svc.Annotations) })
-		pass(6 * time.Minute)
+		pass(11 * time.Minute) // This outlasts release-delay.
 	}
 	for i, r := range cfg.Regions {
 		cfg.Regions[i].LoadBalancer.ManageSecurityGroups = true

@@ -118,6 +118,8 @@ func (g generator) config() *config.Config {
 			r.Route.RouterID = ""
 		}
 		lb := &r.LoadBalancer
+		lb.NeverManageSecurityGroups = lb.NeverManageSecurityGroups && !lb.ManageSecurityGroups
+		lb.NeverDrainNodes = lb.NeverDrainNodes && !lb.DrainNodes
 		lb.AdoptCluster = pick(g, "", "7b0c7a52-6f0e-4c59-9d0b-1f4a5e2c8d11")
 		lb.Publish = pick(g, "", config.PublishHealthy, config.PublishFailover)
 		lb.Version, lb.MemberRegions, lb.ContainerStore = pick(g, "", "v2"), pick(g, "", config.MembersAll), pick(g, "", config.StoreExternal)

@@ -54,6 +54,7 @@ func badInputCases() []badInputCase {
 		{"publish=healthy", "publish=best", "`all` or `healthy` or `failover`", false},
 		{"drain=true", "drain=1", truth, false},
 		{"drain-nodes=true", "drain-nodes=on", truth, false},
+		{"release-delay=1m", "release-delay=60", "a duration", false},
 		{"member-regions=local", "member-regions=near", "`local` or `all`", false},
 		{"member-regions=all", "member-regions=All", "`local` or `all`", false},
 		{internalAnnotation + "=true", internalAnnotation + "=True", truth, true},

@@ -31,7 +31,8 @@ func TestEnsureWithNothingToDoIsCheap(t *testing.T) {
 	for _, ports := range []int{1, 5, 50} {
 		for _, monitors := range []bool{false, true} {
 			onRig(t, in("east"), func(r *rig) {
-				r.create(serviceWithPorts(ports, fmt.Sprint("enable-health-monitor=", monitors)))
+				r.submit(serviceWithPorts(ports, fmt.Sprint("enable-health-monitor=", monitors)))
+				require.NoError(r.t, r.sync("web"))
 				r.assertConverged("web")
 				r.t.Logf("%d ports, monitors %t: %d requests", ports, monitors, len(r.apiRequests()))
 				assert.LessOrEqual(r.t, len(r.apiRequests()), 7+2, "two for the Nodes' ports and groups, which Services share: %v", r.apiRequests())

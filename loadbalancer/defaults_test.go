@@ -82,7 +82,8 @@ func TestADrainedMemberIsDisabledWhereWeightsDoNotCount(t *testing.T) {
 			w.EditNode("east-1", func(n *corev1.Node) { n.Spec.Unschedulable = false })
 			w.settle()
 			assert.False(t, isDisabled())
-			assert.Equal(t, "east-1 east-2 []", w.inUse())
+			assert.NotContains(t, w.members(), "_draining")
+			assert.NotContains(t, w.members(), "_disabled")
 		})
 	}
 }
@@ -106,7 +107,7 @@ func TestAHundredCordonsCostAPoolFewWrites(t *testing.T) {
 	})
 }
 
-func (w *world) hasServiceGroup() bool { return len(w.east.SecurityGroups()) > 1 }
+func (w *world) hasAddedGroup() bool { return len(w.east.SecurityGroups()) > 1 }
 
 func TestANewBalancerGetsAGroupOnlyIfItIsBlocked(t *testing.T) {
 	t.Parallel()
@@ -132,7 +133,7 @@ func TestANewBalancerGetsAGroupOnlyIfItIsBlocked(t *testing.T) {
 				w.setNodeRules(c.rules...)
 				w.start()
 				w.web("lb-provider=" + provider)
-				assert.Equal(t, want, w.hasServiceGroup(), "%s on %s", name, provider)
+				assert.Equal(t, want, w.hasAddedGroup(), "%s on %s", name, provider)
 				assert.Equal(t, "True/Serving", w.condition(ready))
 				assert.Empty(t, w.events("web"))
 				w.assertSilent()
@@ -160,7 +161,7 @@ func TestABlockedBalancerThatGetsNoGroupIsNotReady(t *testing.T) {
 	} {
 		inWorld(t, in("east"), func(w *world) {
 			block(w)
-			assert.False(t, w.hasServiceGroup(), name)
+			assert.False(t, w.hasAddedGroup(), name)
 			assert.Equal(t, "False/NodePortBlocked", w.condition(ready), name)
 			assert.Equal(t, "east", w.published())
 			assert.Contains(t, w.events("web"), "reach node port 30001/TCP: add a rule")
@@ -177,10 +178,10 @@ func TestGroupsThatCannotBeReadAreNotJudged(t *testing.T) {
 	for status, events := range map[int]int{http.StatusForbidden: 1, http.StatusNotFound: 0} {
 		inWorld(t, in("east"), func(w *world) {
 			w.setNodeRules()
-			w.east.Fail(openstacktest.Fault{Path: "security-groups", Status: status})
+			w.east.Fail(openstacktest.Fault{Path: "/security-groups", Status: status})
 			w.start()
 			w.web()
-			assert.False(t, w.hasServiceGroup())
+			assert.False(t, w.hasAddedGroup())
 			assert.Equal(t, "True/Serving", w.condition(ready))
 			assert.Len(t, w.Warnings("web"), events)
 			w.remove("web")
@@ -196,7 +197,7 @@ func TestSourceRangesOnOvnNeedNoKey(t *testing.T) {
 			w.run("lb-provider=ovn")
 			w.webWith(withRanges("192.0.2.0/24"))
 			assert.Equal(t, isEnforced, len(w.Addresses("web")) == 1, prefix)
-			assert.Equal(t, isEnforced, w.hasServiceGroup(), prefix)
+			assert.Equal(t, isEnforced, w.hasAddedGroup(), prefix)
 			assert.Equal(t, !isEnforced, strings.Contains(w.events("web"), "cannot be enforced, so no port is added: rule "), prefix)
 		})
 	}

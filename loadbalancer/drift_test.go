@@ -2,6 +2,8 @@ package loadbalancer_test
 
 import (
 	"runtime"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 	"weak"
@@ -146,7 +148,7 @@ func TestDriftIsLookedForOnlyWithAResyncPeriod(t *testing.T) {
 			r.cloud.ResetRequests()
 			pass(3 * time.Hour)
 			assert.Equal(r.t, isRepaired, len(r.balancer("east").Listeners[0].Pool.Members) == 2)
-			assert.Equal(r.t, isRepaired, len(r.apiRequests()) > 0)
+			assert.Equal(r.t, isRepaired, slices.ContainsFunc(r.apiRequests(), func(q openstacktest.Request) bool { return strings.Contains(q.Path, "/pools") }))
 		})
 	}
 }

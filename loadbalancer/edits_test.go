@@ -134,6 +134,7 @@ func editAtRandom(t *testing.T, opts openstacktest.Options, configure func(*conf
 				r.assertConverged("web")
 				edited, last := r.picture("web"), r.Service("web")
 
+				outlastBackOff() // Just after a restart, a deletion waits for creates that the last process may have sent.
 				r.remove("web")
 				r.assertNothingLeft()
 				fresh := service("web")

@@ -112,6 +112,8 @@ func TestWorkThatANovaOutageHeldUpFollowsItsEnd(t *testing.T) {
 
 				end := east.Fail(openstacktest.Fault{Service: openstacktest.Compute, Down: true})
 				w.configure(func(c *config.LoadBalancer) { c.ManageSecurityGroups = true })
+				w.stop()
+				w.EditNode("old", func(n *corev1.Node) { n.Labels = nil }) // As before an upgrade.
 				w.start()
 				require.Equal(t, before, groups())
 				assert.Contains(t, memberNames(w.balancer("east").Listeners[0]), "old")

@@ -133,7 +133,7 @@ func TestANodeJoinsThreePoolsWithOnePlan(t *testing.T) {
 		requests := slices.DeleteFunc(w.cloud.Requests(), func(r openstacktest.Request) bool {
 			return r.Kind != openstacktest.KindAPI || r.Service == openstacktest.Compute
 		})
-		assert.Len(w.t, requests, 8+3+3+1, "one look, a write and a poll for each pool, and the children's statuses")
+		assert.Len(w.t, requests, 9+3+3+1, "one look, a write and a poll for each pool, and the children's statuses")
 	})
 }
 

@@ -367,7 +367,7 @@ func TestEachOtherSettingHasItsEffect(t *testing.T) {
 	t.Parallel()
 	for name, story := range settingStories() {
 		opts := in("east")
-		if strings.HasSuffix(name, " publish") || strings.HasSuffix(name, " drain") {
+		if strings.HasSuffix(name, " publish") || strings.HasSuffix(name, " drain") || strings.HasSuffix(name, " release-delay") {
 			opts = in("east", "west")
 		}
 		withNetworks(t, name, opts, story)

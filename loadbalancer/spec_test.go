@@ -92,7 +92,7 @@ func TestPortsOnEachBackend(t *testing.T) {
 		{"ranges on 2.11", "2.11", "", edits{withRanges("10.0.0.0/8")}, "", "takes Octavia 2.12"},
 		{"open ranges on 2.11", "2.11", "", edits{withRanges("0.0.0.0/0")}, "80:TCP/TCP", ""},
 		{"ranges on ovn", "", ovn, edits{withRanges("10.0.0.0/8")}, "", `of security group "default" admits more clients`},
-		{"ranges on ovn without groups", "", ovn + " manage-security-groups=false", edits{withRanges("10.0.0.0/8")}, "", "manage-security-groups = true"},
+		{"ranges on ovn without groups", "", ovn + "\nmanage-security-groups=false", edits{withRanges("10.0.0.0/8")}, "", "manage-security-groups = true"},
 		{"ranges of another family", "", "", edits{withRanges("2001:db8::/32")}, "", "address family"},
 		{"dual-stack preferred", "", "", dual(corev1.IPFamilyPolicyPreferDualStack), "80:TCP/TCP", ""},
 		{"dual-stack required", "", "", dual(corev1.IPFamilyPolicyRequireDualStack), "", "no IPv6 subnet"},

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/regionstack/regionstack/instances"
 	"github.com/regionstack/regionstack/internal/rigs/kubesim"
 	"github.com/regionstack/regionstack/loadbalancer"
 	"github.com/regionstack/regionstack/openstacktest"
@@ -55,7 +56,9 @@ func TestStatusPass(t *testing.T) {
 	}
 	for _, n := range sizes {
 		c := measured(t, threeRegions, openstacktest.Options{}, func(r *rig) cost {
-			r.addNodes(n, nil)
+			r.addNodes(n, func(node *corev1.Node, server openstacktest.Server, region string) {
+				node.Labels = map[string]string{corev1.LabelTopologyRegion: region, instances.LabelProjectID: server.ProjectID}
+			})
 			c := r.during(func() {
 				r.restart()
 				r.until(func() bool { return r.cloud.described.Load() == int64(n) })

@@ -113,6 +113,9 @@ func measured(t *testing.T, names []string, opts openstacktest.Options, work fun
 			opts.Regions = append(opts.Regions, openstacktest.RegionOptions{Name: name, Installation: name})
 		}
 		r := &rig{Cluster: kubesim.New(), t: t, names: names, openstack: openstacktest.NewWithOptions(t, opts), stop: func() {}}
+		for _, name := range names { // The node ports are open, so no Service needs a security group.
+			r.openstack.Region(name).AddSecurityGroup(openstacktest.SecurityGroup{Name: "default", Rules: []openstacktest.SecurityGroupRule{{}}})
+		}
 		r.Client.PrependReactor("create", "events", r.noteEvent)
 		t.Cleanup(func() {
 			r.stop()

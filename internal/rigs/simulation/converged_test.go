@@ -190,8 +190,17 @@ func (w *world) wantGroup(r *region, h holdings, s *service, want *facts) {
 		}
 		return
 	}
-	for _, n := range where(w.liveNodes(), func(n *node) bool { return n.region == r && !n.isUnselected }) {
+	nodes := where(w.liveNodes(), func(n *node) bool { return n.region == r && !n.isUnselected })
+	for _, n := range nodes {
 		want.add("%s is on %s", at, n.address())
+	}
+	// A drained Node need not be a member, and rules are made only for members.
+	mayLackMembers := !slices.ContainsFunc(nodes, func(n *node) bool { return !n.notReady && len(w.kube.Node(n.server.Name).Spec.Taints) == 0 })
+	hasRules := slices.ContainsFunc(h.groupsOf(s), func(g openstacktest.SecurityGroup) bool {
+		return slices.ContainsFunc(g.Rules, func(rule openstacktest.SecurityGroupRule) bool { return !rule.Egress })
+	})
+	if mayLackMembers && !hasRules {
+		return
 	}
 	for _, port := range spec.Ports {
 		want.add("%s opens %d", at, port.NodePort)

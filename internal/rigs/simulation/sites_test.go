@@ -53,7 +53,8 @@ func (w *world) withdrawal(step func() bool) func() bool {
 		}
 		w.pass(5 * time.Second)
 		for _, write := range before.written()[writes:] {
-			if !strings.HasPrefix(write, "patch ") && !strings.Contains(write, "/members") {
+			isForDrain := strings.Contains(write, "/members") || strings.Contains(write, "/security-group-rules")
+			if !strings.HasPrefix(write, "patch ") && !isForDrain {
 				w.fail("withdrawal wrote to OpenStack", write)
 			}
 		}

@@ -36,6 +36,8 @@ type Holdings struct {
 type HeldBalancer struct {
 	*lbaas.Balancer
 	API lbaas.API
+
+	backend backend
 }
 
 // Holdings lists the region. For the resources with a cluster's tag, it also reads children and ports. clusterID may be empty.
@@ -97,7 +99,7 @@ func (r *Reconciler) addBalancers(ctx context.Context, h *Holdings, neutron bool
 		}
 		// A Neutron-LBaaS that only passes requests on to Octavia lists the same balancers.
 		if !slices.ContainsFunc(h.Balancers, func(known HeldBalancer) bool { return known.ID == b.ID }) {
-			h.Balancers = append(h.Balancers, HeldBalancer{b, in.api})
+			h.Balancers = append(h.Balancers, HeldBalancer{b, in.api, in})
 		}
 	}
 	return nil
@@ -124,7 +126,7 @@ func (r *Reconciler) Reread(ctx context.Context, old Holdings, clusterID string)
 	network := neutronclient.Client{ServiceClient: service}
 	h := &Holdings{PortsByGroup: map[string][]neutron.Port{}}
 	for _, b := range old.Balancers {
-		if err := r.rereadBalancer(ctx, network, h, b, clusterID); err != nil {
+		if err := rereadBalancer(ctx, network, h, b, clusterID); err != nil {
 			return nil, err
 		}
 	}
@@ -153,18 +155,15 @@ func (r *Reconciler) Reread(ctx context.Context, old Holdings, clusterID string)
 	return h, nil
 }
 
-func (r *Reconciler) rereadBalancer(ctx context.Context, network neutronclient.Client, h *Holdings, old HeldBalancer, clusterID string) error {
-	in, err := r.openBackend(ctx, old.API.Neutron)
-	if err != nil {
-		return err
-	}
+func rereadBalancer(ctx context.Context, network neutronclient.Client, h *Holdings, old HeldBalancer, clusterID string) error {
+	in := old.backend
 	b, err := in.read.Get(ctx, old.ID)
 	if errors.Is(err, rest.ErrNotFound) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	h.Balancers = append(h.Balancers, HeldBalancer{b, in.api})
+	h.Balancers = append(h.Balancers, HeldBalancer{b, in.api, in})
 	if b.Status != lbaas.PendingDelete && b.PortID != "" {
 		attached, err := network.FloatingIPsOn(ctx, b.PortID)
 		if err != nil {

@@ -120,7 +120,8 @@ func (p *planning) planAbsence(ctx context.Context, releases bool, reason error)
 	w.isAbsent = true
 	w.releases = releases
 	w.result.Err = reason
-	if releases && p.req.Task == pass.Release && p.req.MayWrite && p.req.Memory.mayCommitLate() {
+	leavesRegion := p.req.Task == pass.Release && len(p.req.GroupDemand.Openings) == 0
+	if releases && leavesRegion && p.req.MayWrite && p.req.Memory.mayCommitLate() {
 		w.releases = false
 		w.fail(errMayCommitLate)
 	}
