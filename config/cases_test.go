@@ -95,7 +95,7 @@ type expectedBalancer struct {
 	RetriesDown    int                   `json:"monitor-max-retries-down"`
 	MemberRegions  config.MemberRegions  `json:"member-regions"`
 	NodeSelector   string                `json:"node-selector"`
-	Groups         bool                  `json:"manage-security-groups"`
+	Groups         *bool                 `json:"manage-security-groups"`
 	Hostname       bool                  `json:"enable-ingress-hostname"`
 	HostnameSuffix string                `json:"ingress-hostname-suffix"`
 	Container      *string               `json:"default-tls-container-ref"`
@@ -237,9 +237,10 @@ func (want expectation) checkSections(t *testing.T, got config.Region) {
 		FlavorID: w.FlavorID, AvailabilityZone: w.Zone, Networks: config.Networks(w.expectedNetworks), Internal: w.Internal,
 		CreateMonitor: w.CreateMonitor, MonitorDelay: w.Delay.Duration, MonitorTimeout: w.Timeout.Duration,
 		MonitorMaxRetries: w.Retries, MonitorMaxRetriesDown: w.RetriesDown, MemberRegions: w.MemberRegions,
-		NodeSelector: w.NodeSelector, ManageSecurityGroups: w.Groups, EnableIngressHostname: w.Hostname,
+		NodeSelector: w.NodeSelector, EnableIngressHostname: w.Hostname,
 		IngressHostnameSuffix: w.HostnameSuffix, DefaultTLSContainerRef: w.Container, ContainerStore: w.Store,
 		MaxShared: w.MaxShared, CascadeDelete: w.Cascade, SerialAPICalls: w.Serial,
+		ManageSecurityGroups: w.Groups != nil && *w.Groups, NeverManageSecurityGroups: w.Groups != nil && !*w.Groups,
 	}
 	if len(want.Classes) > 0 {
 		lb.Classes = map[string]config.Networks{}

@@ -144,6 +144,19 @@ func TestANewBalancerGetsAGroupOnlyIfItIsBlocked(t *testing.T) {
 	}
 }
 
+func TestAGroupThatHasJustBeenDeletedHidesNoBlockage(t *testing.T) {
+	t.Parallel()
+	inWorld(t, in("east"), func(w *world) {
+		w.setNodeRules()
+		w.start()
+		w.create(service("old"))
+		w.DeleteService("old")
+		w.web()
+		assert.True(t, w.hasAddedGroup())
+		assert.Equal(t, "True/Serving", w.condition(ready))
+	})
+}
+
 func TestABlockedBalancerThatGetsNoGroupIsNotReady(t *testing.T) {
 	t.Parallel()
 	for name, block := range map[string]func(*world){

@@ -30,7 +30,8 @@ func (s *site) leakedPorts(t *testing.T, networkID string) (ids []string) {
 	balancers := s.balancers(t, "")
 	for _, p := range listAll(t, ports.List(s.neutron, ports.ListOpts{NetworkID: networkID}), ports.ExtractPorts, func(p ports.Port) bool {
 		isVIP := strings.HasPrefix(p.Name, "octavia-lb-") || strings.HasPrefix(p.Name, "ovn-lb-vip-")
-		return isVIP && !slices.ContainsFunc(balancers, func(b loadbalancers.LoadBalancer) bool { return b.VipPortID == p.ID })
+		isOfAmphora := strings.HasPrefix(p.DeviceOwner, "compute:")
+		return isVIP && !isOfAmphora && !slices.ContainsFunc(balancers, func(b loadbalancers.LoadBalancer) bool { return b.VipPortID == p.ID })
 	}) {
 		ids = append(ids, p.ID)
 	}

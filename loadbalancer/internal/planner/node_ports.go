@@ -21,6 +21,18 @@ type NodeFilters struct {
 	Subnets map[string]netip.Prefix
 }
 
+// HasUnknownGroup reports whether one of the ports has a group that Filters lacks.
+func (o *Observed) HasUnknownGroup() bool {
+	for _, port := range o.Ports {
+		for _, id := range port.SecurityGroups {
+			if _, isKnown := o.Filters.Groups[id]; !isKnown {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // MayAddGroup reports whether it is left to us if the Service gets a security group.
 func (o *Observed) MayAddGroup() bool {
 	cfg := o.Settings.Config

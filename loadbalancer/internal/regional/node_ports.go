@@ -79,11 +79,16 @@ func (p *planning) findBlockage(ctx context.Context, o *planner.Observed, d *pla
 			}
 		}
 	}
-	judge := func(servers []planner.ServerAddress) (_ *planner.Blockage, err error) {
-		if o.Ports, err = p.portsOf(ctx, servers, o.Group); err != nil {
-			return nil, err
+	judge := func(servers []planner.ServerAddress) (*planner.Blockage, error) {
+		err := p.readPortsAndFilters(ctx, o, d, servers)
+		// A port from the cache may name a group that has just been deleted. A new balancer gets no second chance of a group.
+		if err == nil && !hasClients && o.HasUnknownGroup() {
+			for _, server := range servers {
+				p.reconciler.portsByServer.Delete(server.ServerID)
+			}
+			err = p.readPortsAndFilters(ctx, o, d, servers)
 		}
-		if err := p.readFilters(ctx, o, d); err != nil {
+		if err != nil {
 			return nil, err
 		}
 		return planner.FindBlockage(o, d, hasClients), nil
@@ -92,6 +97,20 @@ func (p *planning) findBlockage(ctx context.Context, o *planner.Observed, d *pla
 		return blockage, err
 	}
 	return judge(all)
+}
+
+func (p *planning) readPortsAndFilters(ctx context.Context, o *planner.Observed, d *planner.Desired, servers []planner.ServerAddress) (err error) {
+	if o.Ports, err = p.portsOf(ctx, servers, o.Group); err != nil {
+		return err
+	}
+	// A Node can show an address that its server's only port has just lost. It will soon show that port's.
+	for _, server := range servers {
+		_, isFound := o.Ports[server.Address]
+		if ports, _ := p.reconciler.portsByServer.Peek(server.ServerID); !isFound && len(ports) == 1 {
+			o.Ports[server.Address] = ports[0]
+		}
+	}
+	return p.readFilters(ctx, o, d)
 }
 
 // readFilters reads the groups of Observed.Ports and, if a rule names a prefix, the subnets to compare it with.
