@@ -44,6 +44,7 @@ func TestWhichNodesAreDrainedByDefault(t *testing.T) {
 		"half the members remain":          {"", changes{notReady, notReady, notReady}, "east-3 east-4 [east-1 east-2]"},
 		"a cordoned Node gives way":        {"", changes{cordoned, notReady, notReady}, "east-1 east-4 [east-2 east-3]"},
 		"leaving Nodes always":             {"", changes{leaving, leaving, leaving}, "east-4 [east-1 east-2 east-3]"},
+		"they do not count for the half":   {"", changes{leaving, leaving, notReady}, "east-4 [east-1 east-2 east-3]"},
 		"ovn removes a dead Node":          {"lb-provider=ovn", changes{notReady}, "east-2 east-3 east-4 []"},
 		"ovn keeps half":                   {"lb-provider=ovn", changes{notReady, notReady, notReady}, "east-3 east-4 []"},
 		"ovn keeps a cordoned Node":        {"lb-provider=ovn", changes{cordoned}, "east-1 east-2 east-3 east-4 []"},
@@ -66,26 +67,23 @@ func TestWhichNodesAreDrainedByDefault(t *testing.T) {
 
 func TestADrainedMemberIsDisabledWhereWeightsDoNotCount(t *testing.T) {
 	t.Parallel()
-	for _, conf := range []string{"", "provider-requires-serial-api-calls=true"} {
-		inWorld(t, in("east"), func(w *world) {
-			isDisabled := func() bool {
-				return slices.ContainsFunc(w.port(80).Pool.Members, func(m openstacktest.Member) bool { return m.Disabled })
-			}
-			w.run(conf)
-			w.web()
-			w.EditNode("east-1", cordoned)
-			w.settle()
-			assert.False(t, isDisabled())
-			w.edit("web", func(svc *corev1.Service) { svc.Spec.SessionAffinity = corev1.ServiceAffinityClientIP })
-			assert.True(t, isDisabled())
-			w.assertSilent()
-			w.EditNode("east-1", func(n *corev1.Node) { n.Spec.Unschedulable = false })
-			w.settle()
-			assert.False(t, isDisabled())
-			assert.NotContains(t, w.members(), "_draining")
-			assert.NotContains(t, w.members(), "_disabled")
-		})
-	}
+	inWorld(t, in("east"), func(w *world) {
+		isDisabled := func() bool {
+			return slices.ContainsFunc(w.port(80).Pool.Members, func(m openstacktest.Member) bool { return m.Disabled })
+		}
+		w.start()
+		w.web()
+		w.EditNode("east-1", cordoned)
+		w.settle()
+		assert.False(t, isDisabled())
+		w.edit("web", affinity(corev1.ServiceAffinityClientIP))
+		assert.True(t, isDisabled())
+		w.assertSilent()
+		w.EditNode("east-1", func(n *corev1.Node) { n.Spec.Unschedulable = false })
+		w.settle()
+		assert.False(t, isDisabled())
+		assert.Equal(t, "east-1 east-2 []", w.inUse())
+	})
 }
 
 func TestAHundredCordonsCostAPoolFewWrites(t *testing.T) {
@@ -142,6 +140,69 @@ func TestANewBalancerGetsAGroupOnlyIfItIsBlocked(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestOnlyAGroupThatWasAskedForHasTheNameThatOCCMDeletes(t *testing.T) {
+	t.Parallel()
+	inWorld(t, in("east"), func(w *world) {
+		w.setNodeRules()
+		w.run()
+		w.web()
+		plain := "security group lb-sg-" + string(w.Service("web").UID) + "-default-web"
+		assert.Contains(t, w.leftovers("east"), strings.Replace(plain, "lb-sg-", "lb-sg-auto-", 1))
+		for _, conf := range []string{"manage-security-groups=true", ""} {
+			w.run(conf)
+			assert.Contains(t, w.leftovers("east"), plain, conf)
+			assert.Len(t, w.east.SecurityGroups(), 2, conf)
+		}
+	})
+}
+
+func TestAGroupThatNobodyAskedForKeepsAnInternalServicePrivate(t *testing.T) {
+	t.Parallel()
+	inWorld(t, in("east"), func(w *world) {
+		w.setNodeRules()
+		w.run("lb-provider=ovn", "internal-lb=true")
+		w.web()
+		rules := w.east.SecurityGroups()[1].Rules
+		require.NotEmpty(t, rules)
+		for _, rule := range rules {
+			assert.GreaterOrEqual(t, rule.RemotePrefix.Bits(), 8)
+		}
+	})
+}
+
+func TestARefusalToReadGroupsLeaksNone(t *testing.T) {
+	t.Parallel()
+	inWorld(t, in("east"), func(w *world) {
+		w.setNodeRules()
+		w.start()
+		w.web()
+		undo := w.east.Fail(openstacktest.Fault{Path: "/security-groups", Status: http.StatusForbidden})
+		w.DeleteService("web")
+		pass(time.Minute)
+		undo()
+		outlastBackOff()
+		assert.Nil(t, w.Service("web"))
+		w.assertNothingLeft()
+	})
+}
+
+func TestAPortThatStaysInErrorIsNotReady(t *testing.T) {
+	t.Parallel()
+	inWorld(t, in("east"), func(w *world) {
+		w.start()
+		w.web()
+		w.east.FailChanges(1000)
+		w.EditService("web", func(svc *corev1.Service) {
+			svc.Spec.Ports = append(svc.Spec.Ports, corev1.ServicePort{Port: 443, NodePort: 30443})
+		})
+		pass(10 * time.Minute)
+		assert.Equal(t, "False/BalancerInError", w.condition(ready))
+		w.east.FailChanges(0)
+		outlastBackOff()
+		assert.Equal(t, "True/Serving", w.condition(ready))
+	})
 }
 
 func TestAGroupThatHasJustBeenDeletedHidesNoBlockage(t *testing.T) {
@@ -359,6 +420,20 @@ func TestAnEditOfTheAddressThatWasIgnoredWaitsForTheNext(t *testing.T) {
 		r.edit("web", withAddress(""))
 		r.edit("web", withAddress(other))
 		assert.Equal(r.t, []string{other}, r.Addresses("web"))
+	})
+}
+
+func TestANewBalancerReleasesNoAddressOfTheOldOne(t *testing.T) {
+	t.Parallel()
+	inWorld(t, in("east"), func(w *world) {
+		w.start()
+		w.web()
+		w.stop()
+		w.EditService("web", withAddress(w.east.AddFloatingIP(openstacktest.FloatingIP{}).Address.String()))
+		w.east.DeleteLoadBalancer(w.balancer("east").ID)
+		w.start()
+		w.assertSilent()
+		assert.Len(t, w.east.FloatingIPs(), 2)
 	})
 }
 

@@ -44,7 +44,7 @@ func TestDrainNodes(t *testing.T) {
 		},
 	}
 	for line, want := range map[string]string{
-		"lb-provider=amphora": "east-2 [east-1]", "provider-requires-serial-api-calls=true": "east-2 [east-1]",
+		"lb-provider=amphora": "east-2 [east-1]", "provider-requires-serial-api-calls=true": "east-2 []",
 		"use-octavia=false": "east-2 [east-1]", "lb-provider=ovn": "east-2 []",
 	} {
 		for reason, edit := range reasons {

@@ -15,7 +15,7 @@ import (
 type stock struct {
 	*regional.Holdings
 	live liveCluster
-	// runningMembers holds a running server behind each balancer that has one, by their IDs. It is empty if they do not count.
+	// runningMembers describes, by a balancer's ID, a member that may be running. It is empty if they do not count.
 	runningMembers map[string]string
 }
 
@@ -108,9 +108,9 @@ func (s stock) verdicts(clusterID string, isSpared func(id string) bool) (all []
 			continue
 		}
 		reason := cmp.Or(s.whyInUse(item, clusterID, s.usesBalancer(b.Balancer) || s.usesAddressOf(b.Balancer)), whyNotProven(b.Balancer))
-		if server := s.runningMembers[b.ID]; reason == "" && server != "" {
+		if member := s.runningMembers[b.ID]; reason == "" && member != "" {
 			item.Serving = true
-			reason = "it may be serving, since a member is the running server " + server
+			reason = "it may be serving, since a member is " + member
 		}
 		add(item, reason)
 		for _, id := range append(ownership.OriginOfBalancer(b.Balancer).ServiceUIDs, b.ID) {

@@ -47,6 +47,11 @@ func (c Client) SubnetsOf(ctx context.Context, networkID string) ([]neutron.Subn
 	return where(ctx, c, "subnets", url.Values{"network_id": {networkID}}, func(s neutron.Subnet) bool { return s.NetworkID == networkID })
 }
 
+// Subnets returns all subnets that the project may see.
+func (c Client) Subnets(ctx context.Context) ([]neutron.Subnet, error) {
+	return rest.List[neutron.Subnet](ctx, c.ServiceClient, "subnets", nil, "subnets")
+}
+
 // unlessLacking returns nil for the 404 of a list that belongs to an extension which Neutron lacks.
 func (c Client) unlessLacking(ctx context.Context, extension string, err error) error {
 	if rest.Status(err) != http.StatusNotFound {

@@ -131,13 +131,21 @@ func (id Identity) AdoptedClusterTag() string {
 	return clusterTagPrefix + id.cluster.AdoptedID
 }
 
-// GroupNames returns the name of the Service's security group, and then that of the Service which it has adopted.
+// GroupNames returns the names that the Service's security group can have, and then those of the Service which it has adopted.
 func (id Identity) GroupNames() []string {
-	if id.adoptedUID == "" {
-		return []string{id.groupName(id.uid)}
+	names := []string{id.GroupName(), id.AutoGroupName()}
+	if id.adoptedUID != "" {
+		names = append(names, id.groupName(id.adoptedUID), id.groupName(autoGroupInfix+id.adoptedUID))
 	}
-	return []string{id.groupName(id.uid), id.groupName(id.adoptedUID)}
+	return names
 }
+
+// autoGroupInfix is in the name of a group that nobody has asked for. With manage-security-groups
+// unset, OCCM deletes a group of the plain name, which would cut the Service off after going back.
+const autoGroupInfix = "auto-"
+
+// AutoGroupName is the name of a security group that the Service gets while manage-security-groups is unset.
+func (id Identity) AutoGroupName() string { return id.groupName(autoGroupInfix + id.uid) }
 
 func (id Identity) groupName(uid string) string {
 	return Truncate(groupPrefix+uid+"-"+id.namespace+"-"+id.service, MaxText)

@@ -54,7 +54,7 @@ func OriginOfGroup(g neutron.Group) Origin {
 	rest, isServiceGroup := strings.CutPrefix(g.Name, groupPrefix)
 	for _, service := range origin.Services {
 		if uid, ok := strings.CutSuffix(rest, "-"+strings.ReplaceAll(service, "/", "-")); ok && isServiceGroup {
-			origin.ServiceUIDs = []string{uid}
+			origin.ServiceUIDs = []string{strings.TrimPrefix(uid, autoGroupInfix)}
 		}
 	}
 	return origin

@@ -88,6 +88,8 @@ type Pools struct {
 	// MonitoredIDs are those of the pools that have a health monitor.
 	MonitoredIDs []string
 	Reach        Reach
+	// HaveBrokenPort is true if a listener or pool is still in ERROR after a repair.
+	HaveBrokenPort bool
 }
 
 // Reach says whether the Nodes' security groups keep the balancer from all members of a port.

@@ -45,7 +45,8 @@ func drainedTargets(o *Observed, targets []Target, have []lbaas.Member) map[neti
 	// A blip of the control plane makes Nodes NotReady that still serve. So half the members stay, the likeliest to work first.
 	members, remaining := 0, 0
 	for _, t := range targets {
-		if isYetToJoin := isDrained[t.Address] && !isMember[t.Address] && o.Caps.Has(MemberWeights); !isYetToJoin {
+		isYetToJoin := !isMember[t.Address] && o.drainsByWeight()
+		if drain, _ := o.drainOf(t); !isDrained[t.Address] || (!isYetToJoin && drain.Cause != Leaving) {
 			members++
 		}
 		if !isDrained[t.Address] {
@@ -70,6 +71,12 @@ func drainedTargets(o *Observed, targets []Target, have []lbaas.Member) map[neti
 		return nil
 	}
 	return isDrained
+}
+
+// drainsByWeight is false if a drained member is removed instead. In serial mode, OCCM
+// would never give a member its weight back, but it does add one that is missing.
+func (o *Observed) drainsByWeight() bool {
+	return o.Caps.Has(MemberWeights) && !o.Settings.Config.SerialAPICalls
 }
 
 // drainOf spares a Node that is only cordoned if a drain would end its open connections, unless the user has asked for that.

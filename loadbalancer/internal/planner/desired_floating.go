@@ -116,11 +116,13 @@ func desiredFloating(o *Observed, found *findings.Findings) DesiredFloating {
 	if want.Use == nil {
 		want.SetsSpareAside = o.IsTakeover || !o.Settings.IsInManifest(settings.KeyInternal)
 	} else {
-		want.SetsSpareAside = o.Settings.IsSet(settings.KeyIP) && !o.Settings.IsInManifest(settings.KeyIP)
+		isByDefault := o.Settings.IsSet(settings.KeyIP) && !o.Settings.IsInManifest(settings.KeyIP)
+		// Only the old balancer could show whether the address that the Service names is from an edit that was ignored.
+		want.SetsSpareAside = isByDefault || o.ReplacesBalancer
 	}
 	if want.SetsSpareAside && len(want.Spare) > 0 && found.Err == nil {
 		found.Warn(findings.LeftBehind, "floating IP %s is detached although the Service was not edited, so it stays in the project: "+
-			"undo the change of the config or of the default annotations to get it back", want.Spare[0].Address)
+			"to get it back, make the Service public and name the address in loadBalancerIP", want.Spare[0].Address)
 	}
 	return want
 }

@@ -32,6 +32,16 @@ type ObservedGroup struct {
 	Ports map[string][]neutron.Port
 	// Admitting holds the rules of other groups that admit the first. It is read only if that guards a VIP.
 	Admitting []neutron.Rule
+	// IsAuto is true if the Service has a group, or may get one, although nobody has asked for it.
+	IsAuto bool
+}
+
+// ownName is the name that the Service's group is to have.
+func (g ObservedGroup) ownName(id ownership.Identity) string {
+	if g.IsAuto {
+		return id.AutoGroupName()
+	}
+	return id.GroupName()
 }
 
 // AdmitsEveryone reports whether a rule lets any address in.
@@ -45,7 +55,7 @@ func (g ObservedGroup) AdmitsEveryone() bool {
 // IsInUse reports whether the Service's own group is on any port.
 func (g ObservedGroup) IsInUse(id ownership.Identity) bool {
 	return slices.ContainsFunc(g.Groups, func(group neutron.Group) bool {
-		return group.Name == id.GroupName() && len(g.Ports[group.ID]) > 0
+		return group.Name == g.ownName(id) && len(g.Ports[group.ID]) > 0
 	})
 }
 
@@ -157,13 +167,31 @@ func rulesForMember(o *Observed, d *Desired, l *lbaas.Listener, m lbaas.Member, 
 		rules = append(rules, allow(l.Protocol, m.Port, source))
 	}
 	if o.Caps.Has(KeepsClientAddress) {
-		for _, clients := range o.rangesOrEveryone(d.Ranges) {
+		for _, clients := range clientsOfNodePorts(o, d, source) {
 			if FamilyOf(clients.Addr()) == FamilyOf(m.Address) {
 				rules = append(rules, allow(l.Protocol, m.Port, clients))
 			}
 		}
 	}
 	return rules
+}
+
+// privateRanges are those of RFC 1918, RFC 6598 and RFC 4193.
+var privateRanges = []netip.Prefix{
+	netip.MustParsePrefix("10.0.0.0/8"), netip.MustParsePrefix("172.16.0.0/12"), netip.MustParsePrefix("192.168.0.0/16"),
+	netip.MustParsePrefix("100.64.0.0/10"), netip.MustParsePrefix("fc00::/7"),
+}
+
+// clientsOfNodePorts returns whom the group admits where packets keep the client's address. A Node may have a public
+// address, so a group that nobody has asked for must not open an internal Service to everyone.
+func clientsOfNodePorts(o *Observed, d *Desired, ownSubnet netip.Prefix) []netip.Prefix {
+	if !o.Group.IsAuto || !o.Settings.Internal || len(d.Ranges) > 0 {
+		return o.rangesOrEveryone(d.Ranges)
+	}
+	if isPrivate := slices.ContainsFunc(privateRanges, func(p netip.Prefix) bool { return covers(p, ownSubnet) }); isPrivate || !ownSubnet.IsValid() {
+		return privateRanges
+	}
+	return append(slices.Clip(privateRanges), ownSubnet)
 }
 
 // GuardGroup returns the group for the balancer's own port. nodeGroupIDs are the Nodes' own groups, which must admit it.

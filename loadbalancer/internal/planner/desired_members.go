@@ -199,7 +199,7 @@ func desiredMembers(o *Observed, targets []Target, nodePort, monitorPort int, ha
 	for _, t := range targets {
 		m, exists := existing[netip.AddrPortFrom(t.Address, uint16(nodePort))]
 		drains := isDrained[t.Address]
-		if keepsOpenConnections := exists && o.Caps.Has(MemberWeights); drains && !keepsOpenConnections {
+		if staysAtWeightZero := exists && o.drainsByWeight(); drains && !staysAtWeightZero {
 			continue
 		}
 		if !exists {

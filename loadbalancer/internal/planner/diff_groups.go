@@ -16,7 +16,7 @@ func GroupSteps(id ownership.Identity, want *DesiredGroup, have ObservedGroup) (
 	removing := stepList{chain: string(Group)}
 	spare := have.Groups
 	if want != nil {
-		group := neutron.Group{Name: id.GroupName(), Description: id.GroupDescription()}
+		group := neutron.Group{Name: have.ownName(id), Description: id.GroupDescription()}
 		if want.Stateless {
 			group.Stateful = new(false)
 		}

@@ -34,6 +34,8 @@ type Observed struct {
 	Listeners []*lbaas.Listener
 	// IsTakeover is true if the Service's status comes from another controller.
 	IsTakeover bool
+	// ReplacesBalancer is true if the Service has served in the region from another balancer, which has gone.
+	ReplacesBalancer bool
 	// VIPSubnets has the subnet of the balancer's address in each of its families.
 	VIPSubnets map[corev1.IPFamily]string
 	Floating   ObservedFloating

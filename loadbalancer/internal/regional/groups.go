@@ -88,6 +88,7 @@ func (p *planning) planGroupOnNodes(ctx context.Context, o *planner.Observed, w 
 		w.result.Group.RemovalsHeld = true
 	}
 	w.hasGroupPlan = true
+	p.req.Memory.hasGroup = p.req.Memory.hasGroup || want != nil
 	w.leavesNoGroup = want == nil && !w.result.Group.RemovalsHeld
 
 	// On ovn the group is what enforces the source ranges. A Service can get them in the edit that makes it public.

@@ -174,7 +174,7 @@ func rereadBalancer(ctx context.Context, network neutronclient.Client, h *Holdin
 	return in.readChildrenIfOfCluster(ctx, b, clusterID)
 }
 
-// RunningMembers returns, by a balancer's ID, the ID of a running server that has the address of one of its members.
+// RunningMembers says, by a balancer's ID, which of its members may be running: a server of this region, or one outside it.
 // It looks only at the balancers whose children have been read.
 //
 // Any network counts, since a member's subnet need not be that of its server.
@@ -188,21 +188,33 @@ func (r *Reconciler) RunningMembers(ctx context.Context, balancers []HeldBalance
 		all = append(all, memberAddresses(b.Balancer)...)
 	}
 	slices.SortFunc(all, netip.Addr.Compare)
-	ports, err := neutronclient.Client{ServiceClient: service}.PortsAt(ctx, slices.Compact(all))
+	network := neutronclient.Client{ServiceClient: service}
+	ports, err := network.PortsAt(ctx, slices.Compact(all))
+	if err != nil || len(all) == 0 {
+		return nil, err
+	}
+	subnets, err := network.Subnets(ctx)
 	if err != nil {
 		return nil, err
+	}
+	isElsewhere := func(a netip.Addr) bool {
+		return !slices.ContainsFunc(subnets, func(s neutron.Subnet) bool { return s.CIDR.Contains(a) })
 	}
 
 	found, isRunning := map[string]string{}, map[string]bool{}
 	for _, b := range balancers {
-		for _, serverID := range serversAt(ports, memberAddresses(b.Balancer)) {
+		addresses := memberAddresses(b.Balancer)
+		if at := slices.IndexFunc(addresses, isElsewhere); at >= 0 {
+			found[b.ID] = "at " + addresses[at].String() + ", outside this region"
+		}
+		for _, serverID := range serversAt(ports, addresses) {
 			if _, isKnown := isRunning[serverID]; !isKnown {
 				if isRunning[serverID], err = r.serverRuns(ctx, serverID); err != nil {
 					return nil, fmt.Errorf("cannot tell whether server %s, a member of load balancer %s, is running: %w", serverID, b.ID, err)
 				}
 			}
 			if isRunning[serverID] {
-				found[b.ID] = serverID
+				found[b.ID] = "the running server " + serverID
 				break
 			}
 		}

@@ -18,6 +18,9 @@ type Memory struct {
 	// work is the plan of the last pass, if that has ended in Waiting.
 	work *Work
 
+	// hasGroup is true if the Service had a security group when that was last read or written. A refusal to read it then hides a leak.
+	hasGroup bool
+
 	// hasHadPass is false after a restart.
 	hasHadPass bool
 	// unansweredCreateAt is when a create last ended without an answer of OpenStack. inheritedDoubtAt

@@ -32,6 +32,8 @@ func (p *planning) newObserved() *planner.Observed {
 		Balancer:   p.balancer,
 		VIPSubnets: planner.VIPSubnetsOf(p.balancer),
 		IsTakeover: p.req.Entry.InheritsStatus,
+
+		ReplacesBalancer: p.req.Entry.ServedID != "" && (p.balancer == nil || p.balancer.ID != p.req.Entry.ServedID),
 	}
 }
 

@@ -19,7 +19,7 @@ import (
 func (p *planning) readGroup(ctx context.Context, o *planner.Observed) error {
 	names := o.Identity.GroupNames()
 	groups, err := p.network.GroupsNamed(ctx, names...)
-	if isLackingOrForbidden(err) && !o.Settings.Config.ManageSecurityGroups {
+	if mayHaveGroup := o.Settings.Config.ManageSecurityGroups || p.req.Memory.hasGroup; isLackingOrForbidden(err) && !mayHaveGroup {
 		p.whyGroupsAreHidden = err
 		return nil
 	}
@@ -31,6 +31,9 @@ func (p *planning) readGroup(ctx context.Context, o *planner.Observed) error {
 		return err
 	}
 	o.Group = planner.ObservedGroup{Groups: groups, Ports: map[string][]neutron.Port{}}
+	hasPlainName := len(groups) > 0 && groups[0].Name == o.Identity.GroupName()
+	o.Group.IsAuto = !o.Settings.Config.ManageSecurityGroups && !hasPlainName
+	p.req.Memory.hasGroup = len(groups) > 0
 	for _, g := range groups {
 		if o.Group.Ports[g.ID], err = p.network.PortsIn(ctx, g.ID); err != nil {
 			return err

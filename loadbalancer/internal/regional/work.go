@@ -303,6 +303,7 @@ func (w *Work) outcome(req Request) pass.Result {
 	result.AwaitsGroup = !groupIsReady
 	if w.pools != nil {
 		result.Pools = new(*w.pools)
+		result.Pools.HaveBrokenPort = w.hasBrokenPort
 		isAtRest := w.pending == "" && !w.needsNewPlan
 		result.Pools.FollowNodes = isAtRest && !slices.ContainsFunc(w.balancer.notTaken(), planner.Step.ChangesMembersOfExistingPool)
 		if isAtRest && w.balancer.hasSucceeded() {

@@ -25,7 +25,7 @@ var faultTexts = map[health.Fault]string{
 	health.NoMembers:            "its pools are empty; add a Node there, or check node-selector and the Service's node ports",
 	health.SecurityGroupPending: "its security group is not in place yet; see " + conditions.Synced,
 	health.NodePortBlocked:      "the Nodes' security groups keep its balancer from a node port; see the Service's events",
-	health.BalancerInError:      "its load balancer has been in ERROR for over a minute, or left that less than 30 seconds ago",
+	health.BalancerInError:      "its load balancer or one of its ports stays in ERROR, or left that less than 30 seconds ago",
 	health.Deleting:             "its load balancer is being removed",
 	health.NodesNotReady:        "its members' Nodes are not Ready, or became Ready less than 30 seconds ago",
 	health.NoEndpoints:          "traffic is Local, and its members' Nodes have no ready endpoint, or got one less than 30 seconds ago",

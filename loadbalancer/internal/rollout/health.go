@@ -22,6 +22,8 @@ type regionHealth struct {
 	balancerFault health.Fault
 	// membersAreDown and isInError are from the poll of the region.
 	membersAreDown, isInError bool
+	// hasBrokenPort is from the last pass that has ended. A repair that is under way changes nothing.
+	hasBrokenPort bool
 	// pools is from the last pass that read them, or nil. members holds the Nodes that they were last seen to follow.
 	pools   *pass.Pools
 	members *nodes.Selection
@@ -79,7 +81,7 @@ func (r *round) updateHealth() {
 			AwaitsGroup:         h.balancerFault == health.SecurityGroupPending,
 			PoolsAreEmpty:       h.balancerFault == health.NoMembers,
 			IsBlocked:           h.balancerFault == health.NodePortBlocked,
-			IsInError:           h.isInError,
+			IsInError:           h.isInError || h.hasBrokenPort,
 			MembersAreDown:      h.membersAreDown,
 			MayHaveOtherMembers: h.pools == nil,
 			AwaitsEndpoints:     r.AwaitsEndpoints,
@@ -131,6 +133,9 @@ func (r *round) learnFromResult(name string) {
 	case last.Pools.Reach == pass.ReachUnknown && h.balancerFault == health.NodePortBlocked:
 	default:
 		h.balancerFault = health.None
+	}
+	if last.Pools != nil && last.State != pass.Waiting {
+		h.hasBrokenPort = last.Pools.HaveBrokenPort
 	}
 	h.pools = cmp.Or(last.Pools, h.pools)
 	if last.Pools != nil && last.Pools.FollowNodes && !r.hasOtherNodes(name) {
