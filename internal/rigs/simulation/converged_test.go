@@ -196,16 +196,18 @@ func (w *world) wantGroup(r *region, h holdings, s *service, want *facts) {
 	}
 	// A drained Node need not be a member, and rules are made only for members.
 	mayLackMembers := !slices.ContainsFunc(nodes, func(n *node) bool { return !n.notReady && len(w.kube.Node(n.server.Name).Spec.Taints) == 0 })
-	hasRules := slices.ContainsFunc(h.groupsOf(s), func(g openstacktest.SecurityGroup) bool {
-		return slices.ContainsFunc(g.Rules, func(rule openstacktest.SecurityGroupRule) bool { return !rule.Egress })
-	})
-	if mayLackMembers && !hasRules {
-		return
+	wantOpen := func(port int32) {
+		isOpen := slices.ContainsFunc(h.groupsOf(s), func(g openstacktest.SecurityGroup) bool {
+			return slices.ContainsFunc(g.Rules, func(rule openstacktest.SecurityGroupRule) bool { return rule.PortMin == int(port) })
+		})
+		if isOpen || !mayLackMembers {
+			want.add("%s opens %d", at, port)
+		}
 	}
 	for _, port := range spec.Ports {
-		want.add("%s opens %d", at, port.NodePort)
+		wantOpen(port.NodePort)
 	}
 	if spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal {
-		want.add("%s opens %d", at, spec.HealthCheckNodePort)
+		wantOpen(spec.HealthCheckNodePort)
 	}
 }

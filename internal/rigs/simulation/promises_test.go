@@ -116,7 +116,9 @@ func (w *world) checkPromises() {
 // checkDuplicates allows a second balancer or group only if it was planned while two leaders ran, or made by a late commit.
 func (w *world) checkDuplicates(s *service, r *region, h holdings) {
 	balancers := len(h.balancersOf(s))
-	groups := len(h.groupsOf(s))
+	// When manage-security-groups is turned on, a group of the plain name replaces the one that nobody had asked for.
+	auto := len(where(h.groupsOf(s), func(g openstacktest.SecurityGroup) bool { return strings.HasPrefix(g.Name, "lb-sg-auto-") }))
+	groups := max(auto, len(h.groupsOf(s))-auto)
 	count := max(balancers, groups)
 	const longestPass = time.Minute
 	if count > max(1, s.twins[r]) && time.Since(w.overlapEnds) > longestPass && !w.hasLateCommits.Load() {

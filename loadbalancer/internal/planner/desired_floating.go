@@ -58,6 +58,11 @@ func (o *Observed) IsPublic() bool {
 	return o.hasVIPIn(corev1.IPv4Protocol) && !o.Settings.Internal && !o.Settings.IsMalformed(settings.KeyInternal)
 }
 
+// isFirstLook reports whether the balancer is still as another controller has left it.
+func (o *Observed) isFirstLook() bool {
+	return o.IsTakeover && o.Balancer != nil && !o.Identity.NamesakeHasMarked(o.Balancer)
+}
+
 // IgnoreUnappliedAddress takes the address out of the settings if it is from an edit that an earlier controller has
 // ignored. Clients may have used the balancer's own address for years. The attached floating IPs must have been read.
 func (o *Observed) IgnoreUnappliedAddress() {
@@ -65,7 +70,7 @@ func (o *Observed) IgnoreUnappliedAddress() {
 	if o.Floating.Current() == nil || !asked.Is4() || o.Settings.Internal || !o.Identity.CreatedFor(b) || slices.Contains(AddressesOf(b, o.Floating.Attached), asked) {
 		return
 	}
-	if isFirstLook := o.IsTakeover && !o.Identity.NamesakeHasMarked(b); isFirstLook || ownership.IgnoresAddress(b, asked) {
+	if o.isFirstLook() || ownership.IgnoresAddress(b, asked) {
 		o.Floating.Ignored, o.Settings.Address = asked, netip.Addr{}
 	}
 }
@@ -114,7 +119,7 @@ func desiredFloating(o *Observed, found *findings.Findings) DesiredFloating {
 		}
 	}
 	if want.Use == nil {
-		want.SetsSpareAside = o.IsTakeover || !o.Settings.IsInManifest(settings.KeyInternal)
+		want.SetsSpareAside = o.isFirstLook() || !o.Settings.IsInManifest(settings.KeyInternal)
 	} else {
 		isByDefault := o.Settings.IsSet(settings.KeyIP) && !o.Settings.IsInManifest(settings.KeyIP)
 		// Only the old balancer could show whether the address that the Service names is from an edit that was ignored.

@@ -36,6 +36,11 @@ func BalancerSteps(o *Observed, d *Desired, guard *DesiredGroup) Plan {
 		return Plan{}
 	}
 	var prepare stepList
+	// Once the balancer has our mark, nothing shows that another controller has left it with that address.
+	withdrawsFirst := d.Floating.Use == nil && o.isFirstLook()
+	if withdrawsFirst {
+		prepare.withdrawFloatingIPs(o, d.Floating)
+	}
 	if o.Balancer == nil {
 		// Octavia can create the children in the same call. But if it refuses one, it leaves the balancer's port behind for good.
 		b := *d.Balancer
@@ -44,7 +49,7 @@ func BalancerSteps(o *Observed, d *Desired, guard *DesiredGroup) Plan {
 	} else {
 		prepare.relabel(o.Balancer, d.Balancer.Labels)
 	}
-	if d.Floating.Use == nil {
+	if d.Floating.Use == nil && !withdrawsFirst {
 		prepare.withdrawFloatingIPs(o, d.Floating)
 	}
 
