@@ -125,10 +125,15 @@ func (sy *syncer) removeTraces(ctx context.Context, s *service, removesFinalizer
 }
 
 func (sy *syncer) clearStatus(ctx context.Context, s *service) error {
+	return unlessGone(sy.writeStatus(ctx, s, s.emptyStatus()))
+}
+
+// emptyStatus returns the change that takes our addresses and conditions off, or nil if there are none.
+func (s *service) emptyStatus() *rollout.StatusChange {
 	if svc := s.view.svc; s.view.hasGone || len(conditions.Ours(svc))+len(svc.Status.LoadBalancer.Ingress) == 0 {
 		return nil
 	}
-	return unlessGone(sy.writeStatus(ctx, s, &rollout.StatusChange{Addresses: &corev1.LoadBalancerStatus{}}))
+	return &rollout.StatusChange{Addresses: &corev1.LoadBalancerStatus{}}
 }
 
 // makePass runs a pass that has been started, and counts it.

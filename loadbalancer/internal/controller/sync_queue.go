@@ -134,7 +134,8 @@ func (q *syncQueue) sync(ctx context.Context, s *service, isRoutine bool) error 
 
 	next := q.decide(s, nil)
 	if c.isDeletion && !servicehelpers.HasLBFinalizer(svc) {
-		next.Status = nil // Another leader may have ended the deletion. After a restart, nothing would take these conditions off.
+		// Another leader may have ended the deletion. After a restart, nothing would take our conditions off.
+		next.Status = s.emptyStatus()
 	}
 	for _, p := range next.Passes {
 		q.regions[p.Region].due.Add(s.uid)
