@@ -1,8 +1,9 @@
-"""guests.py PREFIX FOLDER: do for the network what Nova's fake hypervisor leaves undone.
+"""Do for a region's servers what Nova's fake hypervisor leaves undone. `lab` passes the settings in the environment.
 
-Each server gets the network namespace PREFIX-ID, and each of its ports a veth pair from there to br-int of
-its host. OVN then claims the port, and Neutron makes it ACTIVE. Everything is read from OVN's northbound
-database in FOLDER, so Neutron's log shows no request of ours. FOLDER/guests/ID exists once a server is plugged in.
+Each server gets the network namespace REGION-ID, and each of its ports a veth pair from there to br-int of its host.
+OVN then claims the port, and Neutron makes it ACTIVE. A server that Nova stops is killed, and revived when it is started.
+Everything is read from the databases, so the APIs' logs show no request of ours. FOLDER/guests/ID exists once a server
+is plugged in.
 """
 import contextlib
 import ipaddress
@@ -12,14 +13,18 @@ import os
 import pathlib
 import signal
 import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
-PREFIX, FOLDER = sys.argv[1:]
+import pymysql
+
+REGION, FOLDER = os.environ["REGION"], os.environ["FOLDER"]
 PLUGGED = pathlib.Path(FOLDER, "guests")
 MTU = "1442"  # 1500 less Geneve, as Neutron reckons it
+ROUTER = ipaddress.IPv4Interface(os.environ["ROUTER"])
+PRIVATE = ipaddress.IPv4Network(os.environ["PRIVATE"])
+numbers = itertools.count(1)
 # What a column of OVN's database holds: a set, or a map.
 Cell = list[str] | dict[str, str]
 
@@ -63,9 +68,24 @@ def vsctl(port: Port, *args: str) -> None:
     run("ovs-vsctl", "--timeout=60", f"--db=unix:{FOLDER}/{port.host}/db.sock", *args)
 
 
+def link(guest: str, number: int) -> None:
+    """Give a server the interface "wan", which leads to the other site, the control plane and all Pods."""
+    run("ip", "-n", REGION, "link", "add", f"guest{number}", "up", "master", "site", "type", "veth",
+        "peer", "name", "wan", "netns", guest)
+    run("ip", "-n", guest, "address", "add", f"{ROUTER.network[number]}/{ROUTER.network.prefixlen}", "dev", "wan")
+    run("ip", "-n", guest, "link", "set", "wan", "up")
+    for prefix in os.environ["BEYOND_LINK"].split():
+        run("ip", "-n", guest, "route", "add", prefix, "via", str(ROUTER.ip))
+
+
+def link_address(guest: str) -> str:
+    return json.loads(run("ip", "-n", guest, "-4", "-json", "address", "show", "wan"))[0]["addr_info"][0]["local"]
+
+
 def plug(name: str, port: Port) -> None:
-    host, guest, tap = f"{PREFIX}-{port.host}", f"{PREFIX}-{port.server}", "tap" + name[:11]
-    if not os.path.exists("/run/netns/" + guest):
+    host, guest, tap = f"{REGION}-{port.host}", f"{REGION}-{port.server}", "tap" + name[:11]
+    is_new = not os.path.exists("/run/netns/" + guest)
+    if is_new:
         run("ip", "netns", "add", guest)
         run("ip", "-n", guest, "link", "set", "lo", "up")
         run("ip", "netns", "exec", guest, "sysctl", "-qw", "net.ipv4.ip_forward=1")
@@ -80,6 +100,11 @@ def plug(name: str, port: Port) -> None:
     for gateway in port.gateways.values():
         run("ip", "-n", guest, "route", "add", "default", "via", str(gateway), "dev", eth, "metric", "10" + eth[3:])
     vsctl(port, "add-port", "br-int", tap, "--", "set", "Interface", tap, "external_ids:iface-id=" + name)
+    if is_new:
+        link(guest, next(numbers))
+    for address in port.addresses:
+        if address.ip in PRIVATE:
+            run("ip", "-n", REGION, "route", "replace", str(address.ip), "via", link_address(guest))
     (PLUGGED / port.server).touch()
     print("plugged", name, eth, port)
 
@@ -87,21 +112,30 @@ def plug(name: str, port: Port) -> None:
 def unplug(name: str, port: Port) -> None:
     tap = "tap" + name[:11]
     vsctl(port, "--if-exists", "del-port", tap)
-    subprocess.run(["ip", "-n", f"{PREFIX}-{port.host}", "link", "delete", tap], check=False)
+    subprocess.run(["ip", "-n", f"{REGION}-{port.host}", "link", "delete", tap], check=False)
     print("unplugged", name)
 
 
 def destroy(server: str) -> None:
     (PLUGGED / server).unlink()
-    for pid in run("ip", "netns", "pids", f"{PREFIX}-{server}").split():
+    for pid in run("ip", "netns", "pids", f"{REGION}-{server}").split():
         with contextlib.suppress(ProcessLookupError):
             os.kill(int(pid), signal.SIGKILL)
-    run("ip", "netns", "delete", f"{PREFIX}-{server}")
+    run("ip", "netns", "delete", f"{REGION}-{server}")
+
+
+def stopped_servers(nova: pymysql.Connection) -> set[str]:
+    with nova.cursor() as cursor:
+        cursor.execute("SELECT uuid FROM instances WHERE deleted = 0 AND vm_state = 'stopped'")
+        return {server for (server,) in cursor.fetchall()}
 
 
 def main() -> None:
     PLUGGED.mkdir(exist_ok=True)
     have: dict[str, Port] = {}
+    stopped: set[str] = set()
+    nova = pymysql.connect(host="127.0.0.1", port=int(os.environ["DB_PORT"]), user="lab", password="lab",
+                           database=REGION + "_nova", autocommit=True)
     while True:
         want = wanted()
         for name in [n for n in have if have[n] != want.get(n)]:
@@ -111,6 +145,9 @@ def main() -> None:
             have[name] = want[name]
         for server in set(os.listdir(PLUGGED)) - {port.server for port in want.values()}:
             destroy(server)
+        were_stopped, stopped = stopped, stopped_servers(nova)
+        for server in (were_stopped ^ stopped) & set(os.listdir(PLUGGED)):
+            subprocess.run([os.environ["LAB"], "kill" if server in stopped else "revive", REGION, server], check=False)
         time.sleep(1)
 
 

@@ -26,7 +26,7 @@ class VIPNetwork(TypedDict):
 
 
 def inside(amphora: Amphora, *command: str | pathlib.Path) -> str:
-    namespace = f"{os.environ['LAB_NETNS']}-{amphora.compute_id}"
+    namespace = f"{os.environ['LAB_REGION']}-{amphora.compute_id}"
     return subprocess.run(["ip", "netns", "exec", namespace, *command],
                           check=True, stdout=subprocess.PIPE, text=True).stdout
 
@@ -59,7 +59,7 @@ class Agent:
         return {"api_version": "1.0"}
 
     def get_info(self, amphora: Amphora, **_: object) -> dict[str, str]:
-        return {"haproxy_version": "2.6"}
+        return {"haproxy_version": "3.0"}
 
     def plug_vip(self, amphora: Amphora, vip: str, network: VIPNetwork) -> None:
         device = interface(amphora, network["mac_address"])
@@ -75,7 +75,7 @@ class Agent:
     def reload_listener(self, amphora: Amphora, balancer: str, *_: object, **__: object) -> None:
         config = file(balancer, "haproxy.cfg")
         if config.exists():  # It does not for a UDP listener, whose own ID comes here.
-            inside(amphora, os.environ["LAB_HAPROXY"], "-f", config, "-p", file(balancer, "pid"),
+            inside(amphora, "haproxy", "-f", config, "-p", file(balancer, "pid"),
                    "-L", utils.base64_sha1_string(amphora.id), "-sf", *running(balancer))
 
     start_listener = reload_listener
@@ -89,7 +89,7 @@ class Agent:
     def nothing(self, *_: object, **__: object) -> None:
         pass
 
-    plug_network = upload_udp_config = get_cert_md5sum = delete_cert_pem = nothing
+    plug_network = upload_udp_config = get_cert_md5sum = delete_cert_pem = get_details = nothing
     update_cert_for_rotation = update_agent_config = nothing
 
 

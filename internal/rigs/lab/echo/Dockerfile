@@ -1,0 +1,3 @@
+FROM scratch
+COPY out/echo /echo
+ENTRYPOINT ["/echo"]
