@@ -8,6 +8,7 @@ var olderNames = map[string]string{
 	"token":        "auth_token",
 	"auth_type":    "auth_plugin",
 	"profile":      "cloud",
+	"openid_scope": "scope",
 
 	"block_storage_endpoint_override": "volume_endpoint_override",
 	"block_storage_endpoint":          "volume_endpoint",

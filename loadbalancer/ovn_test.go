@@ -114,23 +114,11 @@ func affinity(kind corev1.ServiceAffinity) func(*corev1.Service) {
 
 func TestSessionAffinityOnOVN(t *testing.T) {
 	t.Parallel()
-	onOVN(t, "2.26", func(w *world) {
+	onOVN(t, "2.30", func(w *world) {
 		w.web()
 		w.edit("web", affinity(corev1.ServiceAffinityClientIP))
-		assert.Contains(w.t, w.events("web"), "does not support sessionAffinity: ClientIP: that takes Octavia 2.27")
+		assert.Contains(w.t, w.events("web"), "does not support sessionAffinity: ClientIP: that takes Octavia with a provider such as amphora")
 		assert.Empty(w.t, w.port(80).Pool.Persistence)
-	})
-	onOVN(t, "2.27", func(w *world) {
-		w.web()
-		first := w.port(80).Pool.ID
-		w.edit("web", affinity(corev1.ServiceAffinityClientIP))
-		pool := w.port(80).Pool
-		assert.Equal(w.t, []string{first, "SOURCE_IP", "ACTIVE"}, []string{pool.ID, pool.Persistence, pool.Status})
-
-		w.edit("web", affinity(corev1.ServiceAffinityNone))
-		assert.NotEqual(w.t, first, w.port(80).Pool.ID, "only a new pool is free of it")
-		assert.Empty(w.t, w.port(80).Pool.Persistence)
-		assert.Equal(w.t, "east-1 east-2", w.members())
 	})
 }
 

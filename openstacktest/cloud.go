@@ -48,10 +48,10 @@ type RegionOptions struct {
 	// with its users, projects and tokens.
 	Installation string
 	// MaxMicroversion is the newest microversion of Nova, such as "2.38". Empty
-	// means 2.93, that of the Zed release.
+	// means 2.100, that of the release 2025.1.
 	MaxMicroversion string
 	// OctaviaVersion is the newest version of Octavia's API, such as "2.11".
-	// Empty means 2.26, that of the Zed release.
+	// Empty means 2.30, that of the release 2025.1.
 	OctaviaVersion string
 	// Providers are those that Octavia has enabled, the default one first. Empty means
 	// "amphora", "amphorav2", "octavia" and "ovn". Any other name behaves as amphora.

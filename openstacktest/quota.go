@@ -11,8 +11,8 @@ import (
 type Quota struct {
 	// Servers, ServerGroups and ServerGroupMembers (of each group) are Nova's, which refuses with 403.
 	Servers, ServerGroups, ServerGroupMembers int
-	// FloatingIPs and SecurityGroups are Neutron's, which refuses with 409. The group "default" counts.
-	FloatingIPs, SecurityGroups int
+	// These are Neutron's, which refuses with 409. The group "default" counts, and so do its rules.
+	FloatingIPs, SecurityGroups, SecurityGroupRules int
 	// These are Octavia's, which refuses with 403.
 	LoadBalancers, Listeners, Pools, Members, HealthMonitors int
 }
@@ -21,7 +21,7 @@ type Quota struct {
 func (r *Region) SetQuota(q Quota) {
 	defer r.lock()()
 	r.nova.SetQuota(nova.Quota{Servers: q.Servers, ServerGroups: q.ServerGroups, ServerGroupMembers: q.ServerGroupMembers})
-	r.neutron.SetQuota(neutron.Quota{FloatingIPs: q.FloatingIPs, SecurityGroups: q.SecurityGroups})
+	r.neutron.SetQuota(neutron.Quota{FloatingIPs: q.FloatingIPs, SecurityGroups: q.SecurityGroups, SecurityGroupRules: q.SecurityGroupRules})
 	r.octavia.SetQuota(octavia.Quota{
 		LoadBalancers: q.LoadBalancers, Listeners: q.Listeners, Pools: q.Pools, Members: q.Members, HealthMonitors: q.HealthMonitors,
 	})

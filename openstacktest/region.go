@@ -37,11 +37,11 @@ func (c *Cloud) addRegion(opts RegionOptions) error {
 		return errors.New("a region needs a Name")
 	}
 	opts.KeystoneRegion = cmp.Or(opts.KeystoneRegion, opts.Name)
-	novaVersion, ok := api.ParseVersion(cmp.Or(opts.MaxMicroversion, "2.93"))
+	novaVersion, ok := api.ParseVersion(cmp.Or(opts.MaxMicroversion, "2.100"))
 	if !ok || novaVersion.Major != 2 || novaVersion.Minor < 1 {
 		return fmt.Errorf("MaxMicroversion is %q; want 2.1 or a later 2.x", opts.MaxMicroversion)
 	}
-	octaviaVersion, ok := api.ParseVersion(cmp.Or(opts.OctaviaVersion, "2.26"))
+	octaviaVersion, ok := api.ParseVersion(cmp.Or(opts.OctaviaVersion, "2.30"))
 	if !ok || octaviaVersion.Major != 2 {
 		return fmt.Errorf("OctaviaVersion is %q; want 2.0 or a later 2.x", opts.OctaviaVersion)
 	}

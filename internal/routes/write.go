@@ -139,8 +139,9 @@ func (s *session) setRoute(ctx context.Context, rt neutron.Route, present bool) 
 			return withOrWithout(all, rt, present, func(other neutron.Route) bool { return other == rt })
 		})
 	}
-	return advise(err, "RoutesExhausted",
-		"the router is full; have the cloud's operator raise Neutron's max_routes (30 by default), or have the CNI route pods")
+	const remedy = "the router is full; have the cloud's operator raise Neutron's %s, or have the CNI route pods"
+	err = advise(err, "OverQuota", fmt.Sprintf(remedy, "quota router_route"))
+	return advise(err, "RoutesExhausted", fmt.Sprintf(remedy, "max_routes (30 by default)"))
 }
 
 func (s *session) setPair(ctx context.Context, portID string, to netip.Prefix, present bool) error {

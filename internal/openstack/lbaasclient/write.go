@@ -104,6 +104,15 @@ func (b *Backend) DeletePool(ctx context.Context, id string) error {
 
 // SetMembers replaces all members of a pool. ovn needs the subnet even of those that stay.
 func (b *Backend) SetMembers(ctx context.Context, poolID string, all []lbaas.Member) error {
+	return b.sendBatch(ctx, nil, poolID, all)
+}
+
+// MergeMembers adds or updates some members of a pool, and leaves the others.
+func (b *Backend) MergeMembers(ctx context.Context, poolID string, some []lbaas.Member) error {
+	return b.sendBatch(ctx, url.Values{"additive_only": {"true"}}, poolID, some)
+}
+
+func (b *Backend) sendBatch(ctx context.Context, query url.Values, poolID string, all []lbaas.Member) error {
 	type entry struct {
 		lbaas.Member
 		MonitorPort *int `json:"monitor_port"`
@@ -114,7 +123,7 @@ func (b *Backend) SetMembers(ctx context.Context, poolID string, all []lbaas.Mem
 		m.Status = ""
 		body[i] = entry{m, portOrNull(m.MonitorPort)}
 	}
-	return rest.Put(ctx, b.client, members, body, root, pools, poolID, members)
+	return rest.PutWith(ctx, b.client, query, members, body, root, pools, poolID, members)
 }
 
 // CreateMember adds one member.

@@ -63,8 +63,8 @@ func (c Client) unlessLacking(ctx context.Context, extension string, err error) 
 	return err
 }
 
-// inProject keeps an admin's list from covering the whole cloud. Every Neutron knows this spelling.
-func inProject(projectID string) url.Values { return url.Values{"tenant_id": {projectID}} }
+// inProject keeps an admin's list from covering the whole cloud.
+func inProject(projectID string) url.Values { return url.Values{"project_id": {projectID}} }
 
 // where returns a short list whose path is its key.
 func where[T any](ctx context.Context, c Client, key string, filters url.Values, fits func(T) bool) ([]T, error) {

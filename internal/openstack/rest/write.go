@@ -25,7 +25,12 @@ func Post[T, Body any](ctx context.Context, c *gophercloud.ServiceClient, key st
 
 // Put sends body under key to path.
 func Put[Body any](ctx context.Context, c *gophercloud.ServiceClient, key string, body Body, path ...string) error {
-	return PutIf(ctx, c, nil, key, body, path...)
+	return PutWith(ctx, c, nil, key, body, path...)
+}
+
+// PutWith is Put with a query.
+func PutWith[Body any](ctx context.Context, c *gophercloud.ServiceClient, query url.Values, key string, body Body, path ...string) error {
+	return write(ctx, c, http.MethodPut, query, path, gophercloud.RequestOpts{JSONBody: map[string]Body{key: body}})
 }
 
 // PutEmpty sends a PUT without a body.
@@ -55,7 +60,7 @@ func Delete(ctx context.Context, c *gophercloud.ServiceClient, query url.Values,
 // reason of its own. After any other error, a write may have happened.
 func Refused(err error) bool {
 	switch Status(err) {
-	case http.StatusBadRequest, http.StatusForbidden, http.StatusNotFound, http.StatusConflict, http.StatusNotImplemented:
+	case http.StatusBadRequest, http.StatusForbidden, http.StatusNotFound, http.StatusConflict, http.StatusRequestEntityTooLarge, http.StatusNotImplemented:
 		return true
 	}
 	return false

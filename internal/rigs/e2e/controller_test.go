@@ -43,6 +43,7 @@ func buildAndRun(m *testing.M) (int, error) {
 	// These are the versions that the image has.
 	build := exec.Command("go", "-C", "../../..", "build", "-modfile=examples/ccm/newest.mod", "-ldflags=-w", "-o", dir,
 		"./examples/ccm", "./examples/preflight", "./examples/sweep")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0") // The lab builds its image so too, and the two share Go's cache.
 	if out, err := build.CombinedOutput(); err != nil {
 		return 1, fmt.Errorf("building the examples: %w\n%s", err, out)
 	}
@@ -61,11 +62,11 @@ type launch struct {
 	program string   // replaces the binary of this checkout
 }
 
-// controller is a process of examples/ccm.
+// controller is a process of examples/ccm. For the chart's Pods it has only readLog.
 type controller struct {
 	cmd     *exec.Cmd
 	dir     string // where cloud.conf is mounted
-	logPath string
+	readLog func(testing.TB) string
 	exited  chan struct{}
 }
 
@@ -112,7 +113,11 @@ func watch(t *testing.T, dir string, cmd *exec.Cmd) *controller {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	require.NoError(t, cmd.Start())
 
-	ccm := &controller{cmd: cmd, dir: dir, logPath: log.Name(), exited: make(chan struct{})}
+	ccm := &controller{cmd: cmd, dir: dir, exited: make(chan struct{}), readLog: func(t testing.TB) string {
+		data, err := os.ReadFile(log.Name())
+		require.NoError(t, err)
+		return string(data)
+	}}
 	go func() {
 		_ = cmd.Wait() // the outcome is in cmd.ProcessState
 		close(ccm.exited)
@@ -148,9 +153,7 @@ func (c *controller) awaitExit(t *testing.T) int {
 // log returns what the controller has logged, less the list of its flags.
 func (c *controller) log(t *testing.T) string {
 	t.Helper()
-	data, err := os.ReadFile(c.logPath)
-	require.NoError(t, err)
-	return strings.Join(slices.DeleteFunc(slices.Collect(strings.Lines(string(data))), func(line string) bool {
+	return strings.Join(slices.DeleteFunc(slices.Collect(strings.Lines(c.readLog(t))), func(line string) bool {
 		return strings.Contains(line, "] FLAG: ")
 	}), "")
 }

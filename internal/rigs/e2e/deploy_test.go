@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -44,9 +43,7 @@ func (c *cluster) accountKubeconfig(t *testing.T) string {
 	if _, err := os.Stat(accountKubeconfigPath()); err == nil {
 		return accountKubeconfigPath()
 	}
-	out, err := exec.Command(c.Kubectl(t), "--kubeconfig="+c.Kubeconfig(), "--cache-dir="+t.TempDir(),
-		"apply", "--warnings-as-errors", "-k", "../../../examples/ccm/deploy").CombinedOutput()
-	require.NoError(t, err, "%s", out)
+	c.kubectl(t, "apply", "--warnings-as-errors", "-k", "../../../examples/ccm/deploy")
 	return c.writeAccountKubeconfig(t)
 }
 

@@ -10,13 +10,13 @@ import (
 )
 
 // maxRounds bounds every loop of requests.
-const maxRounds = 5000
+const maxRounds = 20_000
 
 // tally is what became of a loop of requests.
 type tally struct {
 	sent, failed int
-	// lastFailure is when the last round with a failed request began.
-	lastFailure time.Time
+	// firstFailure and lastFailure are when the first and the last round with a failed request began.
+	firstFailure, lastFailure time.Time
 }
 
 // load is a loop of requests that runs beside the test.
@@ -32,18 +32,16 @@ func startLoad(t *testing.T, period time.Duration, round func(number int) (sent,
 	l := &load{}
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
-	// Requests to a dead site take seconds to fail. This limits how many can pile up.
-	slots := make(chan struct{}, 12)
 	running.Go(func() {
+		ticker := time.NewTicker(period)
+		defer ticker.Stop()
 		for number := 0; number < maxRounds && ctx.Err() == nil; number++ {
-			slots <- struct{}{}
 			running.Go(func() {
 				began := time.Now()
 				sent, answered := round(number)
 				l.add(began, sent, answered)
-				<-slots
 			})
-			time.Sleep(period)
+			<-ticker.C
 		}
 	})
 	l.stop = func() tally {
@@ -55,6 +53,16 @@ func startLoad(t *testing.T, period time.Duration, round func(number int) (sent,
 	return l
 }
 
+// requestPeriod gives 20 requests a second.
+const requestPeriod = 50 * time.Millisecond
+
+// startRequests asks port 80 of these addresses in turn, from the Internet.
+func (c *realCluster) startRequests(t *testing.T, addresses ...string) *load {
+	return startLoad(t, requestPeriod, func(number int) (sent, answered int) {
+		return 1, len(c.client.Get(httpURL(addresses[number%len(addresses)], 80), 1))
+	})
+}
+
 func (l *load) add(began time.Time, sent, answered int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -62,6 +70,9 @@ func (l *load) add(began time.Time, sent, answered int) {
 	l.tally.failed += sent - answered
 	if answered < sent && began.After(l.tally.lastFailure) {
 		l.tally.lastFailure = began
+	}
+	if isFirst := l.tally.firstFailure.IsZero() || began.Before(l.tally.firstFailure); answered < sent && isFirst {
+		l.tally.firstFailure = began
 	}
 }
 

@@ -4,8 +4,6 @@ package e2e_test
 
 import (
 	"net"
-	"os"
-	"path/filepath"
 	"strconv"
 	"testing"
 
@@ -16,9 +14,6 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/keymanager/v1/secrets"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	discoveryapply "k8s.io/client-go/applyconfigurations/discovery/v1"
 	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/regionstack/regionstack/internal/rigs/lab"
@@ -49,10 +44,10 @@ func (s *service) awaitAddress(t *testing.T) string {
 	return ingress[0].IP
 }
 
-// awaitAnswers waits until 24 requests all succeed, and exactly these servers answer them. It returns one answer.
+// awaitAnswers waits until 40 requests all succeed, and exactly these servers answer them. It returns one answer.
 func awaitAnswers(t *testing.T, client lab.Client, url string, want ...*servers.Server) lab.Answer {
 	t.Helper()
-	const requests = 24
+	const requests = 40
 	type outcome struct {
 		Failures int
 		Servers  map[string]bool
@@ -63,10 +58,7 @@ func awaitAnswers(t *testing.T, client lab.Client, url string, want ...*servers.
 	}
 	var answers []lab.Answer
 	awaitEqual(t, "the answers of "+url, wanted, func() outcome {
-		// A few requests come first, since each that fails takes seconds.
-		if answers = client.Get(t, url, 4); len(answers) == 4 {
-			answers = append(answers, client.Get(t, url, requests-4)...)
-		}
+		answers = client.Get(url, requests)
 		got := outcome{requests - len(answers), map[string]bool{}}
 		for _, answer := range answers {
 			got.Servers[answer.Server] = true
@@ -76,29 +68,11 @@ func awaitAnswers(t *testing.T, client lab.Client, url string, want ...*servers.
 	return answers[0]
 }
 
-// setEndpoints does the work of the EndpointSlice controller, for one ready Pod on each of these Nodes.
-func (c *cluster) setEndpoints(t *testing.T, s *service, nodes ...string) {
-	t.Helper()
-	slice := discoveryapply.EndpointSlice(s.name, metav1.NamespaceDefault).
-		WithLabels(map[string]string{discoveryv1.LabelServiceName: s.name}).WithAddressType(discoveryv1.AddressTypeIPv4)
-	for _, port := range s.get(t).Spec.Ports {
-		slice.WithPorts(discoveryapply.EndpointPort().WithName(port.Name).WithProtocol(port.Protocol).WithPort(podPort))
-	}
-	for _, name := range nodes {
-		slice.WithEndpoints(discoveryapply.Endpoint().WithNodeName(name).WithAddresses(c.node(t, name).Status.Addresses[0].Address).
-			WithConditions(discoveryapply.EndpointConditions().WithReady(true)))
-	}
-	_, err := c.kube.DiscoveryV1().EndpointSlices(metav1.NamespaceDefault).Apply(t.Context(), slice, metav1.ApplyOptions{FieldManager: "test"})
-	require.NoError(t, err)
-}
-
-// storeCertificate puts a new self-signed certificate for an address in Barbican. It returns its container, and a file that holds it.
-func (c *cluster) storeCertificate(t *testing.T, region, address string) (ref, path string) {
+// storeCertificate puts a new self-signed certificate for an address in Barbican. It returns its container, and the certificate.
+func (c *cluster) storeCertificate(t *testing.T, region, address string) (ref string, certificate []byte) {
 	t.Helper()
 	certificate, key, err := certutil.GenerateSelfSignedCertKey(address, nil, nil)
 	require.NoError(t, err)
-	path = filepath.Join(t.TempDir(), "ca.pem")
-	require.NoError(t, os.WriteFile(path, certificate, 0o600))
 
 	barbican, err := openstack.NewKeyManagerV1(c.Provider(t, region), gophercloud.EndpointOpts{Region: region})
 	require.NoError(t, err)
@@ -110,5 +84,5 @@ func (c *cluster) storeCertificate(t *testing.T, region, address string) (ref, p
 	}
 	container, err := containers.Create(t.Context(), barbican, opts).Extract()
 	require.NoError(t, err)
-	return container.ContainerRef, path
+	return container.ContainerRef, certificate
 }

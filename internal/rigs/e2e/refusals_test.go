@@ -60,8 +60,7 @@ func TestWhatOctaviaRefusesLeaksNothing(t *testing.T) {
 			assert.NoError(t, ports.Delete(context.Background(), east.neutron, id).Err)
 		}
 	})
-	made := c.servers(t, "east", 3, servers.Network{UUID: network})
-	nodes, client := made[:2], made[2]
+	nodes := c.servers(t, "east", 2, servers.Network{UUID: network})
 	both := c.service(t, "both", east)
 	ovn := launch{conf: global("", c.Region(t, "east")) + "[LoadBalancer]\nlb-provider = ovn\n"}
 	ccm := c.start(t, ovn)
@@ -70,21 +69,12 @@ func TestWhatOctaviaRefusesLeaksNothing(t *testing.T) {
 		c.join(t, server)
 	}
 
-	step(t, "ovn, with ROUND_ROBIN and PreferDualStack", func(t *testing.T) {
-		ccm.apply(t, both, listening(tcp(80)), withoutKubeProxy(nodePort), annotated("lb-method", "ROUND_ROBIN"), func(svc *corev1.Service) {
-			svc.Spec.IPFamilyPolicy = new(corev1.IPFamilyPolicyPreferDualStack)
-		})
-		require.Len(t, both.get(t).Spec.IPFamilies, 2)
+	step(t, "ovn, with ROUND_ROBIN", func(t *testing.T) {
+		ccm.apply(t, both, listening(tcp(80)), withoutKubeProxy(nodePort), annotated("lb-method", "ROUND_ROBIN"))
 		address := both.awaitAddress(t)
 		both.awaitStatus(t, address)
 		awaitAnswers(t, c.Outside(lab.ClientA), httpURL(address, 80), nodes...)
 		assert.Empty(t, east.leakedPorts(t, network))
-	})
-	step(t, "a monitor that has no port to probe from", func(t *testing.T) {
-		both.write(t, annotated("enable-health-monitor", "true"))
-		ccm.awaitLog(t, "a monitor needs a port owned by network:distributed")
-		vip := both.balancers(t, east)[0].VipAddress
-		awaitAnswers(t, c.OnServer("east", client.Name), httpURL(vip, 80), nodes...)
 		both.delete(t)
 	})
 

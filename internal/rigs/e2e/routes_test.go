@@ -123,11 +123,11 @@ func (c *cluster) sendBetweenPods(t *testing.T, from, to *corev1.Node) {
 
 		addPod := func(node *corev1.Node) string {
 			address := netip.MustParsePrefix(node.Spec.PodCIDRs[i]).Addr().Next().String()
-			c.OnServer("east", node.Name).Run(t, "ip", "address", "add", address, "dev", "lo")
+			c.OnServer(t, "east", node.Name).Run(t, "ip", "address", "add", address, "dev", "lo")
 			return address
 		}
 		source, target := addPod(from), addPod(to)
-		answer := awaitAnswers(t, c.OnServer("east", from.Name).From(source), httpURL(target, podPort), &servers.Server{Name: to.Name})
+		answer := awaitAnswers(t, c.OnServer(t, "east", from.Name).From(source), httpURL(target, podPort), &servers.Server{Name: to.Name})
 		assert.Equal(t, source, answer.Client)
 	}
 }

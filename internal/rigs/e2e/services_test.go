@@ -182,7 +182,7 @@ func (s *service) delete(t *testing.T) {
 func (s *service) awaitGone(t *testing.T) {
 	t.Helper()
 	await(t, "Service "+s.name+" to go", func() bool {
-		_, err := s.api.Get(t.Context(), s.name, metav1.GetOptions{})
+		_, err := s.api.Get(context.Background(), s.name, metav1.GetOptions{})
 		return apierrors.IsNotFound(err)
 	})
 }
@@ -290,7 +290,7 @@ func (s *service) leftovers(t *testing.T, sites ...*site) (left []string) {
 			add("security group", g.ID)
 		}
 		if id, ok := s.vipPorts[in.name]; ok {
-			if err := ports.Get(t.Context(), in.neutron, id).Err; !notFound(err) {
+			if err := ports.Get(context.Background(), in.neutron, id).Err; !notFound(err) {
 				require.NoError(t, err)
 				add("port", id)
 			}

@@ -1,5 +1,5 @@
 // Package lab lets tests use a running lab: two real OpenStack regions and a
-// Kubernetes API server on loopback, started by the script in this folder.
+// Kubernetes cluster, started by the script in this folder.
 //
 // A cloud is a login, named as in the lab's clouds.yaml: "east", "east-admin",
 // "east-other" or "east-appcred", and the same for "west". Every method fails
@@ -24,8 +24,10 @@ import (
 
 // Lab is a lab that is up.
 type Lab struct {
-	dir    string
-	clouds map[string]cloud
+	dir string
+	// rootPID is that of a process whose root is the lab's root folder.
+	rootPID string
+	clouds  map[string]cloud
 }
 
 // cloud is an entry of clouds.yaml. It is not read with package config, which
@@ -54,7 +56,10 @@ func Open(t testing.TB) *Lab {
 		Clouds map[string]cloud `yaml:"clouds"`
 	}
 	require.NoError(t, yaml.Unmarshal(data, &file))
-	return &Lab{dir: dir, clouds: file.Clouds}
+	data, err = os.ReadFile(filepath.Join(dir, "run", "root.pid"))
+	require.NoError(t, err)
+	pid, _, _ := strings.Cut(string(data), " ")
+	return &Lab{dir: dir, rootPID: pid, clouds: file.Clouds}
 }
 
 // Region returns the login and Keystone region of a cloud.

@@ -35,7 +35,8 @@ func TestCapabilities(t *testing.T) {
 
 func TestWhatOVNGainsWithEachRelease(t *testing.T) {
 	for since, features := range map[int][]planner.Feature{
-		27: {planner.Persistence, planner.ListenersBesideMonitors, planner.WritesToPendingMonitors, planner.MonitorWritesFinish},
+		30: {planner.ProbesFromOwnPort},
+		27: {planner.ListenersBesideMonitors, planner.WritesToPendingMonitors, planner.MonitorWritesFinish},
 		28: {planner.DualStack},
 	} {
 		for _, feature := range features {

@@ -74,9 +74,9 @@ type DesiredGroup struct {
 	GuardsVIP bool
 	// Restricts is true if the rules enforce source ranges. Any other rule would then undo the restriction.
 	Restricts bool
-	// Stateless is true if the ports' other groups are. Neutron allows no mix on one port.
+	// Stateful is that of the ports' other groups, since Neutron allows no mix on one port. It is nil if they do not say.
 	// It is known only while the group is on no port, and only then can it be changed.
-	Stateless bool
+	Stateful *bool
 }
 
 const (

@@ -28,7 +28,6 @@ func desiredPool(o *Observed, d *Desired, port servicePort, protocol string) *lb
 		return want
 	}
 	if d.Findings.Err != nil { // The pool is frozen, so it keeps what cannot be changed in place.
-		want.Persistence = have.Persistence
 		if hasUntouchableMonitor(o, have) {
 			want.Monitor = have.Monitor
 		}
@@ -43,8 +42,7 @@ func desiredPool(o *Observed, d *Desired, port servicePort, protocol string) *lb
 func needsNewPool(o *Observed, want, have lbaas.Pool) bool {
 	// A pool in ERROR takes no change of members, so only a new one is sure to follow the Nodes.
 	cannotFollowNodes := have.Status == lbaas.Failed && compareMembers(want.Members, have.Members).count() > 0
-	cannotDropPersistence := have.Persistence != nil && want.Persistence == nil && !o.Caps.Has(PersistenceOff)
-	return cannotFollowNodes || cannotDropPersistence || hasUntouchableMonitor(o, have)
+	return cannotFollowNodes || hasUntouchableMonitor(o, have)
 }
 
 // poolFrom returns what an existing pool should become or, if have is zero, a new pool.

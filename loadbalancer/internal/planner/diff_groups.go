@@ -16,17 +16,14 @@ func GroupSteps(id ownership.Identity, want *DesiredGroup, have ObservedGroup) (
 	removing := stepList{chain: string(Group)}
 	spare := have.Groups
 	if want != nil {
-		group := neutron.Group{Name: have.ownName(id), Description: id.GroupDescription()}
-		if want.Stateless {
-			group.Stateful = new(false)
-		}
+		group := neutron.Group{Name: have.ownName(id), Description: id.GroupDescription(), Stateful: want.Stateful}
 		exists := len(have.Groups) > 0 && have.Groups[0].Name == group.Name
 		if exists {
 			spare = have.Groups[1:]
 		}
 		switch {
-		case exists && want.Stateless && !have.Groups[0].Stateless():
-			opening.add(Delete, group.Name+": stateful, so no Node can take it", DeleteGroup{have.Groups[0].ID})
+		case exists && want.Stateful != nil && group.Stateless() != have.Groups[0].Stateless():
+			opening.add(Delete, group.Name+": no Node can take it, since stateful and stateless groups do not mix", DeleteGroup{have.Groups[0].ID})
 			group.ID = opening.createGroup(group, want.GuardsVIP)
 		case exists:
 			group = have.Groups[0]

@@ -22,7 +22,7 @@ const (
 
 // versions gives, for each driver that has a feature, the N of the first Octavia
 // 2.N with which it does. No API tells the version of the ovn provider, so
-// Octavia's stands for it: 2.26 for providers 3 and 4, 2.27 for 5, and 2.28 for 6 and 7.
+// Octavia's stands for it: 2.26 for providers 3 and 4, 2.27 for 5, 2.28 for 6 and 7, and 2.30 from 8.
 type versions map[driver]int
 
 func onOctavia(n int) versions { return versions{amphora: n, vendor: n, ovn: n} }
@@ -72,8 +72,8 @@ var (
 
 	PortHashing     = Feature{since: versions{ovn: 0, vendor: 0}, name: "lb-method SOURCE_IP_PORT", instead: "use ROUND_ROBIN, LEAST_CONNECTIONS or SOURCE_IP"}
 	OtherAlgorithms = Feature{since: allButOVN(), name: "this lb-method", instead: "use SOURCE_IP_PORT, or leave lb-method unset"}
-	// Before 2.27, ovn stores session persistence, and ignores it.
-	Persistence = Feature{since: allButOVN().andOVN(27), name: "sessionAffinity: ClientIP", instead: "use the provider amphora, or set sessionAffinity to None"}
+	// ovn stores session persistence, and ignores it: it needs a timeout, which Octavia does not give it.
+	Persistence = Feature{since: allButOVN(), name: "sessionAffinity: ClientIP", instead: "use the provider amphora, or set sessionAffinity to None"}
 
 	RetriesDown   = Feature{since: onOctavia(0), name: settings.KeyMonitorRetriesDown, instead: "remove it"}
 	HTTPProbes    = Feature{since: onProxies(0), name: "probing healthCheckNodePort"}
@@ -87,7 +87,9 @@ const seeClientsDirectly = "remove it; with ovn and externalTrafficPolicy: Local
 
 // How a backend must be spoken to. No user asks for these, so they have no name.
 var (
-	BatchMembers  = Feature{since: onOctavia(0)}
+	BatchMembers = Feature{since: onOctavia(0)}
+	// MemberMerges is a batch that leaves the members which it does not list.
+	MemberMerges  = Feature{since: onOctavia(11)}
 	CascadeDelete = Feature{since: onOctavia(0)}
 	// VIPNetwork picks the subnet of a new balancer, given only a network.
 	VIPNetwork = Feature{since: onOctavia(0)}
@@ -109,8 +111,6 @@ var (
 	PlugsMemberSubnets = Feature{since: versions{amphora: 0, vendor: 0, lbaasAmphora: 0}}
 	// MemberWeights is lacking if a member must be removed so that it gets no new connections.
 	MemberWeights = Feature{since: allButOVN()}
-	// PersistenceOff is lacking if only a new pool is free of session persistence.
-	PersistenceOff = Feature{since: allButOVN()}
 
 	// MonitorsBeforeMembers is lacking if a monitor must be made last. Made sooner, it stays pending, or hides that it cannot probe.
 	MonitorsBeforeMembers = Feature{since: allButOVN()}
@@ -127,7 +127,7 @@ var (
 	PoolDeleteTakesMembers   = Feature{since: onOctavia(0)}
 	DeleteDetachesFloatingIP = Feature{since: onOctavia(0)}
 	// ProbesFromOwnPort is lacking if probes come from the metadata port of the members' network.
-	ProbesFromOwnPort = Feature{since: allButOVN()}
+	ProbesFromOwnPort = Feature{since: allButOVN().andOVN(30)}
 
 	// WritesInError is true if a balancer or pool in ERROR takes changes. One that succeeds ends the ERROR.
 	WritesInError = Feature{since: onLBaaS()}

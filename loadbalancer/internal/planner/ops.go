@@ -79,6 +79,11 @@ type (
 		PoolID  string
 		Members []lbaas.Member
 	}
+	// MergeMembers adds or updates some members, and leaves the others.
+	MergeMembers struct {
+		PoolID  string
+		Members []lbaas.Member
+	}
 	// CreateMember adds one member.
 	CreateMember struct {
 		PoolID string
@@ -230,6 +235,9 @@ func (DeletePool) Resource() Resource { return Pool }
 
 // Resource implements Op.
 func (SetMembers) Resource() Resource { return Member }
+
+// Resource implements Op.
+func (MergeMembers) Resource() Resource { return Member }
 
 // Resource implements Op.
 func (CreateMember) Resource() Resource { return Member }

@@ -20,6 +20,8 @@ type Step struct {
 	Chain string
 	// WarnOnRefusal, if set, is the reason of a warning. A refusal then gives that warning instead of an error.
 	WarnOnRefusal string
+	// Instead, if set, returns smaller steps with the same effect. They replace this one if it is refused for its size or for a quota.
+	Instead func() []Step
 
 	turn turn
 }
@@ -53,6 +55,8 @@ func (s Step) ChangesMembersOfExistingPool() bool {
 	var poolID string
 	switch op := s.Op.(type) {
 	case SetMembers:
+		poolID = op.PoolID
+	case MergeMembers:
 		poolID = op.PoolID
 	case CreateMember:
 		poolID = op.PoolID

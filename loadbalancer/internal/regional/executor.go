@@ -111,6 +111,10 @@ func (e *liveExecutor) Run(ctx context.Context, steps []planner.Step) (progress 
 		case !rest.Refused(err): // The write may have happened, so the plan can no longer be trusted.
 			progress.Skipped = append(progress.Skipped, steps...)
 			return progress, multierr.Append(failures, failure)
+		case step.Instead != nil && asksTooMuch(err):
+			instead := step.Instead()
+			given += len(instead) - 1
+			steps = append(instead, steps[1:]...)
 		case step.WarnOnRefusal != "":
 			progress.Warnings = append(progress.Warnings, findings.Warning{Reason: step.WarnOnRefusal, Message: failure.Error()})
 			steps = steps[1:]
@@ -165,6 +169,12 @@ func mayCommitLate(step planner.Step, err error) bool {
 		return hadNoReply || status == http.StatusBadGateway || status == http.StatusGatewayTimeout
 	}
 	return false
+}
+
+// asksTooMuch reports whether Octavia has refused a request for its size, or for a quota.
+func asksTooMuch(err error) bool {
+	status := rest.Status(err)
+	return status == http.StatusRequestEntityTooLarge || (status == http.StatusForbidden && strings.Contains(err.Error(), "Quota"))
 }
 
 func describeFailure(step planner.Step, err error) error {

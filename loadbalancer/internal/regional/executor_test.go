@@ -25,7 +25,7 @@ func stepOfEachKind(t *testing.T) (steps []planner.Step) {
 		planner.CreateListener{}, planner.UpdateListener{}, planner.DeleteListener{},
 		planner.CreatePool{}, planner.SetPersistence{}, planner.SetAlgorithm{}, planner.DescribePool{},
 		planner.RetagPool{}, planner.ReapplyPool{}, planner.DeletePool{},
-		planner.SetMembers{}, planner.CreateMember{}, planner.SetMonitorPort{}, planner.ReweighMember{}, planner.DeleteMember{},
+		planner.SetMembers{}, planner.MergeMembers{}, planner.CreateMember{}, planner.SetMonitorPort{}, planner.ReweighMember{}, planner.DeleteMember{},
 		planner.CreateMonitor{}, planner.UpdateMonitor{}, planner.DeleteMonitor{},
 		planner.AllocateFloatingIP{}, planner.AttachFloatingIP{}, planner.DetachFloatingIP{}, planner.DescribeFloatingIP{}, planner.ReleaseFloatingIP{},
 		planner.CreateGroup{}, planner.DeleteDefaultRules{}, planner.DeleteGroup{}, planner.CreateRule{}, planner.DeleteRule{},

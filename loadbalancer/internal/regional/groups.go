@@ -108,7 +108,7 @@ func (p *planning) desiredGroup(ctx context.Context, o *planner.Observed, demand
 	}
 	want := demand.Group(ports)
 	if want != nil && !o.Group.IsInUse(o.Identity) {
-		want.Stateless, err = p.haveStatelessGroups(ctx, ports)
+		want.Stateful, err = p.areGroupsStateful(ctx, ports)
 	}
 	return want, err
 }

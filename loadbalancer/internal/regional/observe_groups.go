@@ -145,22 +145,22 @@ func (p *planning) nodeGroups(ctx context.Context, o *planner.Observed, d *plann
 	return slices.Sorted(maps.Keys(chosen)), nil
 }
 
-// haveStatelessGroups reports whether the Nodes' ports have such groups. The first
+// areGroupsStateful returns what the groups of the Nodes' ports say, or nil. The first
 // that can be read decides. If the Nodes differ in this, no single group can suit them all.
-func (p *planning) haveStatelessGroups(ctx context.Context, ports map[netip.Addr]neutron.Port) (bool, error) {
+func (p *planning) areGroupsStateful(ctx context.Context, ports map[netip.Addr]neutron.Port) (*bool, error) {
 	var groupIDs []string
 	for _, port := range ports {
 		groupIDs = append(groupIDs, port.SecurityGroups...)
 	}
 	slices.Sort(groupIDs)
 	for _, id := range slices.Compact(groupIDs) {
-		stateless, err := p.reconciler.statelessGroups.Get(ctx, id, func(ctx context.Context) (bool, error) {
+		stateful, err := p.reconciler.statefulGroups.Get(ctx, id, func(ctx context.Context) (*bool, error) {
 			group, err := p.network.Group(ctx, id)
-			return group.Stateless(), err
+			return group.Stateful, err
 		})
 		if hasGoneOrIsHidden := errors.Is(err, rest.ErrNotFound); !hasGoneOrIsHidden {
-			return stateless, err
+			return stateful, err
 		}
 	}
-	return false, nil
+	return nil, nil
 }

@@ -120,6 +120,8 @@ func (w writer) writeBalancer(ctx context.Context, client *lbaasclient.Backend, 
 
 	case planner.SetMembers:
 		return "", client.SetMembers(ctx, resolve(op.PoolID), op.Members)
+	case planner.MergeMembers:
+		return "", client.MergeMembers(ctx, resolve(op.PoolID), op.Members)
 	case planner.CreateMember:
 		return client.CreateMember(ctx, resolve(op.PoolID), op.Member)
 	case planner.SetMonitorPort:

@@ -25,6 +25,9 @@ type Definition struct {
 	// NeedsNoToken lets calls without a valid token reach the routes.
 	NeedsNoToken bool
 
+	// MaxBody is the size in bytes of the largest request that the service reads. Zero means any.
+	MaxBody int
+
 	// Unversioned answers a path outside Version, without a token.
 	Unversioned Handler
 	// VersionDocument, if set, answers Version itself, without a token.

@@ -23,7 +23,7 @@ func (n *Service) createFloatingIP(c *api.Call) api.Reply {
 		return refuse(http.StatusForbidden, "PolicyNotAuthorized",
 			"(rule:create_floatingip and rule:create_floatingip:floating_ip_address) is disallowed by policy")
 	}
-	if refusal = n.floatingIPs.checkQuota(c, n.quota.FloatingIPs); refusal.IsError() {
+	if refusal = n.floatingIPs.checkQuota(c, n.quota.FloatingIPs, 1); refusal.IsError() {
 		return refusal
 	}
 	nw, refusal := n.networks.findByField(c, "floating_network_id", networkID)

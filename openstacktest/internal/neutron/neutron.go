@@ -24,7 +24,7 @@ type Options struct {
 }
 
 // Quota limits what each project may create, as openstacktest.Quota describes.
-type Quota struct{ FloatingIPs, SecurityGroups int }
+type Quota struct{ FloatingIPs, SecurityGroups, SecurityGroupRules int }
 
 // Service is the network service of one region.
 type Service struct {

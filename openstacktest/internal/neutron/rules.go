@@ -114,6 +114,9 @@ func (n *Service) createRules(c *api.Call) api.Reply {
 
 // addRules adds rules to their group, unless one of them is a duplicate. envelope makes the body of the reply.
 func (n *Service) addRules(c *api.Call, rules []*groupRule, envelope func([]api.Object) api.Object) api.Reply {
+	if refusal := n.rules.checkQuota(c, n.quota.SecurityGroupRules, len(rules)); refusal.IsError() {
+		return refusal
+	}
 	g := rules[0].group
 	idByMatch := map[ruleMatch]string{}
 	for _, existing := range g.rules {

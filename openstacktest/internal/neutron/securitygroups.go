@@ -107,7 +107,11 @@ func (n *Service) createGroup(c *api.Call) api.Reply {
 	if strings.EqualFold(name, defaultGroupName) {
 		return refuse(http.StatusConflict, "SecurityGroupDefaultAlreadyExists", "Default security group already exists.")
 	}
-	if refusal := n.groups.checkQuota(c, n.quota.SecurityGroups); refusal.IsError() {
+	if refusal := n.groups.checkQuota(c, n.quota.SecurityGroups, 1); refusal.IsError() {
+		return refusal
+	}
+	const egressRules = 2
+	if refusal := n.rules.checkQuota(c, n.quota.SecurityGroupRules, egressRules); refusal.IsError() {
 		return refusal
 	}
 	g := n.addGroupWithDefaultRules(name, c.ProjectID, description)

@@ -7,6 +7,9 @@ import (
 	"github.com/regionstack/regionstack/openstacktest/internal/api"
 )
 
+// octavia16Since is the version of the API that came with Octavia 16 and the ovn provider 8.
+const octavia16Since = 30
+
 // dialect is an API to the load balancers of one region: Octavia's, or that of Neutron-LBaaS.
 type dialect struct {
 	*Service
@@ -58,8 +61,12 @@ func (s *Service) API() api.Definition {
 		getFlavor = listFlavors
 	}
 	routes = append(routes, api.Replaceable(api.Get("/lbaas/flavors", listFlavors), api.Get("/lbaas/flavors/*", getFlavor))...)
+	maxBody := 0
+	if o.minor >= octavia16Since {
+		maxBody = 114_688
+	}
 	return api.Definition{
-		Name: "octavia", Version: "/v2", VersionAlias: "/v2.0", NoSuchPath: missing, Routes: routes,
+		Name: "octavia", Version: "/v2", VersionAlias: "/v2.0", NoSuchPath: missing, Routes: routes, MaxBody: maxBody,
 		Unversioned: func(c *api.Call) api.Reply {
 			if c.Path != "/" {
 				return missing

@@ -124,8 +124,8 @@ func leavesOldOVNPending(p, old part, existed bool) bool {
 	return p.kind == listenerKind && !existed && slices.ContainsFunc(p.root().partsOfKind(monitorKind), sharesTransport)
 }
 
-// canProbe reports whether the provider can set up a monitor. It needs an address to probe
-// from in each member's network. Provider 3 also gives up if a member is no port of the region.
+// canProbe reports whether the provider can set up a monitor. Before provider 8, it needs an address
+// to probe from in each member's network. Provider 3 also gives up if a member is no port of the region.
 func (d *draft) canProbe(monitor part) bool {
 	n := d.opts.Network
 	for _, m := range monitor.pool.Members {
@@ -134,7 +134,7 @@ func (d *draft) canProbe(monitor part) bool {
 			if d.minor < ovnProvider5Since {
 				return false
 			}
-		} else if !n.HasMetadataPort(subnetID) {
+		} else if d.minor < octavia16Since && !n.HasMetadataPort(subnetID) {
 			return false
 		}
 	}

@@ -351,12 +351,16 @@ func (o *dialect) replaceMembers(c *api.Call, pool part) api.Reply {
 		return accepted // Only this batch is known to change nothing.
 	}
 	meanwhile := pool.editableCopy()
-	d.checkQuota(meanwhile, memberKind) // The members that the batch removes still count.
 	pool.pool.Members = slices.DeleteFunc(pool.pool.Members, func(m Member) bool {
 		if d.statuses[m.ID] == "" && !queryFlag(c, "additive_only") {
 			d.statuses[m.ID] = pendingDelete
 		}
 		return d.statuses[m.ID] == pendingDelete
 	})
+	if o.minor < octavia16Since {
+		d.checkQuota(meanwhile, memberKind) // The members that the batch removes still count.
+	} else {
+		d.checkQuota(pool.tree, memberKind)
+	}
 	return d.commit(pool, memberKind, meanwhile, func() api.Reply { return accepted })
 }

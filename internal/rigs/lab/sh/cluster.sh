@@ -60,7 +60,8 @@ route_node() {
 	inside "$REGION" ip route replace "$2" via "$(address_of "$1" wan)"
 }
 
-address_of() { ip -n "$1" -4 -json address show "$2" | jq -r '.[0].addr_info[0].local'; }
+# address_of NAMESPACE INTERFACE: prints one address for each family, with commas.
+address_of() { ip -n "$1" -json address show "$2" | jq -r '[.[0].addr_info[] | select(.scope == "global").local] | join(",")'; }
 
 cmd_join() {
 	local where dir

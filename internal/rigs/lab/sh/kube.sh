@@ -44,6 +44,7 @@ cmd_kube_up() {
 	spawn kube-apiserver - ip netns exec control kube-apiserver --etcd-servers=$etcd \
 		--bind-address="$CONTROL" --advertise-address="$CONTROL" --secure-port="$KUBE_PORT" \
 		--tls-cert-file="$KUBE/tls.crt" --tls-private-key-file="$KUBE/tls.key" --token-auth-file="$KUBE/tokens.csv" \
+		--client-ca-file="$KUBE/tls.crt" --requestheader-client-ca-file="$KUBE/tls.crt" --requestheader-allowed-names=nobody \
 		--authorization-mode=RBAC --service-cluster-ip-range=10.96.0.0/16,fd96::/112 --kubelet-preferred-address-types=InternalIP \
 		--service-account-issuer=https://kubernetes.default.svc --service-account-key-file="$KUBE/accounts.key" \
 		--service-account-signing-key-file="$KUBE/accounts.key"

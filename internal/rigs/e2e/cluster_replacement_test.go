@@ -5,7 +5,6 @@ package e2e_test
 import (
 	"net/http"
 	"testing"
-	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
 
@@ -14,14 +13,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-
-	"github.com/regionstack/regionstack/internal/rigs/lab"
 )
 
-// TestReplacingNodes replaces every Node under traffic. Each region has a Service with drain-nodes, and one without.
-func TestReplacingNodes(t *testing.T) {
-	c := newCluster(t)
+// TestClusterReplacingNodes replaces every member under traffic. Each provider has a Service with drain-nodes, and one without.
+func TestClusterReplacingNodes(t *testing.T) {
+	c := newRealCluster(t)
 	type story struct {
 		provider        string
 		in              *site
@@ -29,43 +25,36 @@ func TestReplacingNodes(t *testing.T) {
 		servers         []*servers.Server
 		draining, plain *service
 	}
-	stories := []*story{{provider: "ovn", in: c.site(t, "east"), nodePort: 31400}, {provider: "amphora", in: c.site(t, "west"), nodePort: 31410}}
-	for _, s := range stories {
-		s.servers = c.servers(t, s.in.name, 4)
-		s.draining = c.service(t, "draining", s.in)
-		s.plain = c.service(t, "plain", s.in)
-		for _, server := range s.servers {
-			c.Serve(t, s.in.name, server.Name, s.nodePort, s.nodePort+1)
-		}
-	}
-	c.start(t, launch{conf: c.bothRegions(t) + "[LoadBalancer]\nmanage-security-groups = true\n[LoadBalancer \"east\"]\nlb-provider = ovn\n"})
-	for _, s := range stories {
-		c.join(t, s.servers[0])
-		c.join(t, s.servers[1])
-		s.draining.write(t, annotated("region", s.in.name), annotated("drain-nodes", "true"), listening(tcp(80)), withoutKubeProxy(s.nodePort))
-		s.plain.write(t, annotated("region", s.in.name), annotated("drain-nodes", "false"), listening(tcp(80)), withoutKubeProxy(s.nodePort+1))
-	}
-
-	for _, s := range stories {
+	for _, s := range []*story{{provider: "ovn", in: c.east, nodePort: 31400}, {provider: "amphora", in: c.west, nodePort: 31410}} {
 		t.Run(s.provider, func(t *testing.T) {
+			s.servers = append(c.addNodes(t, s.in, c.servers(t, s.in.name, 2)...), c.nodes[s.in]...)
+			for _, server := range s.servers {
+				c.Serve(t, s.in.name, server.Name, s.nodePort, s.nodePort+1)
+			}
+			s.draining, s.plain = c.service(t, "draining"), c.service(t, "plain")
+			members := c.onlyOn(t, s.plain.name, s.servers[:2]...)
+			common := []change{members, annotated("region", s.in.name), annotated("lb-provider", s.provider), listening(tcp(80))}
+			s.draining.write(t, append(common, annotated("drain-nodes", "true"), withoutKubeProxy(s.nodePort))...)
+			s.plain.write(t, append(common, annotated("drain-nodes", "false"), withoutKubeProxy(s.nodePort+1))...)
+
 			loads := map[*service]*load{}
 			for _, svc := range []*service{s.draining, s.plain} {
-				url := httpURL(svc.awaitAddress(t), 80)
-				awaitAnswers(t, c.Outside(lab.ClientA), url, s.servers[:2]...)
-				loads[svc] = startLoad(t, time.Second, func(int) (sent, answered int) { return 20, len(c.Outside(lab.ClientA).Get(t, url, 20)) })
+				address := svc.awaitAddress(t)
+				awaitAnswers(t, c.client, httpURL(address, 80), s.servers[:2]...)
+				loads[svc] = c.startRequests(t, address)
 			}
 			for i, old := range s.servers[:2] {
-				c.join(t, s.servers[i+2])
+				c.onlyOn(t, s.plain.name, s.servers[i+2])
 				s.draining.awaitMembersInUse(t, s.in, s.servers[i:i+3])
 				s.plain.awaitMembersInUse(t, s.in, s.servers[i:i+3])
 				rest := s.servers[i+1 : i+3]
 
-				_, err := c.kube.CoreV1().Nodes().Patch(t.Context(), old.Name, types.MergePatchType, []byte(`{"spec":{"unschedulable":true}}`), metav1.PatchOptions{})
-				require.NoError(t, err)
+				c.patchNode(t, old.Name, `{"spec":{"unschedulable":true}}`)
 				s.draining.awaitMembersInUse(t, s.in, rest)
 				loads[s.draining].awaitMore(t, 60)
-				c.Serve(t, s.in.name, old.Name)
+				c.Kill(t, s.in.name, old.Name)
 				loads[s.draining].awaitMore(t, 100)
+				c.DeleteServer(t, s.in.name, old.ID)
 				require.NoError(t, c.kube.CoreV1().Nodes().Delete(t.Context(), old.Name, metav1.DeleteOptions{}))
 				s.plain.awaitMembersInUse(t, s.in, rest)
 			}

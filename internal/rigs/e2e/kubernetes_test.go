@@ -5,6 +5,9 @@ package e2e_test
 import (
 	"context"
 	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"sync"
 	"syscall"
@@ -40,26 +43,33 @@ func await(t *testing.T, what string, done func() bool) {
 // unique returns a name that nothing left by an earlier run can have.
 func unique(prefix string) string { return prefix + "-" + uuid.NewString()[:8] }
 
-// cluster is the lab with its Kubernetes API server. There is no kubelet, so
-// tests play that part.
+// cluster is the lab with its Kubernetes API server. Unless it is part of a
+// realCluster, there is no kubelet, so tests play that part.
 type cluster struct {
 	*lab.Lab
 	kube kubernetes.Interface
 }
 
-// claim locks the cluster until the process exits. Two runs at once would delete each other's Nodes.
-var claim sync.Once
+var claimOnce sync.Once
+
+// claim locks the lab until the process exits. Two runs at once would delete each other's Nodes.
+func (c *cluster) claim(t *testing.T) {
+	claimOnce.Do(func() {
+		fd, err := syscall.Open(filepath.Dir(c.Kubeconfig()), syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+		require.NoError(t, err)
+		require.NoError(t, syscall.Flock(fd, syscall.LOCK_EX))
+	})
+}
 
 // newCluster returns the cluster without Nodes or Services of ours, and leaves it so.
 func newCluster(t *testing.T) *cluster {
 	t.Helper()
 	c := &cluster{Lab: lab.Open(t)}
+	c.claim(t)
+	if _, err := os.Stat(c.Kubeconfig()); err != nil || c.HasKubelets() {
+		c.replaceKubernetes(t)
+	}
 	c.connect(t)
-	claim.Do(func() {
-		fd, err := syscall.Open(c.Kubeconfig(), syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
-		require.NoError(t, err)
-		require.NoError(t, syscall.Flock(fd, syscall.LOCK_EX))
-	})
 	empty := func() {
 		require.NoError(t, c.kube.CoreV1().Nodes().DeleteCollection(context.Background(), metav1.DeleteOptions{}, metav1.ListOptions{}))
 		removeServices(t, c.kube.CoreV1().Services(metav1.NamespaceDefault))
@@ -77,6 +87,13 @@ func (c *cluster) connect(t *testing.T) {
 	rest.Timeout = patience
 	c.kube, err = kubernetes.NewForConfig(rest)
 	require.NoError(t, err)
+}
+
+func (c *cluster) kubectl(t *testing.T, args ...string) string {
+	t.Helper()
+	out, err := exec.Command(c.Kubectl(t), append([]string{"--kubeconfig=" + c.Kubeconfig(), "--cache-dir=" + t.TempDir()}, args...)...).CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	return string(out)
 }
 
 // global returns a [Global] section with a region's password login.

@@ -11,22 +11,16 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/regionstack/regionstack/internal/rigs/lab"
 )
 
-// podPort is where the "Pods" listen. They use their Node's network.
-const podPort = 8080
-
-// trafficStory is what the steps of TestTraffic share, for one provider in one region.
+// trafficStory is what the steps of TestClusterTraffic share, for one provider in one region.
 type trafficStory struct {
-	*cluster
-	ccm      *controller
-	provider string
-	in       *site
-	// first and second are Nodes throughout. spare is one for a while.
-	first, second, spare *servers.Server
+	*realCluster
+	provider      string
+	in            *site
+	first, second *servers.Server
 	// web founds the balancer, and guest shares it.
 	web, guest *service
 	// nodePorts are those of web and of guest. Each server answers there itself, without kube-proxy.
@@ -34,50 +28,30 @@ type trafficStory struct {
 	balancer  balancer
 }
 
-// TestTraffic sends real packets through real balancers: ovn in east, and amphora in west.
-func TestTraffic(t *testing.T) {
-	c := newCluster(t)
-	stories := []*trafficStory{
-		{cluster: c, provider: "ovn", in: c.site(t, "east"), nodePorts: [2]int{31000, 31001}},
-		{cluster: c, provider: "amphora", in: c.site(t, "west"), nodePorts: [2]int{31100, 31101}},
+// TestClusterTraffic sends real packets through real balancers: ovn in east, and amphora in west.
+func TestClusterTraffic(t *testing.T) {
+	c := newRealCluster(t)
+	for _, s := range []*trafficStory{
+		{realCluster: c, provider: "ovn", in: c.east, nodePorts: [2]int{31000, 31001}},
+		{realCluster: c, provider: "amphora", in: c.west, nodePorts: [2]int{31100, 31101}},
+	} {
+		t.Run(s.provider, func(t *testing.T) {
+			t.Parallel()
+			s.first, s.second = c.nodes[s.in][0], c.nodes[s.in][1]
+			s.web, s.guest = c.service(t, "web"), c.service(t, "guest")
+			s.serve(t, s.first)
+			s.serve(t, s.second)
+			s.tell(t)
+		})
 	}
-	for _, s := range stories {
-		made := c.servers(t, s.in.name, 3)
-		s.first, s.second, s.spare = made[0], made[1], made[2]
-		s.web, s.guest = c.service(t, "web", s.in), c.service(t, "guest", s.in)
-		for _, server := range made {
-			s.serve(t, server)
-		}
-	}
-	ccm := c.start(t, launch{conf: c.bothRegions(t) + `[LoadBalancer]
-manage-security-groups = true
-monitor-delay = 3s
-monitor-timeout = 2s
-monitor-max-retries-down = 1
-`})
-	for _, s := range stories {
-		s.ccm = ccm
-		c.join(t, s.first)
-		c.join(t, s.second)
-	}
-	step(t, "providers", func(t *testing.T) {
-		for _, s := range stories {
-			t.Run(s.provider, func(t *testing.T) {
-				t.Parallel()
-				s.tell(t)
-			})
-		}
-	})
 }
 
 func (s *trafficStory) tell(t *testing.T) {
 	step(t, "the first request succeeds", s.create)
-	step(t, "every member answers", func(t *testing.T) { awaitAnswers(t, s.Outside(lab.ClientA), s.url(80), s.first, s.second) })
+	step(t, "every member answers", func(t *testing.T) { awaitAnswers(t, s.client, s.url(80), s.first, s.second) })
 	if s.provider == "ovn" {
 		step(t, "UDP", func(t *testing.T) {
-			answers := s.Outside(lab.ClientA).SendUDP(t, s.balancer.FloatingIP+":80")
-			require.Len(t, answers, 1)
-			assert.Equal(t, s.nodePorts[0], answers[0].Port)
+			assert.Equal(t, s.nodePorts[0], s.client.SendUDP(t, s.balancer.FloatingIP+":80").Port)
 		})
 	}
 	step(t, "tags", s.retag)
@@ -89,20 +63,15 @@ func (s *trafficStory) tell(t *testing.T) {
 		step(t, "forwarded headers, PROXY and TLS", s.proxy)
 	}
 	step(t, "a monitor takes a dead member out", func(t *testing.T) {
-		s.ccm.apply(t, s.guest, annotated("enable-health-monitor", "true"))
+		s.ccm.apply(t, s.guest, annotated("enable-health-monitor", "true"), annotated("health-monitor-max-retries-down", "1"))
 		s.Serve(t, s.in.name, s.second.Name)
-		s.awaitMonitored(t, s.first)
+		awaitAnswers(t, s.client, s.url(81), s.first)
 	})
 	step(t, "Local traffic", s.keepLocal)
-	step(t, "nothing is left", func(t *testing.T) {
-		s.guest.delete(t)
-		assert.Empty(t, s.web.leftovers(t, s.in))
-		assert.Empty(t, s.guest.leftovers(t, s.in))
-	})
 }
 
 func (s *trafficStory) serve(t *testing.T, server *servers.Server) {
-	s.Serve(t, s.in.name, server.Name, s.nodePorts[0], s.nodePorts[1], podPort)
+	s.Serve(t, s.in.name, server.Name, s.nodePorts[0], s.nodePorts[1])
 }
 
 func (s *trafficStory) url(port int) string { return httpURL(s.balancer.FloatingIP, port) }
@@ -115,7 +84,7 @@ func (s *trafficStory) create(t *testing.T) {
 	s.web.write(t, annotated("region", s.in.name), annotated("lb-provider", s.provider), tagged("first,second"),
 		listening(ports...), withoutKubeProxy(s.nodePorts[0]))
 	address := s.web.awaitAddress(t)
-	require.Len(t, s.Outside(lab.ClientA).Get(t, httpURL(address, 80), 1), 1)
+	require.Len(t, s.client.Get(httpURL(address, 80), 1), 1)
 
 	made := s.web.balancers(t, s.in)
 	require.Len(t, made, 1)
@@ -147,7 +116,7 @@ func (s *trafficStory) retag(t *testing.T) {
 	assertTags([]string{"first", "second"}, "third")
 	s.ccm.apply(t, s.web, tagged("second,third"))
 	assertTags([]string{"second", "third"}, "first")
-	awaitAnswers(t, s.Outside(lab.ClientA), s.url(80), s.first, s.second)
+	awaitAnswers(t, s.client, s.url(80), s.first, s.second)
 }
 
 func (s *trafficStory) restrict(t *testing.T) {
@@ -155,31 +124,34 @@ func (s *trafficStory) restrict(t *testing.T) {
 		return func(svc *corev1.Service) { svc.Spec.LoadBalancerSourceRanges = all }
 	}
 	s.ccm.apply(t, s.web, ranges(lab.ClientA+"/32"))
-	await(t, "the other client to be blocked", func() bool { return len(s.Outside(lab.ClientB).Get(t, s.url(80), 4)) == 0 })
-	awaitAnswers(t, s.Outside(lab.ClientA), s.url(80), s.first, s.second)
+	await(t, "the other client to be blocked", func() bool { return len(s.Outside(lab.ClientB).Get(s.url(80), 4)) == 0 })
+	awaitAnswers(t, s.client, s.url(80), s.first, s.second)
 
 	s.ccm.apply(t, s.web, ranges())
 	awaitAnswers(t, s.Outside(lab.ClientB), s.url(80), s.first, s.second)
 }
 
 func (s *trafficStory) changeNodes(t *testing.T) {
-	s.join(t, s.spare)
-	awaitAnswers(t, s.Outside(lab.ClientA), s.url(80), s.first, s.second, s.spare)
-	require.NoError(t, s.kube.CoreV1().Nodes().Delete(t.Context(), s.spare.Name, metav1.DeleteOptions{}))
-	awaitAnswers(t, s.Outside(lab.ClientA), s.url(80), s.first, s.second)
+	step(t, "joins", func(t *testing.T) {
+		spare := s.addNodes(t, s.in, s.server(t, s.in.name))[0]
+		s.serve(t, spare)
+		awaitAnswers(t, s.client, s.url(80), s.first, s.second, spare)
+	})
+	s.web.awaitMembersInUse(t, s.in, s.nodes[s.in])
+	awaitAnswers(t, s.client, s.url(80), s.first, s.second)
 }
 
 func (s *trafficStory) share(t *testing.T) {
 	s.guest.write(t, annotated("region", s.in.name), annotated("load-balancer-id", s.balancer.ID), listening(tcp(81)), withoutKubeProxy(s.nodePorts[1]))
 	assert.Equal(t, s.balancer.FloatingIP, s.guest.awaitAddress(t))
 	for i, port := range []int{80, 81} {
-		answers := s.Outside(lab.ClientA).Get(t, s.url(port), 1)
+		answers := s.client.Get(s.url(port), 1)
 		require.Len(t, answers, 1, "port %d", port)
 		assert.Equal(t, s.nodePorts[i], answers[0].Port)
 	}
 	s.web.delete(t)
-	awaitAnswers(t, s.Outside(lab.ClientA), s.url(81), s.first, s.second)
-	assert.Empty(t, s.Outside(lab.ClientA).Get(t, s.url(80), 1))
+	awaitAnswers(t, s.client, s.url(81), s.first, s.second)
+	assert.Empty(t, s.client.Get(s.url(80), 1))
 }
 
 func (s *trafficStory) addMetrics(t *testing.T) {
@@ -207,36 +179,27 @@ func (s *trafficStory) proxy(t *testing.T) {
 	answer := awaitAnswers(t, client, s.url(81), s.first, s.second)
 	assert.Equal(t, []string{lab.ClientB, "http", "81"}, []string{answer.ForwardedFor, answer.ForwardedProto, answer.ForwardedPort})
 
-	ref, caFile := s.storeCertificate(t, s.in.name, s.balancer.FloatingIP)
+	ref, certificate := s.storeCertificate(t, s.in.name, s.balancer.FloatingIP)
 	s.ccm.apply(t, s.guest, annotated("x-forwarded-for", ""), annotated("x-forwarded-port", ""), annotated("default-tls-container-ref", ref))
-	answer = awaitAnswers(t, client.Trusting(caFile), "https://"+s.balancer.FloatingIP+":81", s.first, s.second)
+	answer = awaitAnswers(t, client.Trusting(certificate), "https://"+s.balancer.FloatingIP+":81", s.first, s.second)
 	assert.Equal(t, []string{"", "https", ""}, []string{answer.ForwardedFor, answer.ForwardedProto, answer.ForwardedPort})
 
 	s.ccm.apply(t, s.guest, annotated("default-tls-container-ref", ""), annotated("x-forwarded-proto", ""), annotated("proxy-protocol", "true"))
-	assert.Equal(t, lab.ClientB, awaitAnswers(t, client, s.url(81), s.first, s.second).ProxyFor)
-}
+	answer = awaitAnswers(t, client, s.url(81), s.first, s.second)
+	assert.Equal(t, lab.ClientB, answer.ProxyFor)
+	assert.Equal(t, 1, answer.ProxyVersion)
 
-// awaitMonitored is awaitAnswers for guest's port, once that has a monitor. The lab's
-// ovn provider applies a monitor only to the balancer's own address, and not to its floating IP.
-func (s *trafficStory) awaitMonitored(t *testing.T, want ...*servers.Server) lab.Answer {
-	t.Helper()
-	if s.provider == "ovn" {
-		return awaitAnswers(t, s.OnServer(s.in.name, s.spare.Name), httpURL(s.balancer.VIP, 81), want...)
-	}
-	return awaitAnswers(t, s.Outside(lab.ClientA), s.url(81), want...)
+	s.ccm.apply(t, s.guest, annotated("proxy-protocol", "v2"))
+	answer = awaitAnswers(t, client, s.url(81), s.first, s.second)
+	assert.Equal(t, lab.ClientB, answer.ProxyFor)
+	assert.Equal(t, 2, answer.ProxyVersion)
 }
 
 func (s *trafficStory) keepLocal(t *testing.T) {
-	s.serve(t, s.second)
-	s.KubeProxy(t, s.in.name, s.first.Name)
-	s.KubeProxy(t, s.in.name, s.second.Name)
-	s.setEndpoints(t, s.guest, s.second.Name)
-	s.ccm.apply(t, s.guest, annotated("proxy-protocol", ""),
-		func(svc *corev1.Service) {
-			svc.Labels = nil
-			svc.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal
-		})
-	assert.Equal(t, podPort, s.awaitMonitored(t, s.second).Port, "kube-proxy has passed the request on")
-	s.setEndpoints(t, s.guest, s.first.Name)
-	s.awaitMonitored(t, s.first)
+	s.Serve(t, s.in.name, s.first.Name)
+	s.deploy(t, s.guest, s.second)
+	s.ccm.apply(t, s.guest, annotated("proxy-protocol", ""), toItsPods, withLocalTraffic)
+	assert.Equal(t, podPort, awaitAnswers(t, s.client, s.url(81), s.second).Port, "kube-proxy has passed the request on")
+	s.deploy(t, s.guest, s.first)
+	awaitAnswers(t, s.client, s.url(81), s.first)
 }
