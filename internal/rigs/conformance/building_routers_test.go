@@ -72,7 +72,7 @@ func (b *building) testRouterInterfaces(t *testing.T) {
 	b.ask(t, "DELETE", "port", made, nil).neutronError(409, "ServicePortInUse")
 	b.ask(t, "DELETE", "router", router, nil).neutronError(409, "RouterInUse")
 	b.ask(t, "PUT", "subnet", subnet, object{"gateway_ip": "10.82.0.9"}).neutronError(409, "GatewayIpInUse")
-	b.ask(t, "PUT", "subnet", subnet, object{"gateway_ip": nil}).is(200).has("subnet/gateway_ip", nil)
+	b.ask(t, "PUT", "subnet", subnet, object{"gateway_ip": nil}).neutronError(409, "GatewayIpInUse")
 
 	b.ask(t, "PUT", "router", router, object{"routes": []object{{"destination": "10.244.0.0/24", "nexthop": "10.82.0.9"}}}).is(200)
 	b.changeInterface(t, router, removeInterface, onSubnet).neutronError(409, "RouterInterfaceInUseByRoute")

@@ -109,7 +109,7 @@ func (b *building) testTagSets(t *testing.T) {
 	put("a", "a").neutronError(400, "InvalidInput")
 	put(strings.Repeat("a", 256)).neutronError(400, "InvalidInput")
 	b.network(t, "PUT", path, object{}).neutronError(400, "InvalidInput")
-	b.network(t, "PUT", path, object{"tags": []string{"a"}}, "X-Auth-Token", b.otherToken).neutronError(404, "TagResourceNotFound")
+	b.network(t, "PUT", path, object{"tags": []string{"a"}}, "X-Auth-Token", b.otherToken).neutronError(403, "PolicyNotAuthorized")
 	b.network(t, "PUT", path+"/d", nil).is(201)
 	b.network(t, "DELETE", path+"/c", nil).is(204)
 	b.ask(t, "GET", "network", id, nil).has("network/tags", []string{"d"})
@@ -165,7 +165,7 @@ func (b *building) testServerInterfaces(t *testing.T) {
 
 func (b *building) testImages(t *testing.T) {
 	list := func(query string) *response { return b.get(t, b.glance+"/v2/images?"+query) }
-	send(t, "GET", b.glance+"/", nil).is(300).has("versions/0/id", "v2.15").has("versions/0/status", "CURRENT")
+	send(t, "GET", b.glance+"/", nil).is(300).has("versions/0/id", "v2.15").has("versions/0/status", "SUPPORTED")
 	for query, count := range map[string]int{
 		"name=node": 1, "name=NODE": 1, "name=nod": 0, "name=node&tag=none": 0, "id=" + b.image: 1,
 		"name=node&status=active&visibility=public": 1, "name=node&visibility=private": 0, "name=node&marker=" + b.image: 0,

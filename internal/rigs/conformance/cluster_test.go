@@ -295,7 +295,7 @@ func (c *cluster) deleteAll(t *testing.T) {
 	ctx := t.Context()
 	assertConflict(t, "NetworkInUse", networks.Delete(ctx, c.neutron, c.networkID).Err)
 	assertConflict(t, "SubnetInUse", subnets.Delete(ctx, c.neutron, c.subnetID).Err)
-	assertConflict(t, "RouterInUse", routers.Delete(ctx, c.neutron, c.routerID).Err)
+	assertConflict(t, "RouterExternalGatewayInUseByFloatingIp", routers.Delete(ctx, c.neutron, c.routerID).Err)
 	assertConflict(t, "RouterInterfaceInUseByFloatingIP", c.removeInterface(ctx))
 	assertConflict(t, "SecurityGroupInUse", groups.Delete(ctx, c.neutron, c.groupID).Err)
 	assertConflict(t, "PortInUseAsTrunkParent", ports.Delete(ctx, c.neutron, c.portID).Err)

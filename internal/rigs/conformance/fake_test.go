@@ -15,6 +15,10 @@ func TestFake(t *testing.T) {
 		logins: map[openstacktest.AuthMode]config.Auth{}, servers: map[string]string{},
 		deleteServer: r.DeleteServer, setPassword: r.SetPassword, revokeApplicationCredential: r.RevokeApplicationCredential,
 	}
+	c.limitRules = func(limit int) (restore func()) {
+		r.SetQuota(openstacktest.Quota{SecurityGroupRules: limit})
+		return func() { r.SetQuota(openstacktest.Quota{}) }
+	}
 	for _, mode := range []openstacktest.AuthMode{
 		openstacktest.AuthPassword, openstacktest.AuthApplicationCredential, openstacktest.AuthApplicationCredentialByName,
 		openstacktest.AuthTrust, openstacktest.AuthToken, openstacktest.AuthOtherProject,

@@ -28,6 +28,12 @@ func TestLab(t *testing.T) {
 		servers:      map[string]string{},
 		deleteServer: func(id string) { l.DeleteServer(t, "east", id) },
 	}
+	c.limitRules = func(limit int) (restore func()) {
+		admin, path := l.Network(t, "east-admin"), "quotas/"+c.projectID
+		old := at(request(t, admin, http.MethodGet, path, nil), "quota/security_group_rule")
+		request(t, admin, http.MethodPut, path, object{"quota": object{"security_group_rule": limit, "force": true}})
+		return func() { request(t, admin, http.MethodPut, path, object{"quota": object{"security_group_rule": old}}) }
+	}
 	addLogins(t, l, c)
 	addServers(t, l, c)
 	run(t, c)
@@ -68,8 +74,6 @@ func addLogins(t *testing.T, l *lab.Lab, c *cloud) {
 	trusteeID := create(t, admin, "users", "user", object{"name": c.prefix + "trustee", "password": secret})
 	member := at(request(t, admin, http.MethodGet, "roles?name=member", nil), "roles/0/id").(string)
 	request(t, admin, http.MethodPut, "projects/"+c.projectID+"/users/"+userID+"/roles/"+member, nil)
-	forOctavia := at(request(t, admin, http.MethodGet, "roles?name=load-balancer_member", nil), "roles/0/id").(string)
-	request(t, admin, http.MethodPut, "projects/"+c.projectID+"/users/"+userID+"/roles/"+forOctavia, nil)
 
 	c.keystone = strings.TrimSuffix(admin.ResourceBaseURL(), "/v3/")
 	password := config.Auth{

@@ -227,4 +227,11 @@ func (c *cloud) testBulkRules(t *testing.T) {
 	post(rule(group, 3), rule(other, 3)).neutronError(400, "SecurityGroupNotSingleGroupRules")
 	rules := c.network(t, http.MethodGet, "security-groups/"+group, nil).list("security_group/security_group_rules")
 	assert.Len(t, rules, 4, "the two default rules, and nothing of a refused list")
+
+	used := len(c.all(t, c.neutron+"/v2.0/security-group-rules?project_id="+c.projectID, "security_group_rules", "id"))
+	defer c.limitRules(used + 1)()
+	post(rule(group, 3), rule(group, 4)).neutronError(409, "OverQuota")
+	c.networkPost(t, "security_group", object{"name": c.prefix + "needs-two-rules"}).neutronError(409, "OverQuota")
+	post(rule(group, 3)).is(201)
+	post(rule(group, 4)).neutronError(409, "OverQuota")
 }

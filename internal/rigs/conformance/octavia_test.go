@@ -3,6 +3,7 @@ package conformance_test
 import (
 	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -245,6 +246,7 @@ func (o *octavia) testBatches(pool string, first object) {
 	o.read(member).has("member/monitor_port", nil)
 
 	batch("", second, second).faults(409, "Another member on this pool is already using ip 192.0.2.1 on protocol_port 1")
+	batch("", slices.Repeat([]object{second}, 3000)...).is(413).has("message", "Request is too large. Larger than 114688")
 	o.change(batch("?additive_only=true", second), 202)
 	assert.Len(o.t, o.read(pool).list("pool/members"), 2)
 	batch("", second).is(202)

@@ -50,6 +50,7 @@ type cloud struct {
 	deleteServer                func(id string)
 	setPassword                 func(password string)
 	revokeApplicationCredential func()
+	limitRules                  func(quota int) (restore func())
 
 	keystone, nova, neutron, token string // found by run
 }

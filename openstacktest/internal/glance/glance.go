@@ -58,7 +58,7 @@ func (g *Service) API() api.Definition {
 	return api.Definition{
 		Name: "glance", Version: "/v2", NoSuchPath: noSuchPath,
 		Unversioned: func(c *api.Call) api.Reply {
-			version := api.Object{"id": "v2.15", "status": "CURRENT", "links": []api.Object{api.Link("self", c.Base+"/")}}
+			version := api.Object{"id": "v2.15", "status": "SUPPORTED", "links": []api.Object{api.Link("self", c.Base+"/")}}
 			return api.Reply{Status: http.StatusMultipleChoices, Body: api.Object{"versions": []api.Object{version}}}
 		},
 		Routes: api.Replaceable(api.Get("/images", g.list), api.Get("/images/*", g.get)),

@@ -109,10 +109,8 @@ func (n *Service) setGateway(c *api.Call, rt *router, want gatewayRequest) (refu
 		return refusal
 	case nw != nil && !nw.external:
 		return badRequest("router", "Network %s is not an external network", nw.id)
-	case slices.ContainsFunc(n.floatingIPs.items, func(f *floatingIP) bool { return n.routerOf(f) == rt }):
-		return refuse(http.StatusConflict, "RouterExternalGatewayInUseByFloatingIp",
-			"Gateway cannot be updated for router %s, since a gateway to external network %s is required by one or more floating IPs.",
-			rt.id, rt.gateway.id)
+	case n.servesFloatingIPs(rt):
+		return gatewayInUse(rt)
 	}
 	// The gateway's port belongs to no project, so only its addresses are kept.
 	gatewayPort := &port{network: nw}
@@ -133,7 +131,20 @@ func (n *Service) releaseGateway(rt *router) {
 	}
 }
 
+func (n *Service) servesFloatingIPs(rt *router) bool {
+	return slices.ContainsFunc(n.floatingIPs.items, func(f *floatingIP) bool { return n.routerOf(f) == rt })
+}
+
+func gatewayInUse(rt *router) api.Reply {
+	return refuse(http.StatusConflict, "RouterExternalGatewayInUseByFloatingIp",
+		"Gateway cannot be updated for router %s, since a gateway to external network %s is required by one or more floating IPs.",
+		rt.id, rt.gateway.id)
+}
+
 func (n *Service) deleteRouter(_ *api.Call, rt *router) api.Reply {
+	if n.servesFloatingIPs(rt) {
+		return gatewayInUse(rt)
+	}
 	if len(rt.interfaces) > 0 {
 		return refuse(http.StatusConflict, "RouterInUse", "Router %s still has ports", rt.id)
 	}

@@ -157,8 +157,7 @@ func (n *Service) updateSubnet(c *api.Call, s *subnet) api.Reply {
 	}
 	edited.noDHCP = !hasDHCP
 	routerHasGateway := slices.ContainsFunc(n.routers.items, func(rt *router) bool { return rt.hasAddress(FixedIP{s.id, s.gateway}) })
-	movesGateway := edited.gateway.IsValid() && edited.gateway != s.gateway // Neutron lets it be removed.
-	if movesGateway && routerHasGateway {
+	if edited.gateway != s.gateway && routerHasGateway {
 		return refuse(http.StatusConflict, "GatewayIpInUse", "Current gateway ip %s already in use by a port. Unable to update.", s.gateway)
 	}
 	if refusal := edited.checkSettings(); refusal.IsError() {

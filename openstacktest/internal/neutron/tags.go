@@ -13,6 +13,9 @@ import (
 func (s *collection[T]) tagsHandler(handle func(*api.Call, *resource) api.Reply) api.Handler {
 	return func(c *api.Call) api.Reply {
 		i, found := s.find(c, c.Args[0])
+		if _, exists := s.search(c.Args[0]); exists && !found {
+			return refuse(http.StatusForbidden, "PolicyNotAuthorized", "rule:update_%s:tags is disallowed by policy", s.singular)
+		}
 		if !found {
 			return refuse(http.StatusNotFound, "TagResourceNotFound", "Resource %s %s could not be found.", s.plural, c.Args[0])
 		}

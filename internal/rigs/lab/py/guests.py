@@ -82,6 +82,24 @@ def link_address(guest: str) -> str:
     return json.loads(run("ip", "-n", guest, "-4", "-json", "address", "show", "wan"))[0]["addr_info"][0]["local"]
 
 
+def add_addresses(guest: str, eth: str, port: Port) -> None:
+    for address in port.addresses:
+        run("ip", "-n", guest, "address", "replace", str(address), "dev", eth, *["nodad"] * (address.version == 6))
+    for gateway in port.gateways.values():
+        run("ip", "-n", guest, "route", "replace", "default", "via", str(gateway), "dev", eth, "metric", "10" + eth[3:])
+
+
+def only_gains_addresses(old: Port, new: Port) -> bool:
+    return old[:3] == new[:3] and set(old.addresses) < set(new.addresses)
+
+
+def extend(port: Port) -> None:
+    """Add to an interface without plugging it anew, which would cost an amphora its VIPs."""
+    guest = f"{REGION}-{port.server}"
+    links = json.loads(run("ip", "-n", guest, "-json", "link"))
+    add_addresses(guest, next(link["ifname"] for link in links if link.get("address") == port.mac), port)
+
+
 def plug(name: str, port: Port) -> None:
     host, guest, tap = f"{REGION}-{port.host}", f"{REGION}-{port.server}", "tap" + name[:11]
     is_new = not os.path.exists("/run/netns/" + guest)
@@ -95,10 +113,7 @@ def plug(name: str, port: Port) -> None:
         "peer", "name", eth, "address", port.mac, "mtu", MTU, "netns", guest)
     run("ip", "netns", "exec", guest, "ethtool", "-K", eth, "tx", "off")
     run("ip", "-n", guest, "link", "set", eth, "up")
-    for address in port.addresses:
-        run("ip", "-n", guest, "address", "add", str(address), "dev", eth, *["nodad"] * (address.version == 6))
-    for gateway in port.gateways.values():
-        run("ip", "-n", guest, "route", "add", "default", "via", str(gateway), "dev", eth, "metric", "10" + eth[3:])
+    add_addresses(guest, eth, port)
     vsctl(port, "add-port", "br-int", tap, "--", "set", "Interface", tap, "external_ids:iface-id=" + name)
     if is_new:
         link(guest, next(numbers))
@@ -138,6 +153,9 @@ def main() -> None:
                            database=REGION + "_nova", autocommit=True)
     while True:
         want = wanted()
+        for name in [n for n in have if n in want and only_gains_addresses(have[n], want[n])]:
+            extend(want[name])
+            have[name] = want[name]
         for name in [n for n in have if have[n] != want.get(n)]:
             unplug(name, have.pop(name))
         for name in want.keys() - have.keys():
