@@ -213,7 +213,7 @@ func TestAFailedCreateIsReplacedAtOnceAndThenWithPauses(t *testing.T) {
 
 func TestOctavia11GetsNoRangesOnADualStackBalancer(t *testing.T) {
 	t.Parallel()
-	onRig(t, in("east"), func(r *rig) {
+	onRig(t, onOctavia("2.26"), func(r *rig) {
 		r.cloud.Region("east").AddSubnet("private", openstacktest.Subnet{Prefix: netip.MustParsePrefix("2001:db8::/64")})
 		dual := func(name string, policy corev1.IPFamilyPolicy, ranges ...string) *corev1.Service {
 			svc := service(name)

@@ -157,10 +157,10 @@ func TestUseOctaviaChoosesTheBackend(t *testing.T) {
 		useOctavia *bool
 		want       string
 	}{
-		"unset":                       {bothBackendsInEast(), nil, "Octavia 2.26 (amphora)"},
-		"true":                        {bothBackendsInEast(), new(true), "Octavia 2.26 (amphora)"},
+		"unset":                       {bothBackendsInEast(), nil, "Octavia 2.30 (amphora)"},
+		"true":                        {bothBackendsInEast(), new(true), "Octavia 2.30 (amphora)"},
 		"false":                       {bothBackendsInEast(), new(false), "Neutron-LBaaS"},
-		"false without the extension": {in("east"), new(false), "Octavia 2.26 (amphora)"},
+		"false without the extension": {in("east"), new(false), "Octavia 2.30 (amphora)"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onRig(t, c.cloud, func(r *rig) {

@@ -77,7 +77,8 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		answer = api.Reply{Status: http.StatusRequestURITooLong}
 	case e.MaxBody > 0 && len(body) > e.MaxBody:
 		answer = api.Reply{Status: http.StatusRequestEntityTooLarge, Body: api.Object{
-			"message": fmt.Sprint("Request is too large. Larger than ", e.MaxBody), "code": "413 Request Entity Too Large", "title": "Request Entity Too Large",
+			"message": fmt.Sprintf("Request is too large. Larger than max_request_body_size (%d).", e.MaxBody),
+			"code":    "413 Request Entity Too Large", "title": "Request Entity Too Large",
 		}}
 	default:
 		answer = e.answer(c)

@@ -247,8 +247,8 @@ func TestRegionsAsJSON(t *testing.T) {
 	require.NoError(t, json.Unmarshal(out.Bytes(), &got))
 	assert.Equal(t, safe, got.Regions[0].Verdict)
 	assert.Equal(t, east.ProjectID(), got.Regions[0].Project)
-	assert.Equal(t, []string{"Nova 2.93", "Neutron 2.0", "Barbican"}, got.Regions[0].Services)
-	assert.Equal(t, "Octavia 2.26 (amphora)", got.Regions[0].Backend)
+	assert.Equal(t, []string{"Nova 2.100", "Neutron 2.0", "Barbican"}, got.Regions[0].Services)
+	assert.Equal(t, "Octavia 2.30 (amphora)", got.Regions[0].Backend)
 
 	for _, args := range [][]string{nil, {"--cloud-config", path, "-o", "xml"}, {"--cloud-config", path + ".missing"}, {"--cloud-config", path, "--kubeconfig", path + ".missing"}} {
 		outcome, err := run(t.Context(), args, &out, io.Discard)

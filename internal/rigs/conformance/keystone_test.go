@@ -71,7 +71,7 @@ func (c *cloud) testDiscovery(t *testing.T) {
 		has("versions/0/id", "v2.0").has("versions/0/version", "").has("versions/0/min_version", "").
 		has("versions/1/status", "CURRENT").has("versions/1/links/0/href", c.nova+"/")
 	for _, url := range []string{c.nova, c.nova + "/"} {
-		get(url).is(200).has("version/id", "v2.1").has("version/min_version", "2.1").has("version/version", "2.93")
+		get(url).is(200).has("version/id", "v2.1").has("version/min_version", "2.1").has("version/version", "2.100")
 	}
 	get(c.neutron).is(200).has("versions", []object{{"id": "v2.0", "status": "CURRENT", "links": []object{{"rel": "self", "href": c.neutron + "/v2.0/"}}}})
 	get(c.neutron + "/v2.0/").is(401)
@@ -119,7 +119,7 @@ func (c *cloud) testLogins(t *testing.T) {
 		login := c.login(t, config.Auth{Username: auth.Username, UserDomainID: "default", Password: auth.Password})
 		login.is(201).has("token/project", absent).has("token/catalog", absent)
 		c.get(t, c.keystone+"/v3/auth/catalog", "X-Auth-Token", login.token()).is(403)
-		c.get(t, c.nova+"/servers", "X-Auth-Token", login.token()).is(200).has("servers", []any{})
+		c.get(t, c.nova+"/servers", "X-Auth-Token", login.token()).is(403)
 		c.get(t, c.nova+"/servers/"+unknownID, "X-Auth-Token", login.token()).is(404).has("itemNotFound/code", 404)
 		c.get(t, c.nova+"/servers/"+c.servers[plainName], "X-Auth-Token", login.token()).is(500)
 		c.get(t, c.neutron+"/v2.0/ports/"+c.subportID, "X-Auth-Token", login.token()).is(404)

@@ -13,17 +13,17 @@ import (
 func (c *cloud) testMicroversions(t *testing.T) {
 	path := "/servers/" + c.servers[plainName]
 	for want, headers := range map[string][]string{
-		"2.1":  nil,
-		"2.9":  {"X-OpenStack-Nova-API-Version", "2.9"},
-		"2.47": {"OpenStack-API-Version", "compute 2.47", "X-OpenStack-Nova-API-Version", "2.9"},
-		"2.93": {"OpenStack-API-Version", "compute latest"},
+		"2.1":   nil,
+		"2.9":   {"X-OpenStack-Nova-API-Version", "2.9"},
+		"2.47":  {"OpenStack-API-Version", "compute 2.47", "X-OpenStack-Nova-API-Version", "2.9"},
+		"2.100": {"OpenStack-API-Version", "compute latest"},
 	} {
 		r := c.get(t, c.nova+path, headers...).is(200)
 		assert.Equal(t, "compute "+want, r.header.Get("OpenStack-API-Version"))
 		assert.Equal(t, want, r.header.Get("X-OpenStack-Nova-API-Version"))
 	}
-	tooNew := c.compute(t, "2.99", path).is(406).has("computeFault/message", "Version 2.99 is not supported by the API. Minimum is 2.1 and maximum is 2.93.")
-	assert.Equal(t, "compute 2.99", tooNew.header.Get("OpenStack-API-Version"))
+	tooNew := c.compute(t, "2.101", path).is(406).has("computeFault/message", "Version 2.101 is not supported by the API. Minimum is 2.1 and maximum is 2.100.")
+	assert.Equal(t, "compute 2.101", tooNew.header.Get("OpenStack-API-Version"))
 	c.compute(t, "2.0", path).is(406)
 	c.compute(t, "two", path).is(400).has("badRequest/code", 400)
 

@@ -78,7 +78,7 @@ func (o *octavia) testLeakedPorts() {
 
 func (o *octavia) testOVNInOneCall() {
 	assert.Contains(o.t, string(o.read("providers").is(200).raw), `"ovn"`)
-	o.post("loadbalancers", object{"provider": "ovn", "vip_port_id": o.freePortID}).faults(500, "already allocated")
+	o.post("loadbalancers", object{"provider": "ovn", "vip_port_id": o.freePortID}).faults(500, "ConflictException: 409")
 
 	pool := with(ovnPool, object{"members": []object{o.asMember(oddName)}, "healthmonitor": tcpMonitor})
 	made := o.create(object{
@@ -87,18 +87,11 @@ func (o *octavia) testOVNInOneCall() {
 	})
 	defer o.destroy(o.balancer)
 	id, vipPort := made.text("loadbalancer/id"), o.neutron+"/v2.0/ports/"+made.text("loadbalancer/vip_port_id")
-	o.awaitStatus(firstPool+"members/0/", "ACTIVE").has(firstPool+"health_monitor/provisioning_status", "PENDING_CREATE")
-	o.settle(o.balancer).has("loadbalancer/provisioning_status", "ACTIVE").has("loadbalancer/additional_vips/0/ip_address", nil)
-	o.get(o.t, vipPort).has("port/name", "ovn-lb-vip-"+id).has("port/device_id", "").has("port/fixed_ips/1", absent)
-
-	// Deleting the pool is the one way to be rid of the pending monitor.
-	o.change(o.do(http.MethodDelete, "pools/"+made.text("loadbalancer/pools/0/id"), nil), 204)
-	fields := with(ovnPool, object{"listener_id": made.text("loadbalancer/listeners/0/id")})
-	poolID := o.change(o.post("pools", fields), 201).text("pool/id")
-	o.change(o.post("pools/"+poolID+"/members", o.asMember(oddName)), 201)
-	// The network "storage" has no port to probe from.
-	o.change(o.post("healthmonitors", with(tcpMonitor, object{"pool_id": poolID})), 201)
-	o.awaitStatus(firstPool+"health_monitor/", "ERROR")
+	o.awaitStatus(firstPool+"members/0/", "ACTIVE")
+	o.awaitStatus(firstPool+"health_monitor/", "ACTIVE")
+	active := o.settle(o.balancer).has("loadbalancer/provisioning_status", "ACTIVE")
+	assert.Contains(o.t, active.text("loadbalancer/additional_vips/0/ip_address"), "fd00:77::")
+	o.get(o.t, vipPort).has("port/name", "ovn-lb-vip-"+id).has("port/fixed_ips/1", absent)
 
 	o.do(http.MethodDelete, o.balancer+"?cascade=true", nil).is(204)
 	o.settle(o.balancer).is(404)
@@ -125,7 +118,7 @@ func (o *octavia) testOVNStepwise() {
 		listeners = append(listeners, "listeners/"+listenerID)
 		pools = append(pools, "pools/"+poolID)
 	}
-	o.change(o.put(pools[0], object{"session_persistence": object{"type": "SOURCE_IP"}}), 200)
+	o.change(o.put(pools[0], object{"session_persistence": object{"type": "SOURCE_IP"}, "admin_state_up": true}), 200)
 	o.read(pools[0]).has("pool/provisioning_status", "ACTIVE").has("pool/session_persistence/type", "SOURCE_IP")
 
 	for _, pool := range pools {
@@ -135,16 +128,12 @@ func (o *octavia) testOVNStepwise() {
 		o.read(monitor).has("healthmonitor/provisioning_status", "ACTIVE")
 		monitors = append(monitors, monitor)
 	}
-	// Each write to a monitor leaves its listener pending, until the pool is written.
-	finish := func() {
-		o.read(listeners[0]).has("listener/provisioning_status", "PENDING_UPDATE")
-		o.change(o.put(pools[0], object{"admin_state_up": true}), 200)
-		o.read(listeners[0]).has("listener/provisioning_status", "ACTIVE")
-		o.read(pools[0]).has("pool/provisioning_status", "ACTIVE")
-	}
-	finish()
+	o.read(listeners[0]).has("listener/provisioning_status", "ACTIVE")
 	o.change(o.put(monitors[0], object{"delay": 6}), 200)
-	finish()
+	o.read(listeners[0]).has("listener/provisioning_status", "ACTIVE")
 	o.change(o.do(http.MethodDelete, monitors[0], nil), 204)
-	finish()
+	o.read(listeners[0]).has("listener/provisioning_status", "ACTIVE")
+
+	o.change(o.put(pools[1], object{"description": "without admin_state_up"}), 200)
+	o.read(pools[1]).has("pool/provisioning_status", "ERROR")
 }

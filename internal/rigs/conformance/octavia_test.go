@@ -122,8 +122,8 @@ func (c *cloud) testOctavia(t *testing.T) {
 }
 
 func (o *octavia) testRefusals() {
-	send(o.t, http.MethodGet, o.root+"/", nil).is(200).has("versions/0/id", "v2.0").has("versions/26/id", "v2.26").
-		has("versions/26/status", "CURRENT").has("versions/27", absent).has("versions/0/links/0/href", o.root+"/v2")
+	send(o.t, http.MethodGet, o.root+"/", nil).is(200).has("versions/0/id", "v2.0").has("versions/30/id", "v2.30").
+		has("versions/30/status", "CURRENT").has("versions/31", absent).has("versions/0/links/0/href", o.root+"/v2")
 	send(o.t, http.MethodGet, o.root+"/v2", nil).is(401)
 	o.get(o.t, o.root+"/v2/lbaas/loadbalancers?name="+unknownID).is(200).has("loadbalancers", []any{}).has("loadbalancers_links", []any{})
 	o.read("loadbalancers/"+unknownID).has("faultcode", "Client").has("debuginfo", nil).faults(404, "Load Balancer "+unknownID+" not found.")
@@ -178,14 +178,14 @@ func (o *octavia) testPopulated() {
 	o.post("listeners", object{"loadbalancer_id": id, "protocol": "TCP", "protocol_port": 81}).faults(409, "Load Balancer "+id+" is immutable and cannot be updated.")
 	made.has("loadbalancer/provisioning_status", "PENDING_CREATE").has("loadbalancer/vip_address", "10.77.0.200").has("loadbalancer/vip_subnet_id", subnets[0]).
 		has("loadbalancer/provider", "amphora").has("loadbalancer/flavor_id", nil).has("loadbalancer/updated_at", nil).
-		has("loadbalancer/listeners/0/default_pool_id", poolID).has("loadbalancer/pools/0/healthmonitor", nil).has("loadbalancer/pools/0/members/0/weight", 5)
+		has("loadbalancer/listeners/0/default_pool_id", poolID).has("loadbalancer/pools/0/healthmonitor/delay", 5).has("loadbalancer/pools/0/members/0/weight", 5)
 	assert.Len(o.t, made.text("loadbalancer/created_at"), len("2006-01-02T15:04:05"))
 
 	active := o.settle(o.balancer).has("loadbalancer/provisioning_status", "ACTIVE").has("loadbalancer/pools", []object{{"id": poolID}}).
 		has("loadbalancer/additional_vips/0/subnet_id", subnets[1])
 	assert.Contains(o.t, active.text("loadbalancer/additional_vips/0/ip_address"), "fd00:77::")
 	o.get(o.t, vipPort).is(200).has("port/name", "octavia-lb-"+id).has("port/device_id", "lb-"+id).has("port/device_owner", "Octavia")
-	o.post("loadbalancers", object{"vip_subnet_id": subnets[0], "vip_address": "10.77.0.200"}).faults(500, "already allocated")
+	o.post("loadbalancers", object{"vip_subnet_id": subnets[0], "vip_address": "10.77.0.200"}).faults(500, "ConflictException: 409")
 	other := o.login(o.t, o.logins[openstacktest.AuthOtherProject]).token()
 	send(o.t, http.MethodGet, o.url(o.balancer), nil, "X-Auth-Token", other).is(403)
 	send(o.t, http.MethodGet, o.url("loadbalancers?name="+name), nil, "X-Auth-Token", other).has("loadbalancers", []any{})
@@ -246,7 +246,7 @@ func (o *octavia) testBatches(pool string, first object) {
 	o.read(member).has("member/monitor_port", nil)
 
 	batch("", second, second).faults(409, "Another member on this pool is already using ip 192.0.2.1 on protocol_port 1")
-	batch("", slices.Repeat([]object{second}, 3000)...).is(413).has("message", "Request is too large. Larger than 114688")
+	assert.Contains(o.t, batch("", slices.Repeat([]object{second}, 3000)...).is(413).text("message"), "max_request_body_size (114688)")
 	o.change(batch("?additive_only=true", second), 202)
 	assert.Len(o.t, o.read(pool).list("pool/members"), 2)
 	batch("", second).is(202)
@@ -318,7 +318,10 @@ func (o *octavia) testStepwise() {
 	o.read("listeners?load_balancer_id="+id).has("listeners/0/id", udpID).has("listeners/1", absent)
 	assert.NotContains(o.t, string(o.read(o.balancer+"/status").raw), poolID, "the tree omits a pool of no listener")
 	o.put("listeners/"+udpID, object{"default_pool_id": poolID}).is(400)
-	o.change(o.post("listeners", with(tcp, object{"default_pool_id": poolID})), 201).has("listener/default_pool_id", poolID)
+	o.post("listeners", with(tcp, object{"default_pool_id": poolID})).faults(500, "'NoneType' object has no attribute 'ip_address'")
+	listenerID = o.change(o.post("listeners", tcp), 201).text("listener/id")
+	o.change(o.put("listeners/"+listenerID, object{"default_pool_id": poolID}), 200)
+	o.read("listeners/"+listenerID).has("listener/default_pool_id", poolID)
 	for _, path := range []string{monitor, member, pool} {
 		o.change(o.do(http.MethodDelete, path, nil), 204)
 		o.read(path).is(404)

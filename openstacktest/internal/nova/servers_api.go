@@ -26,6 +26,9 @@ func (n *Service) getServer(c *api.Call, s *server) api.Reply {
 }
 
 func (n *Service) listServers(c *api.Call) api.Reply {
+	if isUnscoped := c.ProjectID == ""; isUnscoped {
+		return refuse(http.StatusForbidden, "Policy doesn't allow os_compute_api:servers:index to be performed.")
+	}
 	limit, valid := n.pageLimit(c)
 	if !valid {
 		return badParameter("limit", c.LastValue("limit"))

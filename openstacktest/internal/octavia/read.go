@@ -121,6 +121,9 @@ func (o *dialect) fullView(p part) api.Object {
 	case poolKind:
 		nest(v, p, memberKind, o.fullView)
 		v["healthmonitor"] = nil
+		if monitors := p.partsOfKind(monitorKind); len(monitors) > 0 && o.minor >= octavia16Since {
+			v["healthmonitor"] = o.view(monitors[0])
+		}
 		delete(v, "healthmonitor_id")
 	default:
 	}

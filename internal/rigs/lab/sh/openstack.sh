@@ -5,7 +5,8 @@ APIS=(keystone placement glance neutron nova octavia barbican)
 
 # ---- MariaDB and RabbitMQ: one of each, with separate databases and virtual hosts for each region
 
-MARIADB_OPTIONS=(--innodb-file-per-table=0 --innodb-log-file-size=16M --innodb-buffer-pool-size=128M
+# With snapshot isolation, Octavia answers one of two simultaneous writes of a project with 503 "Project busy".
+MARIADB_OPTIONS=(--innodb-snapshot-isolation=0 --innodb-file-per-table=0 --innodb-log-file-size=16M --innodb-buffer-pool-size=128M
 	--innodb-flush-log-at-trx-commit=0 --innodb-doublewrite=0 --innodb-flush-method=nosync --skip-sync-frm
 	--character-set-server=utf8mb3 --skip-name-resolve --max-connections=1000 --user="$(id -un)")
 
