@@ -30,7 +30,7 @@ func TestInitialisesNodesOfBothRegions(t *testing.T) {
 		external             []corev1.NodeAddress
 	}{
 		{"east", "az1", "m1.small", east, nil},
-		{"west", "az2", "m1.large", west, []corev1.NodeAddress{{Type: corev1.NodeExternalIP, Address: floatingIP}}},
+		{"west", "west-az2", "m1.large", west, []corev1.NodeAddress{{Type: corev1.NodeExternalIP, Address: floatingIP}}},
 	} {
 		for evidence, node := range map[string]*corev1.Node{
 			"name":        joining(tc.server.Name, ""),

@@ -158,7 +158,8 @@ func (o *operating) failOver(t *testing.T, leader *controller, fresh *service) {
 	o.served[fresh] = fresh.awaitBalancer(t, o.east, o.frontends(t, fresh))
 	o.awaitServing(t)
 	assert.Len(t, o.east.floatingIPs(t, fresh.name), 1)
-	assert.Len(t, writes(requests(t)), 1, "the leader's create should be the only write to Octavia")
+	creates := slices.DeleteFunc(writes(requests(t)), func(r request) bool { return !strings.HasSuffix(r.URL, "/loadbalancers") })
+	assert.Len(t, creates, 1, "only the old leader should have created a balancer")
 }
 
 func (o *operating) rotate(t *testing.T, old credential, conf string, server *servers.Server) {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"testing"
 
+	"github.com/google/uuid"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -27,7 +28,7 @@ func TestADeniedPatchIsNotTakenForAServiceThatHasGone(t *testing.T) {
 	lb.SetClient(c.kube)
 
 	s := c.service(t, "retyped")
-	s.write(t, listening(tcp(80)), annotated("placed-in", "east"), func(svc *corev1.Service) { svc.Spec.Type = corev1.ServiceTypeClusterIP })
+	s.write(t, listening(tcp(80)), annotated("placed-in", "east="+uuid.NewString()), func(svc *corev1.Service) { svc.Spec.Type = corev1.ServiceTypeClusterIP })
 	predecessor := s.get(t)
 	predecessor.UID = "5e0c7f3a-1b2d-4c6e-8f90-a1b2c3d4e5f6"
 	require.NoError(t, lb.EnsureLoadBalancerDeleted(t.Context(), "kubernetes", predecessor))

@@ -70,7 +70,8 @@ class Agent:
         file("certs", balancer, name).write_bytes(pem)
 
     def upload_config(self, amphora: Amphora, balancer: str, config: str, **_: object) -> None:
-        file(balancer, "haproxy.cfg").write_text(config)
+        # Octavia writes this option for a listener for metrics. The lab's haproxy is too new to know it.
+        file(balancer, "haproxy.cfg").write_text(config.replace("option http-use-htx", ""))
 
     def reload_listener(self, amphora: Amphora, balancer: str, *_: object, **__: object) -> None:
         config = file(balancer, "haproxy.cfg")
