@@ -25,6 +25,11 @@ type Config struct {
 	// ResyncPeriod is how often load balancers are checked for drift. Nil means
 	// one hour, and zero never.
 	ResyncPeriod *time.Duration
+	// EarlyFailover false withdraws a dead site only once its Nodes are NotReady. Nil means true.
+	EarlyFailover *bool
+	// DefaultRegions names the regions of a new Service that names none. "*" stands for
+	// every region that has balancers. Empty means the default region.
+	DefaultRegions []string
 
 	// BlockStorage holds the keys of [BlockStorage], in lower case. They are
 	// Cinder CSI's, which often shares the file, and are only carried along.

@@ -34,7 +34,8 @@ type LoadBalancer struct {
 	// CreateMonitor gives each pool a health monitor. Nil means only for new
 	// ports of Services with externalTrafficPolicy Local.
 	CreateMonitor *bool
-	// MonitorDelay and MonitorTimeout are cut to whole seconds. Zero means 5 and 3.
+	// MonitorDelay and MonitorTimeout are cut to whole seconds. Zero means 5 and 3. If these two
+	// and MonitorMaxRetriesDown are all zero, a new monitor of kube-proxy's health check is quicker.
 	MonitorDelay, MonitorTimeout time.Duration
 	// MonitorMaxRetries and MonitorMaxRetriesDown are the numbers of probes that
 	// bring a member up and down. Zero means 1 and 3.
@@ -53,6 +54,9 @@ type LoadBalancer struct {
 	Publish Publish
 	// Drain keeps the region's addresses out of every Service's status. Its balancers are kept current.
 	Drain bool
+	// HealthURL is asked whether clients outside the sites reach the region: 2xx means yes, and 503 no.
+	// It may hold a secret. No other region inherits it.
+	HealthURL Secret
 	// Nodes that are cordoned, not Ready or tainted for removal get no new connections, unless NeverDrainNodes
 	// is set. On ovn a drain ends open connections, so there a Node that is only cordoned needs DrainNodes.
 	DrainNodes, NeverDrainNodes bool
@@ -115,6 +119,8 @@ const (
 	MembersLocal MemberRegions = "local"
 	// MembersAll takes Nodes of every region, and needs routes between them.
 	MembersAll MemberRegions = "all"
+	// MembersFallback is MembersAll, but Nodes of other regions get connections only while none of the region's own can.
+	MembersFallback MemberRegions = "fallback"
 )
 
 // Publish says which regions' addresses a Service's status lists. Empty means healthy.

@@ -89,6 +89,7 @@ func (g generator) config() *config.Config {
 	cfg := &config.Config{}
 	g.fill(reflect.ValueOf(cfg).Elem())
 	cfg.Warnings, cfg.UnknownKeys = nil, nil
+	cfg.DefaultRegions = pick(g, nil, []string{"*"})
 	cfg.BlockStorage = pick(g, nil, map[string]string{"bs-version": g.text(), "rescan-on-resize": ""})
 	classes := pick(g, nil, []string{"c" + strings.ReplaceAll(g.text(), "\n", "")}, []string{"a@r0", "b@x", "c"})
 	count := 1 + g.IntN(3)
@@ -120,6 +121,7 @@ func (g generator) config() *config.Config {
 		lb := &r.LoadBalancer
 		lb.NeverManageSecurityGroups = lb.NeverManageSecurityGroups && !lb.ManageSecurityGroups
 		lb.NeverDrainNodes = lb.NeverDrainNodes && !lb.DrainNodes
+		lb.HealthURL = pick[config.Secret](g, "", "https://user:pass@check.example/east?key=a;b#c")
 		lb.AdoptCluster = pick(g, "", "7b0c7a52-6f0e-4c59-9d0b-1f4a5e2c8d11")
 		lb.Publish = pick(g, "", config.PublishHealthy, config.PublishFailover)
 		lb.Version, lb.MemberRegions, lb.ContainerStore = pick(g, "", "v2"), pick(g, "", config.MembersAll), pick(g, "", config.StoreExternal)

@@ -230,7 +230,8 @@ func (r *resolver) apply(keys schema, class string, shared, own *block) {
 // warnUnbound warns if the default region has a value for a key that r lacks.
 func (r *resolver) warnUnbound(at place, own *block) {
 	s, enabled := r.home.origins[at], r.LoadBalancer.Enabled
-	if s.value != "" && at.section != secRoute && (enabled == nil || *enabled) {
+	isForBalancers := at.section != secRoute && at.key != "health-url"
+	if s.value != "" && isForBalancers && (enabled == nil || *enabled) {
 		r.file.warnings.add(s.place, &r.Region, "holds only in the default region, and balancers that need it fail here; "+
 			"set it in %v, empty if need be", own.place)
 	}

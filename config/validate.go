@@ -38,6 +38,12 @@ func (c *Config) faults() findings {
 	if c.UnregisteredGrace != nil {
 		notNegative(cluster.in(secInstances, ""), "unregistered-grace", *c.UnregisteredGrace)
 	}
+	for _, name := range c.DefaultRegions {
+		if name != "*" && !slices.ContainsFunc(c.Regions, func(r Region) bool { return r.Name() == name }) {
+			cluster.in(secLoadBalancer, "").fail("default-regions", "names the unknown region %.80q; give the names of regions, or *", name)
+			break
+		}
+	}
 	if c.ResyncPeriod != nil {
 		notNegative(cluster.in(secLoadBalancer, ""), "resync-period", *c.ResyncPeriod)
 	}
@@ -179,13 +185,17 @@ func (c checker) project(a Auth) {
 
 // url does not quote the value, which may hold a password.
 func (c checker) url(key, value string) {
-	u, err := url.Parse(value)
-	switch {
-	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "":
+	switch u, _ := url.Parse(value); {
+	case !isHTTPURL(value):
 		c.fail(key, "is not a URL; write it as https://HOST[:PORT][/PATH]")
 	case u.User != nil || strings.ContainsAny(value, "?# "):
 		c.fail(key, `holds a login, a blank, "?" or "#"; write it as https://HOST[:PORT][/PATH]`)
 	}
+}
+
+func isHTTPURL(value string) bool {
+	u, err := url.Parse(value)
+	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != ""
 }
 
 func (c checker) tls(t TLS) {
@@ -269,7 +279,10 @@ func (c checker) loadBalancer(lb LoadBalancer) {
 	if lb.DrainNodes && lb.NeverDrainNodes {
 		c.fail("drain-nodes", "both DrainNodes and NeverDrainNodes are set; clear one")
 	}
-	oneOf(c, "member-regions", lb.MemberRegions, MembersLocal, MembersAll)
+	oneOf(c, "member-regions", lb.MemberRegions, MembersLocal, MembersAll, MembersFallback)
+	if lb.HealthURL != "" && !isHTTPURL(string(lb.HealthURL)) {
+		c.fail("health-url", "is not a URL; write it as https://HOST[:PORT][/PATH]")
+	}
 	oneOf(c, "publish", lb.Publish, PublishAll, PublishHealthy, PublishFailover)
 	oneOf(c, "container-store", lb.ContainerStore, StoreBarbican, StoreExternal)
 	if lb.AdoptCluster != "" && !clusterID.MatchString(lb.AdoptCluster) {

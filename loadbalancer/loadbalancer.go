@@ -3,6 +3,7 @@ package loadbalancer
 import (
 	"cmp"
 	"context"
+	"net"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/informers"
@@ -36,7 +37,7 @@ var (
 // Options changes how a LoadBalancer works. The zero value works; the settings
 // of load balancers are in the pool's config.
 //
-// The functions get a copy of the Service. They are called for each new version of it and every
+// Name, Tags and DefaultAnnotations get a copy of the Service. They are called for each new version of it and every
 // resync-period, for several Services at once. They must give the same result for the same input.
 // If one fails, or its result cannot be used, that version of the Service is not
 // applied, and the error becomes an event. A deletion goes on all the same.
@@ -59,6 +60,14 @@ type Options struct {
 	// A new default changes existing Services too, as an edit of each would.
 	// If it fails during a deletion, the floating IP is kept.
 	DefaultAnnotations func(clusterName string, svc *corev1.Service) (map[string]string, error)
+
+	// ExternalCheck asks someone outside the sites whether clients reach a region. Run calls it every
+	// 2 seconds for each region that has no health-url, with a context that ends then. Three times
+	// false in a row withdraws the region, and true ends that. An error is no evidence.
+	ExternalCheck func(ctx context.Context, region string) (isReachable bool, err error)
+	// Dial opens the connections that probe Nodes and fetch health-url. Nil means a plain net.Dialer.
+	// A test whose Nodes have Leases should replace it.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 }
 
 // New returns the load balancers of a pool's regions. It does no I/O. The pool must not be nil.
@@ -68,17 +77,21 @@ func New(pool *regions.Pool, opts Options) *LoadBalancer {
 	if opts.Instances == nil {
 		opts.Instances = instances.New(pool, instances.Options{})
 	}
+	if opts.Dial == nil {
+		opts.Dial = new(net.Dialer).DialContext
+	}
 	lb := &LoadBalancer{pool: pool, opts: opts}
 	for _, r := range pool.All() {
 		lb.regionNames = append(lb.regionNames, r.Name())
 	}
-	lb.controller = controller.New(pool, opts.Instances, lb.callHooks)
+	lb.controller = controller.New(pool, opts.Instances, lb.callHooks, opts.Dial, opts.ExternalCheck)
 	return lb
 }
 
 // SetClient gives the client through which Services get their annotations,
 // status and events. OCCM's stock role is enough for it. If it may also list and
 // watch EndpointSlices, the endpoints of Services with Local traffic count for their health.
+// If it may do so with the Nodes' Leases, a dead site is withdrawn early. Its rate limit does not hold for patches of a status.
 func (lb *LoadBalancer) SetClient(client kubernetes.Interface) { lb.controller.SetClient(client) }
 
 // SetInformers gives Run the cluster's Nodes and Services. Call it before the factory is started.

@@ -95,6 +95,8 @@ const (
 	ReasonTagRefused          = "LoadBalancerTagRefused"
 	ReasonNodePortBlocked     = "LoadBalancerNodePortBlocked"
 	ReasonContested           = "LoadBalancerContested"
+	// ReasonTrafficCrossesRegions is advice, so its event is a normal one.
+	ReasonTrafficCrossesRegions = "LoadBalancerTrafficCrossesRegions"
 )
 
 // The reasons of the events that follow the work on a Service.

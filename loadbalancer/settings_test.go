@@ -394,7 +394,9 @@ func documentedAnnotations(t *testing.T) []string {
 
 func TestEachDocumentedSettingHasACase(t *testing.T) {
 	t.Parallel()
-	var tested, documented []string
+	var documented []string
+	// These have tests of their own, in external_test.go, silence_test.go and every_region_test.go.
+	tested := []string{asConfig + " health-url", asConfig + " early-failover", asConfig + " default-regions"}
 	for name := range settingStories() {
 		tested = append(tested, name)
 	}

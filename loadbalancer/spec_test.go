@@ -11,6 +11,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/regionstack/regionstack/internal/rigs/kubesim"
 	"github.com/regionstack/regionstack/openstacktest"
@@ -78,7 +81,7 @@ func TestPortsOnEachBackend(t *testing.T) {
 		{"Local", "", "", edits{udp, sctp, withLocalTraffic}, "80:TCP/TCP/HTTP 80:UDP/UDP/HTTP 90:SCTP/SCTP/HTTP", ""},
 		{"Local on 2.15", "2.15", "", edits{udp, withLocalTraffic}, "80:TCP/TCP/HTTP 80:UDP/UDP/UDP-CONNECT", ""},
 		{"Local on ovn", "", ovn, edits{withLocalTraffic}, "80:TCP/TCP/TCP", ""},
-		{"Local without monitors", "", "create-monitor=false", edits{withLocalTraffic}, "80:TCP/TCP", "LoadBalancerMonitorMissing"},
+		{"Local without monitors", "", "create-monitor=false", edits{withLocalTraffic}, "80:TCP/TCP", ""},
 		{"the cloud's provider", "", `lb-provider=""`, nil, "80:TCP/TCP", ""},
 		{"timeouts on 2.0", "2.0", "", edits{annotated("timeout-client-data=1")}, "80:TCP/TCP", "does not support timeouts"},
 		{"timeouts on ovn", "", ovn, edits{annotated("timeout-client-data=1")}, "80:TCP/TCP", "does not support timeouts"},
@@ -220,7 +223,10 @@ func TestLocalTraffic(t *testing.T) {
 			}
 		})
 	}
-	withNetworks(t, "a pool that serves gets only a warning", in("east"), func(s *world) {
+	withNetworks(t, "a pool that serves gets only a warning, if the role may not read endpoints", in("east"), func(s *world) {
+		s.Client.PrependReactor("list", "endpointslices", func(action clienttesting.Action) (bool, runtime.Object, error) {
+			return true, nil, apierrors.NewForbidden(action.GetResource().GroupResource(), "", nil)
+		})
 		s.run()
 		s.web()
 		s.edit("web", withLocalTraffic)

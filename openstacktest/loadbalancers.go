@@ -80,6 +80,8 @@ type Member struct {
 	Down bool
 	// Disabled is admin_state_up set to false.
 	Disabled bool
+	// Backup members get connections only while no other can.
+	Backup bool
 	// Status is the provisioning status, such as "ERROR". It is empty for ACTIVE.
 	Status string
 }

@@ -46,6 +46,8 @@ func (p *Pool) applySettings(wanted config.Config, waits func(*Region) bool) []s
 func withLiveSettings(cfg, wanted config.Config) config.Config {
 	cfg.UnregisteredGrace = wanted.UnregisteredGrace
 	cfg.ResyncPeriod = wanted.ResyncPeriod
+	cfg.EarlyFailover = wanted.EarlyFailover
+	cfg.DefaultRegions = wanted.DefaultRegions
 	cfg.Extra = wanted.Extra
 	cfg.Regions = slices.Clone(cfg.Regions)
 	for i, r := range cfg.Regions {

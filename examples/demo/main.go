@@ -4,6 +4,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/regionstack/regionstack"
 	"github.com/regionstack/regionstack/internal/rigs/kubesim"
+	"github.com/regionstack/regionstack/loadbalancer"
 	"github.com/regionstack/regionstack/openstacktest"
 )
 
@@ -24,6 +26,7 @@ type demo struct {
 	openstack *openstacktest.Cloud
 	cluster   *kubesim.Cluster
 	cloud     *regionstack.Cloud
+	kubelets  *kubesim.Kubelets
 	stop      func()
 	// servers holds the ID of each Node's server.
 	servers map[string]string
@@ -48,6 +51,9 @@ func run() (err error) {
 		return err
 	}
 	defer d.openstack.Close()
+	ctx, stopKubelets := context.WithCancel(context.Background())
+	defer stopKubelets()
+	d.kubelets = d.cluster.StartKubelets(ctx, 8*time.Second) // Real Leases last 40 s, and the controller's patience is in proportion.
 	if err := d.restart(); err != nil {
 		return err
 	}
@@ -59,7 +65,8 @@ func run() (err error) {
 	}{
 		{"Nodes join in three independent installations.", d.join},
 		{"The Service web asks for a load balancer in east and in west.", d.publish},
-		{"West goes dark, and the controller restarts. West's address leaves the status, no Node is lost, and edge-2 still joins.", d.outage},
+		{"West goes dark. Its address leaves the status within seconds, while Kubernetes still calls its Nodes Ready.", d.silence},
+		{"West's Nodes turn NotReady, and the controller restarts. No Node is lost, and edge-2 still joins.", d.outage},
 		{"West returns. After 30 seconds of health, the same address is published again.", d.recovery},
 		{"The server of west-2 is deleted. Only its Node goes, though west-1 is NotReady too.", d.deletion},
 		{"The Service is deleted, and leaves nothing behind.", d.cleanUp},
@@ -86,6 +93,7 @@ func (d *demo) join() error {
 func (d *demo) publish() error {
 	web := kubesim.Balanced("web", 80)
 	web.Annotations["loadbalancer.openstack.org/region"] = "east,west"
+	web.Spec.TrafficDistribution = new(corev1.ServiceTrafficDistributionPreferClose)
 	d.cluster.AddService(web)
 	return await("an address in each region", func() bool {
 		d.addresses = d.cluster.Addresses("web")
@@ -93,8 +101,21 @@ func (d *demo) publish() error {
 	})
 }
 
-func (d *demo) outage() error {
+func (d *demo) silence() error {
 	d.openstack.Region("west").Fail(openstacktest.Fault{Down: true})
+	d.kubelets.Set(kubesim.Dead, "west-1", "west-2")
+	return await("west to be withdrawn as silent", func() bool {
+		warnings := d.cluster.Warnings("web")
+		i := slices.IndexFunc(warnings, func(w string) bool { return strings.HasPrefix(w, loadbalancer.ReasonRegionWithdrawn) })
+		if i < 0 || d.cluster.Condition("web", "LoadBalancerReady.west").Reason != "SiteSilent" {
+			return false
+		}
+		fmt.Printf("   Event %s\n\n", warnings[i])
+		return true
+	})
+}
+
+func (d *demo) outage() error {
 	d.cluster.SetReady("west-1", corev1.ConditionUnknown)
 	d.cluster.SetReady("west-2", corev1.ConditionUnknown)
 	if err := d.restart(); err != nil {
@@ -107,7 +128,7 @@ func (d *demo) outage() error {
 	d.boot("edge", "edge-2")
 	return errors.Join(
 		await("the Service to report the outage", func() bool {
-			return slices.ContainsFunc(d.cluster.Warnings("web"), func(w string) bool { return strings.Contains(w, `region "west"`) })
+			return slices.ContainsFunc(d.cluster.Warnings("web"), func(w string) bool { return strings.HasPrefix(w, loadbalancer.ReasonSyncFailed) })
 		}),
 		d.awaitNodes("east-1", "edge-1", "edge-2", "west-1", "west-2"),
 		await("only east's address", func() bool { return slices.Equal(d.cluster.Addresses("web"), d.addresses[:1]) }),
@@ -116,6 +137,7 @@ func (d *demo) outage() error {
 
 func (d *demo) recovery() error {
 	d.openstack.Region("west").Recover()
+	d.kubelets.Set(kubesim.Kubelet{}, "west-1", "west-2")
 	d.cluster.SetReady("west-1", corev1.ConditionTrue)
 	d.cluster.SetReady("west-2", corev1.ConditionTrue)
 	return errors.Join(
@@ -143,7 +165,8 @@ func (d *demo) cleanUp() error {
 // restart replaces the controller manager by one that knows nothing yet.
 func (d *demo) restart() (err error) {
 	d.stop()
-	if d.cloud, err = regionstack.New(d.openstack.Config(), regionstack.Options{}); err == nil {
+	opts := regionstack.Options{LoadBalancer: loadbalancer.Options{Dial: d.kubelets.Dial}}
+	if d.cloud, err = regionstack.New(d.openstack.Config(), opts); err == nil {
 		d.stop = d.cluster.Start(d.cloud, kubesim.Options{MonitorPeriod: 100 * time.Millisecond})
 	}
 	return err

@@ -152,6 +152,8 @@ type Member struct {
 	Weight *int `json:"weight,omitzero"`
 	// Enabled is nil for the default, true.
 	Enabled *bool `json:"admin_state_up,omitzero"`
+	// Backup is nil for the default, false. A backup member gets connections only while no other can.
+	Backup *bool `json:"backup,omitzero"`
 }
 
 // Key is what no two members of a pool share.

@@ -203,6 +203,18 @@ func (b *Backend) DownPools(ctx context.Context) (ids map[string]bool, err error
 	return ids, err
 }
 
+// HasOnlyBackupsLeft reports whether a pool's monitor finds all members down that are not backups. The pool is then only DEGRADED.
+func (b *Backend) HasOnlyBackupsLeft(ctx context.Context, poolID string) (bool, error) {
+	type member struct {
+		Backup    bool         `json:"backup"`
+		Weight    int          `json:"weight"`
+		Operating lbaas.Status `json:"operating_status"`
+	}
+	all, err := rest.List[member](ctx, b.client, members, nil, root, pools, poolID, members)
+	own := slices.DeleteFunc(all, func(m member) bool { return m.Backup || m.Weight == 0 })
+	return len(own) > 0 && !slices.ContainsFunc(own, func(m member) bool { return m.Operating != lbaas.Failed }), err
+}
+
 // Providers returns the names of those that the region's Octavia has enabled.
 func (b *Backend) Providers(ctx context.Context) (names []string, err error) {
 	all, err := rest.Get[[]struct{ Name string }](ctx, b.client, "providers", root, "providers")

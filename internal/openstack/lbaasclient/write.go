@@ -136,13 +136,14 @@ func (b *Backend) SetMonitorPort(ctx context.Context, poolID, id string, port in
 	return rest.Put(ctx, b.client, "member", map[string]*int{"monitor_port": portOrNull(port)}, root, pools, poolID, members, id)
 }
 
-// ReweighMember changes a member's name, its weight, and whether it is enabled.
+// ReweighMember changes a member's name, its weight, and whether it is enabled and a backup.
 func (b *Backend) ReweighMember(ctx context.Context, poolID string, m lbaas.Member) error {
 	body := struct {
 		Name    string `json:"name"`
 		Weight  int    `json:"weight"`
 		Enabled bool   `json:"admin_state_up"`
-	}{m.Name, ptr.Deref(m.Weight, 1), ptr.Deref(m.Enabled, true)}
+		Backup  *bool  `json:"backup,omitzero"`
+	}{m.Name, ptr.Deref(m.Weight, 1), ptr.Deref(m.Enabled, true), m.Backup}
 	return rest.Put(ctx, b.client, "member", body, root, pools, poolID, members, m.ID)
 }
 

@@ -4,8 +4,11 @@ package bench_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net"
 	"runtime"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -87,21 +90,12 @@ func (r *rig) withManyNodes(nodes int) {
 			node.Spec.ProviderID = "openstack://east/" + server.ID
 		}
 	})
-	ctx, cancel := context.WithCancel(r.t.Context())
-	r.stop = cancel
-	provider, _ := r.newCloud().LoadBalancer()
-	balancers := provider.(*loadbalancer.LoadBalancer)
-	factory := r.NewInformerFactory()
-	balancers.SetClient(r.Client)
-	balancers.SetInformers(factory)
-	factory.Start(ctx.Done())
-	go balancers.Run(ctx)
-	synctest.Wait()
+	balancers := r.runBalancers(loadbalancer.Options{})
 	const services = 1000
 	for i := range services {
 		svc := kubesim.Balanced(fmt.Sprint("service-", i), 80)
 		svc.Annotations = map[string]string{loadbalancer.AnnotationRegion: "west", loadbalancer.AnnotationDrainNodes: "true"}
-		_, err := balancers.EnsureLoadBalancer(ctx, "kubernetes", r.AddService(svc), nil)
+		_, err := balancers.EnsureLoadBalancer(r.t.Context(), "kubernetes", r.AddService(svc), nil)
 		require.Equal(r.t, cloudprovider.ImplementedElsewhere, err)
 	}
 	r.until(func() bool { return r.ensured() == services })
@@ -145,4 +139,51 @@ func TestChangesOfNodesAmongManyServices(t *testing.T) {
 	assert.LessOrEqual(t, cpu, 300*time.Millisecond)
 	assert.LessOrEqual(t, heap, int64(24<<20))
 	assert.Zero(t, c.requests)
+}
+
+// The figure includes the fake API server's own work for each renewal, and leaves out the decoding of real replies.
+func TestWatchingManyLeases(t *testing.T) {
+	if !*full {
+		t.Skip("it measures real CPU time, and so needs -full")
+	}
+	const nodes, period, rounds = 5000, 10 * time.Second, 12
+	var cpu time.Duration
+	measured(t, threeRegions, openstacktest.Options{}, func(r *rig) cost {
+		r.addNodes(nodes, func(node *corev1.Node, server openstacktest.Server, region string) {
+			node.Spec.ProviderID = "openstack://" + region + "/" + server.ID
+			r.RenewLease(node.Name, time.Now(), 4*period)
+		})
+		probes := atomic.Int32{}
+		r.runBalancers(loadbalancer.Options{Dial: func(context.Context, string, string) (net.Conn, error) {
+			probes.Add(1)
+			return nil, errors.ErrUnsupported
+		}})
+		runtime.GC()
+		start := processCPU(r.t)
+		for i := range nodes * rounds {
+			r.RenewLease(fmt.Sprint("node-", i%nodes), time.Now(), 4*period)
+			time.Sleep(period / nodes)
+			r.Client.ClearActions()
+		}
+		cpu = processCPU(r.t) - start
+		assert.Zero(r.t, probes.Load())
+		return cost{}
+	})
+	percent := 100 * cpu.Seconds() / (rounds * period).Seconds()
+	row("Watching 5,000 Leases", "under 2% of one core", fmt.Sprintf("%.1f%%", percent))
+	assert.Less(t, percent, 2.0)
+}
+
+// runBalancers starts only our own loop, without the framework's controllers.
+func (r *rig) runBalancers(opts loadbalancer.Options) *loadbalancer.LoadBalancer {
+	ctx, cancel := context.WithCancel(r.t.Context())
+	r.stop = cancel
+	balancers := loadbalancer.New(r.newCloud().Regions(), opts)
+	factory := r.NewInformerFactory()
+	balancers.SetClient(r.Client)
+	balancers.SetInformers(factory)
+	factory.Start(ctx.Done())
+	go balancers.Run(ctx)
+	synctest.Wait()
+	return balancers
 }

@@ -64,18 +64,28 @@ type Options struct {
 // NewInformerFactory returns one that never resyncs. It has a long period instead of
 // none, since with none client-go v0.34 waits on a channel that stops a fake clock.
 func (c *Cluster) NewInformerFactory() informers.SharedInformerFactory {
-	return informers.NewSharedInformerFactory(c.Client, 10*365*24*time.Hour)
+	return newInformerFactory(c.Client)
+}
+
+func newInformerFactory(client kubernetes.Interface) informers.SharedInformerFactory {
+	return informers.NewSharedInformerFactory(client, 10*365*24*time.Hour)
 }
 
 // Start does what a controller manager does when it becomes the leader, with
 // one worker in each controller. stop returns when the controllers have ended.
 func (c *Cluster) Start(cloud cloudprovider.Interface, opts Options) (stop func()) {
+	return Start(c.Client, cloud, opts)
+}
+
+// Start is Cluster.Start for any API server.
+func Start(client kubernetes.Interface, cloud cloudprovider.Interface, opts Options) (stop func()) {
+	prepareProcess()
 	ctx, cancel := context.WithCancel(context.Background())
-	factory := c.NewInformerFactory()
+	factory := newInformerFactory(client)
 	nodes, services := factory.Core().V1().Nodes(), factory.Core().V1().Services()
 	metrics := controllermetrics.NewControllerManagerMetrics("kubesim")
 
-	cloud.Initialize(clientBuilder{client: c.Client}, ctx.Done())
+	cloud.Initialize(clientBuilder{client: client}, ctx.Done())
 	if user, ok := cloud.(cloudprovider.InformerUser); ok {
 		user.SetInformers(factory)
 	}
@@ -83,21 +93,21 @@ func (c *Cluster) Start(cloud cloudprovider.Interface, opts Options) (stop func(
 	start(ctx, factory, nodes.Informer(), services.Informer())
 
 	var running sync.WaitGroup
-	initialiser := must(newInitialiser(nodes, c.Client, cloud, 5*time.Minute))
+	initialiser := must(newInitialiser(nodes, client, cloud, 5*time.Minute))
 	running.Go(func() {
 		// The fake API detects no conflict, so an update of a Node must not race with what a test does right after Start.
 		time.Sleep(100 * time.Millisecond)
 		initialiser.RunWithContext(ctx, metrics)
 	})
-	lifecycle := must(newLifecycle(nodes, c.Client, cloud, cmp.Or(opts.MonitorPeriod, 5*time.Second)))
+	lifecycle := must(newLifecycle(nodes, client, cloud, cmp.Or(opts.MonitorPeriod, 5*time.Second)))
 	running.Go(func() { lifecycle.Run(ctx, metrics) })
 	if _, ok := cloud.LoadBalancer(); ok {
-		balancers := must(servicecontroller.New(cloud, c.Client, services, nodes,
+		balancers := must(servicecontroller.New(cloud, client, services, nodes,
 			cmp.Or(opts.ClusterName, "kubernetes"), featuregate.NewFeatureGate()))
 		running.Go(func() { balancers.Run(ctx, 1, metrics) })
 	}
 	if routes, ok := cloud.Routes(); ok && len(opts.ClusterCIDRs) > 0 {
-		router := must(newRouter(routes, c.Client, nodes,
+		router := must(newRouter(routes, client, nodes,
 			cmp.Or(opts.ClusterName, "kubernetes"), must(netutils.ParseCIDRs(opts.ClusterCIDRs))))
 		running.Go(func() { router.Run(ctx, 10*time.Second, metrics) })
 	}

@@ -120,16 +120,33 @@ const drained = ", drained"
 
 // wantMembers takes the controller's choice among the Nodes that are not Ready, if that keeps the rules for drains.
 func (w *world) wantMembers(s *service, r *region, b openstacktest.LoadBalancer, port corev1.ServicePort, want *facts) {
-	var members []openstacktest.Member
+	var pool openstacktest.Pool
 	if i := slices.IndexFunc(b.Listeners, func(l openstacktest.Listener) bool { return l.Port == int(port.Port) && l.Pool != nil }); i >= 0 {
-		members = b.Listeners[i].Pool.Members
+		pool = *b.Listeners[i].Pool
 	}
-	nodes := w.members(s, r)
+	members, nodes := pool.Members, w.members(s, r)
+	factOf := func(n *node) string {
+		return fmt.Sprintf("%s %s sends %d to %s:%d", r.Name(), b.ID, port.Port, n.address(), port.NodePort)
+	}
+	indexOf := func(n *node) int {
+		return slices.IndexFunc(members, func(m openstacktest.Member) bool { return m.Address.String() == n.address() })
+	}
+	if followsEndpoints := s.local && (pool.Monitor == nil || pool.Monitor.Type != "HTTP"); followsEndpoints {
+		isDue := func(n *node) bool { return slices.Contains(s.pods, n.server.Name) }
+		if !slices.ContainsFunc(nodes, isDue) { // The pool stays as it was.
+			isDue = func(n *node) bool { return indexOf(n) >= 0 && members[indexOf(n)].Weight > 0 }
+		}
+		if slices.ContainsFunc(nodes, isDue) {
+			for _, n := range where(nodes, func(n *node) bool { return !isDue(n) && indexOf(n) >= 0 }) {
+				want.add("%s%s", factOf(n), drained)
+			}
+			nodes = where(nodes, isDue)
+		}
+	}
 	ready := len(where(nodes, func(n *node) bool { return !n.notReady }))
 	anyWorks := slices.ContainsFunc(nodes, s.worksOn)
 	for _, n := range nodes {
-		fact := fmt.Sprintf("%s %s sends %d to %s:%d", r.Name(), b.ID, port.Port, n.address(), port.NodePort)
-		i := slices.IndexFunc(members, func(m openstacktest.Member) bool { return m.Address.String() == n.address() })
+		fact, i := factOf(n), indexOf(n)
 		mustBeDrained := n.server.Status == "SHUTOFF" || 2*ready >= len(nodes)
 		// A Node that has been shut off may keep that taint while it is Ready only briefly.
 		switch hasTaint := len(w.kube.Node(n.server.Name).Spec.Taints) > 0; {

@@ -47,6 +47,7 @@ func (w *world) join(r *region, name string) *node {
 	metav1.SetMetaDataLabel(&object.ObjectMeta, poolLabel, "web")
 	w.kube.AddNode(object)
 	w.nodes = append(w.nodes, n)
+	w.updateKubelets()
 	w.logf("Node %s joins in %s at %s, known by %s", name, r.Name(), n.address(), how)
 	return n
 }

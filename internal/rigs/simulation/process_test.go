@@ -22,6 +22,7 @@ import (
 
 	"github.com/regionstack/regionstack"
 	"github.com/regionstack/regionstack/internal/rigs/kubesim"
+	"github.com/regionstack/regionstack/loadbalancer"
 	"github.com/regionstack/regionstack/regions"
 )
 
@@ -58,7 +59,7 @@ func startProcess(w *world) *process {
 	p := &process{w: w, editions: map[types.UID]edition{}}
 	p.life, p.die = context.WithCancel(context.Background())
 	var err error
-	p.Cloud, err = regionstack.New(w.config(), regionstack.Options{Regions: regions.Options{Transport: p}})
+	p.Cloud, err = regionstack.New(w.config(), regionstack.Options{Regions: regions.Options{Transport: p}, LoadBalancer: loadbalancer.Options{Dial: w.kubelets.Dial}})
 	require.NoError(w.t, err)
 
 	client := &fake.Clientset{}
@@ -159,6 +160,7 @@ func (p *process) react(action clienttesting.Action) (bool, runtime.Object, erro
 		return true, &corev1.Event{}, nil // Storing them is costly.
 	}
 	if patch, ok := action.(clienttesting.PatchAction); ok && action.GetResource().Resource == "services" {
+		p.w.checkSilence(patch.GetPatch())
 		p.note("patch " + patch.GetName() + " " + strings.ReplaceAll(string(patch.GetPatch()), prefix, ""))
 	}
 	if p.dead() {

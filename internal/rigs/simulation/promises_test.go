@@ -83,6 +83,9 @@ func (h holdings) addressOf(s *service) string {
 // checkPromises checks what must hold at every moment. It also forgets what has gone.
 func (w *world) checkPromises() {
 	w.nodes = where(w.nodes, w.checkNode)
+	if region := w.falseAlarm.Load(); region != nil {
+		w.fail("a region that serves was called silent", *region)
+	}
 	w.noteRecordedBalancers()
 	for _, r := range w.regions {
 		h := w.survey(r)
@@ -102,6 +105,7 @@ func (w *world) checkPromises() {
 			w.checkDuplicates(s, r, h)
 			w.checkReleases(s, r)
 			w.checkAddress(s, r, h)
+			w.checkPools(s, r, h)
 		}
 	}
 	for _, s := range w.services {

@@ -91,6 +91,7 @@ func (w *world) live() {
 
 // pass moves the clock on, and checks the promises on the way.
 func (w *world) pass(d time.Duration) {
+	w.updateKubelets()
 	for slice := time.Second; ; slice *= 3 {
 		slice = min(slice, d)
 		time.Sleep(slice)

@@ -144,15 +144,19 @@ func (w *world) movePods() bool {
 	if s == nil {
 		return false
 	}
-	w.setPods(s, where(w.regions, func(*region) bool { return w.oneIn(2) }))
+	w.placePods(s, where(w.liveNodes(), func(*node) bool { return w.oneIn(2) }))
 	return true
 }
 
 // setPods gives a Service a Pod on the lasting Node of each of these regions.
 func (w *world) setPods(s *service, regions []*region) {
+	w.placePods(s, where(w.nodes, func(n *node) bool { return n.lasting && slices.Contains(regions, n.region) }))
+}
+
+func (w *world) placePods(s *service, nodes []*node) {
 	s.pods = nil
-	for _, r := range regions {
-		s.pods = append(s.pods, r.Name()+"-0")
+	for _, n := range nodes {
+		s.pods = append(s.pods, n.server.Name)
 	}
 	w.kube.SetEndpoints(s.name, s.pods...)
 	w.logf("%s has Pods on %q", s.name, s.pods)

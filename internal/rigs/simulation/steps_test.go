@@ -22,7 +22,7 @@ func (w *world) step() {
 		{4, w.replace}, {2, w.delayCommit}, {12, w.shareWithNeighbour},
 		{2, w.overlap}, {2, w.loseSiteWithLeader}, {5, w.checkPace}, {2, w.slipInConfig},
 		{2, w.withdrawal(w.choosePublish)}, {2, w.withdrawal(w.drainForService)}, {1, w.withdrawal(w.drainRegion)},
-		{3, w.withdrawal(w.flipSite)}, {1, w.withdrawal(w.movePods)},
+		{3, w.withdrawal(w.flipSite)}, {4, w.withdrawal(w.movePods)}, {8, w.disturbKubelets},
 	} {
 		for range a.weight {
 			actions = append(actions, a.do)
@@ -107,6 +107,7 @@ func (w *world) endFault() bool {
 		return false
 	}
 	w.faults[0].end()
+	w.updateKubelets()
 	for _, r := range w.faults[0].regions {
 		r.lastFaultEnded = time.Now()
 	}

@@ -1,6 +1,7 @@
 package simulation_test
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -34,6 +35,10 @@ type region struct {
 	lastFaultEnded time.Time
 	// isDrained is its key drain.
 	isDrained bool
+	// partitionEnds is when it was last cut off from the control plane. While it is, that is far ahead.
+	partitionEnds     atomic.Pointer[time.Time]
+	kubeletsArePaused bool
+	clockError        time.Duration
 }
 
 func (r *region) hasOldOVN() bool { return r.backend == ovn && r.octaviaVersion == "2.26" }
@@ -59,6 +64,14 @@ type world struct {
 	managesGroups, serial, isInternal bool
 	idFormat                          config.ProviderIDFormat
 
+	kubelets *kubesim.Kubelets
+	// Without hasLeases, the kubelets renew none. hasFirewall drops all probes of them.
+	hasLeases, hasFirewall bool
+	// falseAlarm names a region that was wrongly called silent.
+	falseAlarm atomic.Pointer[string]
+	// hasHadMembers is for checkPools.
+	hasHadMembers map[string]bool
+
 	nodes    []*node
 	services []*service
 	faults   []fault
@@ -83,6 +96,13 @@ type world struct {
 
 func newWorld(t *testing.T, seed uint64) *world {
 	w := &world{t: t, seed: seed, rand: rand.New(rand.NewPCG(seed, 0)), kube: kubesim.New(), began: time.Now(), hasBeenRecorded: map[string]bool{}}
+	w.hasHadMembers, w.hasLeases = map[string]bool{}, seed%5 < 2
+	renewing, stopRenewing := context.WithCancel(t.Context())
+	if !w.hasLeases {
+		stopRenewing()
+	}
+	t.Cleanup(stopRenewing)
+	w.kubelets = w.kube.StartKubelets(renewing, 40*time.Second)
 	if seed%4 != 0 {
 		w.kube.AddAPIService()
 	}
@@ -92,6 +112,7 @@ func newWorld(t *testing.T, seed uint64) *world {
 	}
 	for _, name := range []string{"east", "west", "edge"}[:pick(w, 1, 2, 2, 2, 3, 3)] {
 		r := &region{backend: pick(w, amphora, amphora, ovn, lbaas)}
+		r.partitionEnds.Store(&time.Time{})
 		o := openstacktest.RegionOptions{Name: name, Installation: pick(w, "shared", name), NeutronLBaaS: r.backend == lbaas}
 		o.OctaviaVersion = pick(w, "2.26", "2.28", "2.30")
 		r.installation, r.octaviaVersion = o.Installation, o.OctaviaVersion

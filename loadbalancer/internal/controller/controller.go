@@ -48,10 +48,10 @@ type Controller struct {
 	loop *loop
 }
 
-// New returns the controller for a pool's regions. It does no I/O.
-func New(pool *regions.Pool, in *instances.Instances, hooks Hooks) *Controller {
+// New returns the controller for a pool's regions. It does no I/O. check may be nil.
+func New(pool *regions.Pool, in *instances.Instances, hooks Hooks, dial Dial, check ExternalCheck) *Controller {
 	c := &Controller{mayStart: make(chan struct{}, 1)}
-	c.pool, c.callHooks = pool, hooks
+	c.pool, c.callHooks, c.dial, c.checkExternally = pool, hooks, dial, check
 	c.locator = locator.New(in, len(pool.All()))
 	c.reconciles = metrics.NewReconciles()
 	c.reconcilers = map[string]*regional.Reconciler{}

@@ -3,63 +3,58 @@ package controller
 import (
 	"context"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/util/wait"
 	discoveryinformers "k8s.io/client-go/informers/discovery/v1"
 	"k8s.io/client-go/kubernetes"
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
-	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 
 	"github.com/regionstack/regionstack/loadbalancer/internal/rollout"
 )
 
-const (
-	// serviceIndex holds EndpointSlices by the namespace and name of their Service.
-	serviceIndex = "service"
-	// forbiddenPause is how long after a refusal the permission for EndpointSlices is tried again.
-	forbiddenPause = 5 * time.Minute
-)
+// serviceIndex holds EndpointSlices by the namespace and name of their Service.
+const serviceIndex = "service"
 
-// endpointWatch knows which Nodes have ready endpoints. It has an informer of its own,
-// for two reasons. Only clusters with Local traffic should pay for that. And the role
-// may lack the permission, which must not keep the shared informers from syncing.
+// endpointWatch knows which Nodes have ready endpoints. It starts only once a Service has Local traffic, so that other clusters pay nothing.
 type endpointWatch struct {
-	kube *kubeAPI
-	// syncs is given each Service whose endpoints change. syncAll is called when all endpoints become known, or unknown.
-	syncs   workqueue.TypedDelayingInterface[types.UID]
-	syncAll func()
+	optionalInformer
+	// syncs is given each Service whose endpoints change.
+	syncs workqueue.TypedDelayingInterface[types.UID]
 
 	// wanted is closed once a Service with Local traffic has been seen.
 	wanted    chan struct{}
 	closeOnce sync.Once
-	// informer is nil until it has synced, and after it has stopped.
-	informer    atomic.Pointer[toolscache.SharedIndexInformer]
-	isForbidden atomic.Bool
 }
 
+// newEndpointWatch calls syncAll when all endpoints become known, or unknown.
 func newEndpointWatch(kube *kubeAPI, syncs workqueue.TypedDelayingInterface[types.UID], syncAll func()) *endpointWatch {
-	return &endpointWatch{kube: kube, syncs: syncs, syncAll: syncAll, wanted: make(chan struct{})}
+	w := &endpointWatch{syncs: syncs, wanted: make(chan struct{})}
+	w.optionalInformer = optionalInformer{
+		kube: kube, transform: slimSlice, changed: syncAll,
+		create: func(client kubernetes.Interface) toolscache.SharedIndexInformer {
+			return discoveryinformers.NewEndpointSliceInformer(client, metav1.NamespaceAll, noResync, toolscache.Indexers{serviceIndex: indexByService})
+		},
+		handler:    toolscache.ResourceEventHandlerFuncs{AddFunc: w.sliceChanged, UpdateFunc: func(_, now any) { w.sliceChanged(now) }, DeleteFunc: w.sliceChanged},
+		lacksRight: "The role lacks list and watch on EndpointSlices, so publish and drain-nodes do not see where Services with Local traffic have their Pods",
+	}
+	return w
 }
 
 // nodesOf returns the names of the Nodes that have a ready endpoint, or nil if that is not known. isLoading says that it may soon be.
 func (w *endpointWatch) nodesOf(svc *corev1.Service) (names sets.Set[string], isLoading bool) {
 	w.closeOnce.Do(func() { close(w.wanted) })
-	informer := w.informer.Load()
-	if informer == nil {
+	known := w.objects()
+	if known == nil {
 		return nil, !w.isForbidden.Load()
 	}
 	names = sets.New[string]()
-	objects, _ := (*informer).GetIndexer().ByIndex(serviceIndex, nameOf(svc).String()) // The informer was made with the index.
+	objects, _ := known.ByIndex(serviceIndex, nameOf(svc).String()) // The informer was made with the index.
 	for _, object := range objects {
 		for _, e := range object.(*discoveryv1.EndpointSlice).Endpoints {
 			names.Insert(*e.NodeName)
@@ -68,56 +63,12 @@ func (w *endpointWatch) nodesOf(svc *corev1.Service) (names sets.Set[string], is
 	return names, false
 }
 
-// run keeps an informer running for as long as the role allows.
 func (w *endpointWatch) run(ctx context.Context) {
 	select {
 	case <-w.wanted:
+		w.optionalInformer.run(ctx)
 	case <-ctx.Done():
-		return
 	}
-	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		if client, err := w.kube.requireClient(); err == nil {
-			w.runInformer(ctx, client)
-		}
-	}, forbiddenPause)
-}
-
-// runInformer returns when ctx ends, or the API server refuses.
-func (w *endpointWatch) runInformer(ctx context.Context, client kubernetes.Interface) {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	// No resync is needed. But without one, client-go v0.34 waits on a channel that stops the fake clock of a test.
-	const resync = 365 * 24 * time.Hour
-	informer := discoveryinformers.NewEndpointSliceInformer(client, metav1.NamespaceAll, resync, toolscache.Indexers{serviceIndex: indexByService})
-
-	// These three calls fail only for an informer that has been started.
-	_ = informer.SetTransform(slimSlice)
-	_ = informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, r *toolscache.Reflector, err error) {
-		if !apierrors.IsForbidden(err) {
-			toolscache.DefaultWatchErrorHandler(ctx, r, err)
-			return
-		}
-		if wasKnown := w.isForbidden.Swap(true); !wasKnown {
-			klog.FromContext(ctx).Info("The role lacks list and watch on EndpointSlices, so publish and drain-nodes do not see where Services with Local traffic have their Pods")
-		}
-		stop()
-	})
-	_, _ = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
-		AddFunc:    w.sliceChanged,
-		UpdateFunc: func(_, now any) { w.sliceChanged(now) },
-		DeleteFunc: w.sliceChanged,
-	})
-
-	var running sync.WaitGroup
-	running.Go(func() { informer.RunWithContext(ctx) })
-	if toolscache.WaitForCacheSync(ctx.Done(), informer.HasSynced) {
-		w.informer.Store(&informer)
-		w.isForbidden.Store(false)
-		w.syncAll()
-	}
-	running.Wait()
-	w.informer.Store(nil)
-	w.syncAll()
 }
 
 func (w *endpointWatch) sliceChanged(object any) {
@@ -152,7 +103,7 @@ func slimSlice(object any) (any, error) {
 		Labels: map[string]string{discoveryv1.LabelServiceName: slice.Labels[discoveryv1.LabelServiceName]},
 	}}
 	for _, e := range slice.Endpoints {
-		if e.NodeName != nil && ptr.Deref(e.Conditions.Ready, true) {
+		if e.NodeName != nil && ptr.Deref(e.Conditions.Ready, true) && !ptr.Deref(e.Conditions.Terminating, false) {
 			slim.Endpoints = append(slim.Endpoints, discoveryv1.Endpoint{NodeName: e.NodeName})
 		}
 	}

@@ -93,9 +93,11 @@ const repeatEventAfter = 50 * time.Minute
 // sentEvents holds when each of a Service's lasting problems last had an event. Every sync sees them again.
 type sentEvents map[event]time.Time
 
-// note reports whether an event is due, and counts it as sent.
+// note reports whether an event is due, and counts it as sent. Only warnings are repeated.
 func (sent sentEvents) note(e event) (isDue bool) {
-	maps.DeleteFunc(sent, func(_ event, at time.Time) bool { return time.Since(at) >= repeatEventAfter })
+	maps.DeleteFunc(sent, func(e event, at time.Time) bool {
+		return e.kind == corev1.EventTypeWarning && time.Since(at) >= repeatEventAfter
+	})
 	if _, isRecent := sent[e]; isRecent {
 		return false
 	}

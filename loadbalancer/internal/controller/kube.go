@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
 	servicehelpers "k8s.io/cloud-provider/service/helpers"
 	"k8s.io/klog/v2"
@@ -152,6 +153,11 @@ func (k *kubeAPI) patch(ctx context.Context, svc *corev1.Service, p servicePatch
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
+	// The client's own rate limit is 20 requests a second by default, which would make a failover of 1,000 Services take 50 s.
+	if direct, _ := client.CoreV1().RESTClient().(*rest.RESTClient); direct != nil && slices.Contains(subresource, "status") {
+		return direct.Patch(types.StrategicMergePatchType).Throttle(nil).
+			Namespace(svc.Namespace).Resource("services").Name(svc.Name).SubResource(subresource...).Body(data).Do(ctx).Error()
+	}
 	_, err = client.CoreV1().Services(svc.Namespace).Patch(ctx, svc.Name, types.StrategicMergePatchType, data, metav1.PatchOptions{}, subresource...)
 	return err
 }

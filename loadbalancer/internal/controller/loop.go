@@ -18,6 +18,8 @@ type loop struct {
 	nodes     *nodeWatch
 	endpoints *endpointWatch
 	monitors  *regionWatch
+	leases    *leaseWatch
+	external  *externalWatch
 }
 
 // newLoop returns a loop that must be run. ctx is that of Run.
@@ -27,6 +29,8 @@ func newLoop(ctx context.Context, sh *shared, directCalls *keylock.Set) *loop {
 	l.nodes = newNodeWatch(sh.kube.caches.Load().nodes, sh.locator, l.syncForNodes)
 	l.endpoints = newEndpointWatch(&sh.kube, l.syncs, l.syncAll)
 	l.monitors = &regionWatch{shared: sh, changed: l.syncAll}
+	l.leases = newLeaseWatch(sh, l.nodes, l.syncAll)
+	l.external = &externalWatch{shared: sh, changed: l.syncAll}
 	return l
 }
 
@@ -36,13 +40,16 @@ func (l *loop) run(ctx context.Context) {
 	defer listen(caches.nodeInformer, l.nodes.handler())()
 	defer listen(caches.serviceInformer, l.serviceHandler())()
 	unlocated := l.nodes.start()
+	l.external.start()
 
 	var running sync.WaitGroup
 	running.Go(func() { l.nodes.run(ctx, unlocated) })
 	running.Go(func() { l.endpoints.run(ctx) })
+	running.Go(func() { l.leases.run(ctx) })
 	running.Go(func() { l.followConfig(ctx) })
 	for name := range l.reconcilers {
 		running.Go(func() { l.monitors.run(ctx, name) })
+		running.Go(func() { l.external.run(ctx, name) })
 	}
 	l.syncQueue.run(ctx)
 	running.Wait()
@@ -109,7 +116,10 @@ func (l *loop) syncForNodes(hasChangedIn func(region string) bool) {
 
 func (l *loop) gatherEvidence(svc *corev1.Service) rollout.Evidence {
 	current := l.nodes.current.Load()
-	e := rollout.Evidence{Nodes: current.index, AwaitsLocations: current.awaitsLocations, Polls: l.monitors.latest()}
+	e := rollout.Evidence{
+		Nodes: current.index, AwaitsLocations: current.awaitsLocations,
+		Polls: l.monitors.latest(), Silent: l.leases.silentRegions(), External: l.external.latest(),
+	}
 	if rollout.HasLocalTraffic(svc) {
 		e.Endpoints, e.AwaitsEndpoints = l.endpoints.nodesOf(svc)
 	}

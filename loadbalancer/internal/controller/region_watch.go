@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"reflect"
+	"slices"
 	"sync"
 	"time"
 
@@ -44,6 +45,7 @@ func (w *regionWatch) run(ctx context.Context, region string) {
 	reconciler := w.reconcilers[region]
 	logger := klog.FromContext(ctx).V(2).WithValues("region", region)
 	askedAt := time.Now()
+	backups := backupWatch{ask: reconciler.HasOnlyBackupsLeft, inUse: map[string]bool{}}
 	wait.NonSlidingUntilWithContext(ctx, func(ctx context.Context) {
 		poll, demand := w.latest()[region], w.demandOn(region)
 		period := idlePollPeriod
@@ -68,6 +70,10 @@ func (w *regionWatch) run(ctx context.Context, region string) {
 			if ids, err := reconciler.DownPools(ctx); err != nil {
 				logger.Info("Cannot ask for the health of members", "err", err)
 			} else {
+				if err := backups.askNext(ctx, demand.PoolsWithBackups); err != nil {
+					logger.Info("Cannot ask for the health of members", "err", err)
+				}
+				maps.Copy(ids, backups.inUse)
 				poll.DownPools = ids
 			}
 		}
@@ -89,6 +95,7 @@ func (w *regionWatch) demandOn(region string) (sum rollout.Standing) {
 				sum.HasOutage = sum.HasOutage || standing.HasOutage
 				sum.HasMonitors = sum.HasMonitors || standing.HasMonitors
 				sum.MayFailOver = sum.MayFailOver || (standing.HasMonitors && standing.MayFailOver)
+				sum.PoolsWithBackups = append(sum.PoolsWithBackups, standing.PoolsWithBackups...)
 			}
 		}
 	}
@@ -104,4 +111,29 @@ func (w *regionWatch) store(region string, poll rollout.Poll) (before rollout.Po
 	next[region] = poll
 	w.polls = next
 	return before
+}
+
+// backupWatch finds the pools whose backup members are in use. No list shows that, so it asks for one pool at each poll, in turn.
+type backupWatch struct {
+	ask    func(ctx context.Context, poolID string) (bool, error)
+	lastID string
+	inUse  map[string]bool
+}
+
+func (w *backupWatch) askNext(ctx context.Context, poolIDs []string) error {
+	maps.DeleteFunc(w.inUse, func(id string, _ bool) bool { return !slices.Contains(poolIDs, id) })
+	if len(poolIDs) == 0 {
+		return nil
+	}
+	slices.Sort(poolIDs)
+	w.lastID = poolIDs[(slices.Index(poolIDs, w.lastID)+1)%len(poolIDs)]
+	isInUse, err := w.ask(ctx, w.lastID)
+	if err != nil {
+		return err
+	}
+	delete(w.inUse, w.lastID)
+	if isInUse {
+		w.inUse[w.lastID] = true
+	}
+	return nil
 }

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"context"
 	"sync"
 	"time"
 
@@ -24,9 +25,12 @@ type shared struct {
 	reconcilers map[string]*regional.Reconciler
 	locator     *locator.Locator
 	callHooks   Hooks
-	kube        kubeAPI
-	services    registry
-	reconciles  *metrics.Reconciles
+	dial        Dial
+	// checkExternally is nil if the program has no such check.
+	checkExternally ExternalCheck
+	kube            kubeAPI
+	services        registry
+	reconciles      *metrics.Reconciles
 
 	configMu sync.Mutex
 	// lastConfig is out of date once configChanged is closed.
@@ -40,7 +44,7 @@ func (sh *shared) config() (*rollout.Config, <-chan struct{}) {
 	defer sh.configMu.Unlock()
 	if changed := sh.pool.SettingsChanged(); changed != sh.configChanged {
 		cfg := sh.pool.Config()
-		next := &rollout.Config{ByRegion: map[string]config.LoadBalancer{}, ResyncPeriod: ptr.Deref(cfg.ResyncPeriod, time.Hour)}
+		next := &rollout.Config{ByRegion: map[string]config.LoadBalancer{}, DefaultRegions: cfg.DefaultRegions, ResyncPeriod: ptr.Deref(cfg.ResyncPeriod, time.Hour)}
 		for _, region := range cfg.Regions {
 			next.Regions = append(next.Regions, region.Name())
 			next.ByRegion[region.Name()] = region.LoadBalancer
@@ -48,6 +52,30 @@ func (sh *shared) config() (*rollout.Config, <-chan struct{}) {
 		sh.lastConfig, sh.configChanged = next, changed
 	}
 	return sh.lastConfig, sh.configChanged
+}
+
+// whileConfigured runs work for as long as the config asks for it, and again when it does so again, until ctx ends.
+// turnedOff is called when the config has ended the work.
+func (sh *shared) whileConfigured(ctx context.Context, isOn func() bool, work func(context.Context), turnedOff func()) {
+	awaitConfig := func(wanted bool) {
+		for _, changed := sh.config(); isOn() != wanted && ctx.Err() == nil; _, changed = sh.config() {
+			select {
+			case <-changed:
+			case <-ctx.Done():
+			}
+		}
+	}
+	for awaitConfig(true); ctx.Err() == nil; awaitConfig(true) {
+		workCtx, stop := context.WithCancel(ctx)
+		var running sync.WaitGroup
+		running.Go(func() { work(workCtx) })
+		awaitConfig(false)
+		stop()
+		running.Wait()
+		if ctx.Err() == nil {
+			turnedOff()
+		}
+	}
 }
 
 // askHooks returns the goal that a call and a version of its Service lead to. It lacks the cluster's ID.

@@ -96,7 +96,11 @@ func (sy *syncer) writeStatus(ctx context.Context, s *service, change *rollout.S
 // warn sends the warnings that have had no event of late.
 func (sy *syncer) warn(s *service, warnings ...findings.Warning) {
 	for _, w := range warnings {
-		if e := (event{corev1.EventTypeWarning, w.Reason, w.Message}); s.sent.note(e) {
+		e := event{corev1.EventTypeWarning, w.Reason, w.Message}
+		if w.Reason == findings.TrafficCrossesRegions {
+			e.kind = corev1.EventTypeNormal
+		}
+		if s.sent.note(e) {
 			sy.send(s.view.svc, e)
 		}
 	}

@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	// Both kinds of requests share the client's rate limit, in the ratio of these numbers.
+	// Patches of a status pass the client's rate limit by, so only these numbers limit them.
 	withdrawalsAtOnce  = 64
 	routineSyncsAtOnce = 4
 

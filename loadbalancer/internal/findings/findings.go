@@ -30,6 +30,8 @@ const (
 	TagRefused          = "LoadBalancerTagRefused"
 	NodePortBlocked     = "LoadBalancerNodePortBlocked"
 	Contested           = "LoadBalancerContested"
+	// TrafficCrossesRegions is advice. Its event is a normal one, and is not repeated.
+	TrafficCrossesRegions = "LoadBalancerTrafficCrossesRegions"
 )
 
 // The reasons of the events that follow a Service's work. The first three are those of the framework's service controller.

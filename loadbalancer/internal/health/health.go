@@ -5,6 +5,8 @@
 // none, since balancers go on serving through outages of the APIs.
 package health
 
+import "slices"
+
 // Fault says why a region cannot serve. It is empty if the region can. Each is
 // the reason of a condition, so none can change.
 type Fault string
@@ -19,13 +21,15 @@ const (
 	BalancerInError      Fault = "BalancerInError"
 	Deleting             Fault = "Deleting"
 	NodesNotReady        Fault = "NodesNotReady"
+	SiteSilent           Fault = "SiteSilent"
+	ExternalCheckFailed  Fault = "ExternalCheckFailed"
 	NoEndpoints          Fault = "NoEndpoints"
 	MembersDown          Fault = "MembersDown"
 )
 
 // IsOutage reports whether the balancer is complete, and it or what is behind it has failed.
 func (f Fault) IsOutage() bool {
-	return f == NodesNotReady || f == NoEndpoints || f == MembersDown || f == BalancerInError
+	return slices.Contains([]Fault{NodesNotReady, SiteSilent, ExternalCheckFailed, NoEndpoints, MembersDown, BalancerInError}, f)
 }
 
 // HasAddress reports whether a region with this fault still has its balancer and its address.
@@ -84,6 +88,9 @@ type Evidence struct {
 	MembersAreDown bool
 	IsBlocked      bool
 	IsInError      bool
+	IsSilent       bool
+	// External is nil if the region has no external check.
+	External *Verdict
 	// Nodes is nil if Kubernetes cannot be watched.
 	Nodes *Tally
 	// MayHaveOtherMembers is true if the balancer has not been read, so that it may have members in other regions.
@@ -104,10 +111,16 @@ func Judge(e Evidence, last Fault) Fault {
 	case e.IsBlocked:
 		return NodePortBlocked
 	}
-	if fault := judgeNodes(e, last); fault != None {
+	failsExternally := e.External != nil && (*e.External == Unreachable || (*e.External == NoVerdict && last == ExternalCheckFailed))
+	switch fault := judgeNodes(e, last); {
+	case fault == NodesNotReady:
 		return fault
-	}
-	switch {
+	case e.IsSilent:
+		return SiteSilent
+	case failsExternally:
+		return ExternalCheckFailed
+	case fault != None:
+		return fault
 	case e.IsInError:
 		return BalancerInError
 	case e.MembersAreDown:

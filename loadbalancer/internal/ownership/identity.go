@@ -37,6 +37,8 @@ const (
 	DrainingSuffix = "_draining"
 	// DisabledSuffix comes before that, if we have disabled the member too.
 	DisabledSuffix = "_disabled"
+	// BackupSuffix comes before both, for a backup member.
+	BackupSuffix = "_backup"
 	// ResendNote ends the description of a listener that has failed, until its settings have been sent again.
 	ResendNote = " regionstack_resend"
 	// HeaderTagPrefix is followed by the name of a header that an annotation has added to a listener.

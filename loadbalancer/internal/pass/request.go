@@ -4,6 +4,7 @@ package pass
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
 	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
@@ -43,6 +44,8 @@ type Request struct {
 	Nodes []planner.Node
 	// Drains holds, by name, those of them that are to get no new connections.
 	Drains map[string]planner.Drain
+	// Endpoints names those with a ready endpoint. It is nil unless the Service has Local traffic, and they are watched.
+	Endpoints sets.Set[string]
 	// GroupDemand is what the Service's balancers in other regions need of its security group here.
 	GroupDemand planner.GroupDemand
 

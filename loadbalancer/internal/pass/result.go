@@ -59,6 +59,8 @@ type Result struct {
 
 	// UsesAllNodes is planner.MemberChoice.UsesAllNodes.
 	UsesAllNodes bool
+	// FollowsEndpoints is true if the Service's endpoints decide which members of a pool get connections.
+	FollowsEndpoints bool
 	// HasLocalMembers is true if a member is in the balancer's own region.
 	HasLocalMembers bool
 	// ChangedMembers is true if the plan has written to the members of a pool.
@@ -83,8 +85,8 @@ type Pools struct {
 	AreEmpty bool
 	// FollowNodes is true if their members are those of the request's Nodes. AreComplete is true if no pool is missing either.
 	FollowNodes, AreComplete bool
-	// TakeRemote and HaveUndecided are from planner.MemberChoice.
-	TakeRemote, HaveUndecided bool
+	// These three are from planner.MemberChoice.
+	TakeRemote, HaveBackups, HaveUndecided bool
 	// MonitoredIDs are those of the pools that have a health monitor.
 	MonitoredIDs []string
 	Reach        Reach

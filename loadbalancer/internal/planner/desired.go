@@ -23,7 +23,9 @@ type Desired struct {
 	// Balancer is nil if nothing may be done. It has only the Service's own listeners.
 	Balancer *lbaas.Balancer
 	Members  MemberChoice
-	Floating DesiredFloating
+	// FollowsEndpoints is true if a pool has no monitor that sees where the Pods of Local traffic are.
+	FollowsEndpoints bool
+	Floating         DesiredFloating
 	// Ranges says who may connect. It is empty for everyone.
 	Ranges []netip.Prefix
 	// KeepsRanges is true if the ranges in the cloud are to stay as they are, whatever Ranges says.

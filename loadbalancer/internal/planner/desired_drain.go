@@ -107,12 +107,16 @@ func preferInUse(addresses []netip.Addr, have []lbaas.Member) []netip.Addr {
 
 func isDraining(m lbaas.Member) bool { return strings.HasSuffix(m.Name, ownership.DrainingSuffix) }
 
+func withoutDrainSuffix(memberName string) string {
+	if name, isDrained := strings.CutSuffix(memberName, ownership.DrainingSuffix); isDrained {
+		return strings.TrimSuffix(name, ownership.DisabledSuffix)
+	}
+	return memberName
+}
+
 // withDrain also disables a drained member of a pool with session persistence, whose known clients ignore the weight.
 func withDrain(m lbaas.Member, drains, hasPersistence bool) lbaas.Member {
-	if isDraining(m) {
-		m.Name = strings.TrimSuffix(strings.TrimSuffix(m.Name, ownership.DrainingSuffix), ownership.DisabledSuffix)
-	}
-	m.Weight, m.Enabled = nil, nil
+	m.Name, m.Weight, m.Enabled = withoutDrainSuffix(m.Name), nil, nil
 	if !drains {
 		return m
 	}

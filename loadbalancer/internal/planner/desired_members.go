@@ -40,8 +40,8 @@ type MemberChoice struct {
 	// UsesAllNodes is true if Nodes of other regions, or Nodes that have only just
 	// registered, can change the choice. Otherwise only the region's own Nodes can.
 	UsesAllNodes bool
-	// TakesRemote is true if Nodes of other regions become members.
-	TakesRemote bool
+	// TakesRemote is true if Nodes of other regions become members. HasBackups is true if they are backup members.
+	TakesRemote, HasBackups bool
 	// HasUndecided is true if a member stays only because we cannot tell where its Node is.
 	HasUndecided bool
 }
@@ -87,11 +87,9 @@ func chooseMembers(o *Observed, families []corev1.IPFamily, found *findings.Find
 	local := slices.Concat(c.local, keepMembersOf(c.withoutAddress, current))
 	warnOfSkippedNodes(o, c, families[0], found)
 
-	policy := o.Settings.MemberRegions
-	if o.Settings.IsMalformed(settings.KeyMemberRegions) && len(current) > 0 {
-		policy = "" // As when it is unset, the members that exist decide.
-	}
-	takesRemote := policy == config.MembersAll || (policy == "" && hasRemoteMember(current, local, c.remote))
+	policy := memberPolicy(o, current, found)
+	hasBackups := policy == config.MembersFallback
+	takesRemote := policy == config.MembersAll || hasBackups || (policy == "" && hasRemoteMember(current, local, c.remote))
 
 	targets := local
 	switch {
@@ -111,6 +109,7 @@ func chooseMembers(o *Observed, families []corev1.IPFamily, found *findings.Find
 		Targets:      targets,
 		UsesAllNodes: takesRemote || len(local) == 0 || slices.ContainsFunc(targets, isOfNewNode),
 		TakesRemote:  takesRemote,
+		HasBackups:   hasBackups,
 	}
 }
 
@@ -168,7 +167,7 @@ func keepMembersOf(nodes []*Node, current currentMembers) []Target {
 // nameParts splits a member's name. That is either the Node's name, or member_…_NODE_…, so one part is the Node's name.
 func nameParts(memberName string) []string { return strings.Split(memberName, "_") }
 
-// hasRemoteMember reports whether a Node of another region is a member already.
+// hasRemoteMember reports whether a Node of another region is a member already, and no backup.
 func hasRemoteMember(current currentMembers, local, remote []Target) bool {
 	isLocal := make(map[netip.Addr]bool, len(local))
 	for _, t := range local {
@@ -177,7 +176,7 @@ func hasRemoteMember(current currentMembers, local, remote []Target) bool {
 	return slices.ContainsFunc(remote, func(t Target) bool {
 		name, isMember := current[t.Address]
 		// Regions may use the same range. The member can then be a local Node at that address, even one that has left.
-		return isMember && !isLocal[t.Address] && mayBeNamedAfter(name, t.Name)
+		return isMember && !isBackupName(name) && !isLocal[t.Address] && mayBeNamedAfter(name, t.Name)
 	})
 }
 
@@ -185,8 +184,15 @@ func mayBeNamedAfter(memberName, nodeName string) bool {
 	return memberName == "" || slices.Contains(nameParts(memberName), nodeName)
 }
 
+// poolTraits is what decides the members of one pool, beside the targets.
+type poolTraits struct {
+	nodePort, monitorPort            int
+	hasPersistence, followsEndpoints bool
+}
+
 // desiredMembers returns the members of one pool. Those that exist keep their ID, name and subnet.
-func desiredMembers(o *Observed, targets []Target, nodePort, monitorPort int, hasPersistence bool, have []lbaas.Member) []lbaas.Member {
+func desiredMembers(o *Observed, choice MemberChoice, pool poolTraits, have []lbaas.Member) []lbaas.Member {
+	targets, nodePort := choice.Targets, pool.nodePort
 	if nodePort == 0 {
 		return nil
 	}
@@ -194,11 +200,19 @@ func desiredMembers(o *Observed, targets []Target, nodePort, monitorPort int, ha
 	for _, m := range have {
 		existing[m.Key()] = m
 	}
-	isDrained := drainedTargets(o, targets, have)
+	serving := targets
+	if pool.followsEndpoints {
+		serving = targetsWithEndpoints(o, targets, nodePort, have)
+	}
+	isDrained := drainedTargets(o, serving, have)
+	canServe := make(map[netip.Addr]bool, len(serving))
+	for _, t := range serving {
+		canServe[t.Address] = true
+	}
 	members := make([]lbaas.Member, 0, len(targets))
 	for _, t := range targets {
 		m, exists := existing[netip.AddrPortFrom(t.Address, uint16(nodePort))]
-		drains := isDrained[t.Address]
+		drains := isDrained[t.Address] || !canServe[t.Address]
 		if staysAtWeightZero := exists && o.drainsByWeight(); drains && !staysAtWeightZero {
 			continue
 		}
@@ -208,10 +222,30 @@ func desiredMembers(o *Observed, targets []Target, nodePort, monitorPort int, ha
 		if drains && m.Name == "" { // A name cannot be made empty again.
 			m.Name = t.Name
 		}
-		m.MonitorPort = monitorPort
-		members = append(members, withDrain(m, drains, hasPersistence))
+		m.MonitorPort = pool.monitorPort
+		isBackup := choice.HasBackups && (t.isRemoteFrom(o.Region) || (t.isUndecided() && isBackupName(m.Name)))
+		m.Name = withoutDrainSuffix(m.Name)
+		members = append(members, withDrain(withRole(m, isBackup), drains, pool.hasPersistence))
 	}
 	return members
+}
+
+// targetsWithEndpoints returns those whose Nodes have a ready endpoint. If none has,
+// it returns those that get connections now, so that the pool stays as it is. The result is never empty.
+func targetsWithEndpoints(o *Observed, targets []Target, nodePort int, have []lbaas.Member) []Target {
+	inUse := map[netip.Addr]bool{}
+	for _, m := range have {
+		inUse[m.Address] = inUse[m.Address] || (m.Port == nodePort && isInUse(m))
+	}
+	hasEndpoint := func(t Target) bool { return t.Node != nil && o.Endpoints.Has(t.Node.Name) }
+	mayServe := func(t Target) bool { return hasEndpoint(t) || (t.Node == nil && inUse[t.Address]) }
+	if !slices.ContainsFunc(targets, hasEndpoint) {
+		mayServe = func(t Target) bool { return inUse[t.Address] }
+	}
+	if fitting := slices.DeleteFunc(slices.Clone(targets), func(t Target) bool { return !mayServe(t) }); len(fitting) > 0 {
+		return fitting
+	}
+	return targets
 }
 
 func newMember(o *Observed, t Target, nodePort int) lbaas.Member {

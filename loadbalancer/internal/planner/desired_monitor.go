@@ -18,15 +18,16 @@ func hasLocalTraffic(svc *corev1.Service) bool {
 
 // wantsMonitor gives Local traffic a monitor by default. But a pool that serves without
 // one is left alone, since a probe that cannot get through would take its members down.
-func wantsMonitor(o *Observed, port servicePort, have lbaas.Pool) bool {
+// Backup members get a monitor in any case, since that is what makes them take over.
+func wantsMonitor(o *Observed, d *Desired, port servicePort, have lbaas.Pool) bool {
 	isDueAMonitor := have.Description == ownership.MonitoredPoolDescription
 	servesWithoutMonitor := have.Monitor == nil && len(have.Members) > 0 && !isDueAMonitor
-	return ptr.Deref(port.settings.Monitor, hasLocalTraffic(o.Service) && !servesWithoutMonitor)
+	return ptr.Deref(port.settings.Monitor, d.Members.HasBackups || (hasLocalTraffic(o.Service) && !servesWithoutMonitor))
 }
 
 // desiredMonitor returns nil for none, and have.Monitor itself for one that must stay untouched.
 func desiredMonitor(o *Observed, d *Desired, port servicePort, have lbaas.Pool) *lbaas.Monitor {
-	if !wantsMonitor(o, port, have) {
+	if !wantsMonitor(o, d, port, have) {
 		warnOfMissingMonitor(o, d)
 		return nil
 	}
@@ -47,6 +48,10 @@ func desiredMonitor(o *Observed, d *Desired, port servicePort, have lbaas.Pool) 
 		monitor.Method = "GET"
 		monitor.Path = "/healthz"
 		monitor.Codes = "200"
+		hasUsualPace := have.Monitor != nil && have.Monitor.Type == lbaas.HTTP && samePace(have.Monitor.MonitorSettings, monitor.MonitorSettings)
+		if port.settings.HasDefaultProbePace() && !hasUsualPace {
+			monitor.Delay, monitor.Timeout, monitor.MaxRetriesDown = quickDelay, quickTimeout, quickRetriesDown
+		}
 	}
 	if !o.Caps.Has(RetriesDown) {
 		monitor.MaxRetriesDown = 0
@@ -57,6 +62,13 @@ func desiredMonitor(o *Observed, d *Desired, port servicePort, have lbaas.Pool) 
 		}
 	}
 	return monitor
+}
+
+// A new monitor of kube-proxy's health check takes a Node out within about 3 s of its last Pod beginning to terminate.
+const quickDelay, quickTimeout, quickRetriesDown = 1, 1, 3
+
+func samePace(a, b lbaas.MonitorSettings) bool {
+	return a.Delay == b.Delay && a.Timeout == b.Timeout && a.MaxRetriesDown == b.MaxRetriesDown
 }
 
 // hasUntouchableMonitor reports whether a pool's monitor can only go together with the pool.
@@ -82,7 +94,7 @@ func warnOfMissingMonitor(o *Observed, d *Desired) {
 	switch {
 	case hasRemoteTarget(o, d) && !o.Caps.Has(RemoteProbes):
 		d.Findings.Warn(findings.MonitorMissing, "%s: %v", keepGettingTraffic, o.Caps.Require(RemoteProbes))
-	case hasLocalTraffic(o.Service):
+	case hasLocalTraffic(o.Service) && o.Endpoints == nil:
 		d.Findings.Warn(findings.MonitorMissing,
 			"traffic is Local and there is no health monitor, so Nodes without a Pod get connections and drop them: set %s to true", settings.KeyMonitor)
 	case hasRemoteTarget(o, d):

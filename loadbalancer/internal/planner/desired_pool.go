@@ -62,11 +62,13 @@ func poolFrom(o *Observed, d *Desired, port servicePort, protocol string, have l
 	if hasDefaultMonitor && !o.Caps.Has(MonitorsBeforeMembers) {
 		want.Description = ownership.MonitoredPoolDescription
 	}
-	monitorPort := 0
+	traits := poolTraits{nodePort: int(port.spec.NodePort), hasPersistence: want.Persistence != nil}
 	if want.Monitor != nil && want.Monitor.Type == lbaas.HTTP {
-		monitorPort = int(o.Service.Spec.HealthCheckNodePort)
+		traits.monitorPort = int(o.Service.Spec.HealthCheckNodePort)
+	} else if hasLocalTraffic(o.Service) {
+		traits.followsEndpoints, d.FollowsEndpoints = o.Endpoints != nil, true
 	}
-	want.Members = desiredMembers(o, d.Members.Targets, int(port.spec.NodePort), monitorPort, want.Persistence != nil, have.Members)
+	want.Members = desiredMembers(o, d.Members, traits, have.Members)
 	return want
 }
 

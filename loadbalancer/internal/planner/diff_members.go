@@ -19,7 +19,7 @@ const (
 
 // sizeInBatch is at least the number of bytes that a member takes in a request.
 func sizeInBatch(m lbaas.Member) int {
-	const withEveryField = len(`{"name":"","address":"","protocol_port":65535,"subnet_id":"","weight":0,"admin_state_up":false,"monitor_port":65535},`)
+	const withEveryField = len(`{"name":"","address":"","protocol_port":65535,"subnet_id":"","weight":0,"admin_state_up":false,"backup":false,"monitor_port":65535},`)
 	return withEveryField + len(m.Name) + len(m.Address.String()) + len(m.SubnetID)
 }
 

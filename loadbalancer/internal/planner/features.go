@@ -75,6 +75,9 @@ var (
 	// ovn stores session persistence, and ignores it: it needs a timeout, which Octavia does not give it.
 	Persistence = Feature{since: allButOVN(), name: "sessionAffinity: ClientIP", instead: "use the provider amphora, or set sessionAffinity to None"}
 
+	// ovn accepts backup members, and gives them their full share.
+	BackupMembers = Feature{since: onProxies(1), name: settings.KeyMemberRegions + ": fallback", instead: "set it to local, and rely on the region's withdrawal"}
+
 	RetriesDown   = Feature{since: onOctavia(0), name: settings.KeyMonitorRetriesDown, instead: "remove it"}
 	HTTPProbes    = Feature{since: onProxies(0), name: "probing healthCheckNodePort"}
 	UDPHTTPProbes = Feature{since: onProxies(16), name: "probing healthCheckNodePort for UDP"}

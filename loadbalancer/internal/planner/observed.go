@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/regionstack/regionstack/internal/openstack/lbaas"
 	"github.com/regionstack/regionstack/internal/openstack/neutron"
@@ -24,6 +25,8 @@ type Observed struct {
 	Nodes []Node
 	// Drains holds, by name, those of them that are to get no new connections.
 	Drains map[string]Drain
+	// Endpoints names the Nodes with a ready endpoint. It is nil unless the Service has Local traffic, and they are watched.
+	Endpoints sets.Set[string]
 	// Findings holds what was found wrong while reading the annotations and the cloud.
 	Findings findings.Findings
 

@@ -25,6 +25,7 @@ type (
 		ReadListeners(ctx context.Context, b *lbaas.Balancer) error
 		ReadPools(ctx context.Context, b *lbaas.Balancer, of []*lbaas.Listener, inFull bool) error
 		DownPools(ctx context.Context) (map[string]bool, error)
+		HasOnlyBackupsLeft(ctx context.Context, poolID string) (bool, error)
 		StatusTree(ctx context.Context, id string) ([]*lbaas.Listener, error)
 	}
 	networkReader interface {
@@ -99,6 +100,15 @@ func (r *Reconciler) DownPools(ctx context.Context) (map[string]bool, error) {
 		return nil, err
 	}
 	return b.read.DownPools(ctx)
+}
+
+// HasOnlyBackupsLeft reports whether a pool's monitor finds all members down that are not backups.
+func (r *Reconciler) HasOnlyBackupsLeft(ctx context.Context, poolID string) (bool, error) {
+	b, err := r.preferredBackend(ctx, r.region.Config().LoadBalancer)
+	if err != nil {
+		return false, err
+	}
+	return b.read.HasOnlyBackupsLeft(ctx, poolID)
 }
 
 // BalancersInError returns the IDs of the project's balancers in ERROR. It takes one list.

@@ -145,7 +145,7 @@ func (p *planning) planBalancer(ctx context.Context) (*Work, error) {
 	w.result.IsInvalid = d.Findings.Err != nil
 	w.pools = &pass.Pools{
 		AreEmpty: !ownership.HaveMembers(o.Listeners), MonitoredIDs: monitoredPoolIDs(o.Listeners),
-		TakeRemote: d.Members.TakesRemote, HaveUndecided: d.Members.HasUndecided, Reach: reach,
+		TakeRemote: d.Members.TakesRemote, HaveBackups: d.Members.HasBackups, HaveUndecided: d.Members.HasUndecided, Reach: reach,
 	}
 	w.children = newChildCheck(o)
 	p.noteBrokenChildren(w, unready)
@@ -153,6 +153,7 @@ func (p *planning) planBalancer(ctx context.Context) (*Work, error) {
 	recorded := p.req.Entry.Address
 	w.result.HasLostAddress = p.req.Entry.ServedID != "" && recorded.IsValid() && !slices.Contains(planner.AddressesOf(o.Balancer, o.Floating.Attached), recorded)
 	w.result.UsesAllNodes = d.Members.UsesAllNodes
+	w.result.FollowsEndpoints = d.FollowsEndpoints
 	w.result.HasLocalMembers = slices.ContainsFunc(d.Members.Targets, func(t planner.Target) bool { return t.IsIn(o.Region) })
 	w.publication = planner.PublicationOf(o, d, w.result.WasPublished)
 	if p.req.Task == pass.Keep && o.NeedsNewFloatingIP() {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 
-	"github.com/regionstack/regionstack/config"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
 	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
 )
@@ -75,7 +74,7 @@ func (p *planning) planGroupOnNodes(ctx context.Context, o *planner.Observed, w 
 	w.result.GroupNeeds = planner.GroupNeeds{Openings: maps.Clone(own.Openings), Complete: own.Complete}
 	delete(w.result.GroupNeeds.Openings, o.Region)
 
-	demand := p.req.GroupDemand.Plus(own, o.Region, o.Settings.MemberRegions == config.MembersAll)
+	demand := p.req.GroupDemand.Plus(own, o.Region, o.Settings.AsksForRemoteMembers())
 	want, err := p.desiredGroup(ctx, o, demand)
 	if err != nil {
 		w.fail(err)

@@ -45,6 +45,7 @@ func (p *planning) capabilities() planner.Capabilities {
 func (p *planning) observe(ctx context.Context, o *planner.Observed) error {
 	o.Nodes = p.req.Nodes
 	o.Drains = p.req.Drains
+	o.Endpoints = p.req.Endpoints
 	if o.Balancer == nil {
 		if err := p.chooseVIP(ctx, o); err != nil {
 			return err

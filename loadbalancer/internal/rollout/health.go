@@ -82,9 +82,13 @@ func (r *round) updateHealth() {
 			PoolsAreEmpty:       h.balancerFault == health.NoMembers,
 			IsBlocked:           h.balancerFault == health.NodePortBlocked,
 			IsInError:           h.isInError || h.hasBrokenPort,
+			IsSilent:            r.Silent.Has(name),
 			MembersAreDown:      h.membersAreDown,
 			MayHaveOtherMembers: h.pools == nil,
 			AwaitsEndpoints:     r.AwaitsEndpoints,
+		}
+		if verdict, isChecked := r.External[name]; isChecked {
+			e.External = &verdict
 		}
 		if r.Mode == Watching {
 			e.Nodes = new(r.tallyMembers(name))
@@ -106,7 +110,7 @@ func (r *round) tallyMembers(region string) health.Tally {
 	if h.pools != nil {
 		doubts = nodes.Doubts{MayHaveUndecided: h.pools.HaveUndecided}
 	}
-	return r.Nodes.Roster(cmp.Or(h.members, r.wantedMembers(region)), doubts).Tally(r.Endpoints)
+	return r.Nodes.Roster(cmp.Or(h.members, r.ownMembers(region)), doubts).Tally(r.Endpoints)
 }
 
 // learnFromResult takes in what the region's last pass has seen. One that could not see changes nothing.
@@ -139,7 +143,7 @@ func (r *round) learnFromResult(name string) {
 	}
 	h.pools = cmp.Or(last.Pools, h.pools)
 	if last.Pools != nil && last.Pools.FollowNodes && !r.hasOtherNodes(name) {
-		h.members = r.wantedMembers(name)
+		h.members = r.ownMembers(name)
 	}
 }
 

@@ -1,6 +1,10 @@
 package rollout
 
 import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/regionstack/regionstack/config"
 	"github.com/regionstack/regionstack/loadbalancer/internal/nodes"
 	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
@@ -20,8 +24,51 @@ func (r *round) selectNodes(region string, allRegions bool) *nodes.Selection {
 func (r *round) wantedMembers(name string) *nodes.Selection {
 	region := r.regions[name]
 	pools := region.health.pools
-	takesRemote := region.settings.MemberRegions == config.MembersAll || (pools != nil && pools.TakeRemote)
-	return r.selectNodes(name, takesRemote)
+	return r.selectNodes(name, region.settings.AsksForRemoteMembers() || (pools != nil && pools.TakeRemote))
+}
+
+// ownMembers is wantedMembers without backup members. A region is judged by these.
+func (r *round) ownMembers(name string) *nodes.Selection {
+	region := r.regions[name]
+	pools := region.health.pools
+	if region.settings.MemberRegions == config.MembersFallback && (pools == nil || pools.HaveBackups || !pools.TakeRemote) {
+		return r.selectNodes(name, false)
+	}
+	return r.wantedMembers(name)
+}
+
+// endpointsPeriod is the shortest time between two changes of the members that follow a Service's endpoints.
+const endpointsPeriod = 5 * time.Second
+
+// followedEndpoints is the Nodes with a ready endpoint, as a region's passes are to see them. It never changes.
+type followedEndpoints struct {
+	nodes   sets.Set[string]
+	takenAt time.Time
+}
+
+// updateEndpoints takes in the first change of the endpoints at once, and gathers those that follow it closely.
+func (r *round) updateEndpoints() {
+	now := r.Endpoints
+	if r.AwaitsEndpoints {
+		now = sets.New[string]() // With no endpoint, the members stay as they are.
+	}
+	for _, name := range r.place.Regions() {
+		region := r.regions[name]
+		last := region.endpoints
+		switch {
+		case now == nil:
+			region.endpoints = nil
+		case last == nil || r.AwaitsEndpoints && len(last.nodes) > 0:
+			region.endpoints = &followedEndpoints{nodes: now}
+		case last.nodes.Equal(now):
+		case r.Now.Before(last.takenAt.Add(endpointsPeriod)):
+			if region.last == nil || region.last.FollowsEndpoints {
+				r.recheck(last.takenAt.Add(endpointsPeriod))
+			}
+		default:
+			region.endpoints = &followedEndpoints{nodes: now, takenAt: r.Now}
+		}
+	}
 }
 
 // mayDrain reports whether drain-nodes is on, or may be meant to be.

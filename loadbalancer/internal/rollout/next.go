@@ -63,7 +63,7 @@ type round struct {
 	remembered map[string]region
 
 	place *placement.Placement
-	// keptDespiteDefault holds the regions that the program's default omits, and in which the Service has served.
+	// keptDespiteDefault holds the regions that the program's default or * omits, and in which the Service has served.
 	keptDespiteDefault []string
 	// searchIn holds the regions that must be searched for the Service's resources before any other pass.
 	searchIn []string
@@ -85,7 +85,7 @@ type regionRound struct {
 func Next(state State, snapshot Snapshot) Decision {
 	if !state.IsFor(snapshot.Goal) {
 		state = state.WithoutResults()
-		state.goal = parseGoal(snapshot.Goal, snapshot.Config.Regions)
+		state.goal = parseGoal(snapshot.Goal, snapshot.Config)
 	}
 	r := &round{Snapshot: snapshot, goal: state.goal, remembered: state.regions, regions: map[string]*regionRound{}}
 
@@ -95,6 +95,7 @@ func Next(state State, snapshot Snapshot) Decision {
 		r.updatePlacement()
 		r.updateHealth()
 		r.updatePublished()
+		r.updateEndpoints()
 	}
 
 	d := Decision{IsDeletion: r.goal.IsDeletion, Annotations: r.annotationChanges(), Status: r.statusChange()}

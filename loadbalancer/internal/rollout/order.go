@@ -7,7 +7,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
-	"github.com/regionstack/regionstack/config"
 	"github.com/regionstack/regionstack/loadbalancer/internal/conditions"
 	"github.com/regionstack/regionstack/loadbalancer/internal/health"
 	"github.com/regionstack/regionstack/loadbalancer/internal/pass"
@@ -188,7 +187,7 @@ func (r *round) groupDemandOn(region string) (demand planner.GroupDemand) {
 	}
 	for _, other := range r.place.Regions() {
 		if other != region {
-			demand = demand.Plus(r.groupNeedsOf(other), region, r.regions[other].settings.MemberRegions == config.MembersAll)
+			demand = demand.Plus(r.groupNeedsOf(other), region, r.regions[other].settings.AsksForRemoteMembers())
 		}
 	}
 	return demand

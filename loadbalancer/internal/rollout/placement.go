@@ -15,14 +15,22 @@ import (
 
 // readPlacement finds the regions that the Service is in, and those that must be searched first.
 func (r *round) readPlacement() {
-	svc := r.goal.withRegionList(r.Service)
+	asked, followsConfig := r.goal.askedRegions(r.Config)
+	takesDefaults := len(asked) == 0
+	if takesDefaults {
+		asked = r.defaultRegions()
+	}
+	svc := withRegionList(r.Service, asked)
 	r.place = placement.Read(svc, r.Config.Regions, &findings.Findings{}) // The goal has the findings.
 	// Without the program's defaults it is not known where a new Service is to be.
 	mayFindHome := r.goal.Hooks.Missing != MissingDefaults || r.place.WasWiped()
 	if !r.place.HasHome() && mayFindHome {
 		r.searchIn = r.place.FindHome(svc, r.adopts(), r.searchResults())
 	}
-	if _, isDefault := r.goal.annotations.RegionList(); isDefault { // Only an edit of the Service may release an address.
+	// Only an edit of the Service may release an address.
+	if takesDefaults {
+		r.place.ListServedRegions()
+	} else if followsConfig {
 		r.keptDespiteDefault = r.place.ListServedRegions()
 	}
 	for _, region := range slices.Concat(r.place.Regions(), r.searchIn) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"go.uber.org/multierr"
 	corev1 "k8s.io/api/core/v1"
@@ -144,8 +145,12 @@ func (r *round) warnings() []findings.Warning {
 		}
 	}
 	if len(r.keptDespiteDefault) > 0 && !r.goal.IsDeletion {
-		add(findings.SettingIgnored, fmt.Sprintf("the default regions lack %q, where the Service stays so that it loses no address: set %s on the Service to leave",
+		add(findings.SettingIgnored, fmt.Sprintf("the Service stays in %q, so that a change of the config or of a default loses no address: to leave, name its regions in %s",
 			r.keptDespiteDefault, settings.KeyRegion))
+	}
+	if r.trafficCrossesRegions() {
+		add(findings.TrafficCrossesRegions, "each Node sends connections to the Pods of all regions, so when a site dies, its Pods' share of the requests to "+
+			"every other address fails for about a minute: set spec.trafficDistribution to PreferClose, or externalTrafficPolicy to Local")
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.regions)) {
 		if last := r.regions[name].last; last != nil {
@@ -161,6 +166,13 @@ func (r *round) warnings() []findings.Warning {
 		}
 	}
 	return all
+}
+
+// trafficCrossesRegions reports whether a Service in several regions has nothing that keeps a connection within its site.
+func (r *round) trafficCrossesRegions() bool {
+	svc := r.goal.Service
+	staysClose := HasLocalTraffic(svc) || svc.Spec.TrafficDistribution != nil || strings.EqualFold(svc.Annotations[corev1.AnnotationTopologyMode], "auto")
+	return !staysClose && !r.goal.IsDeletion && len(where(r.place.Regions(), r.place.Wants)) > 1
 }
 
 // unwatchedWarnings tells the user of settings that need Run, in a program that does not call it.

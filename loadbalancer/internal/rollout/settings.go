@@ -3,8 +3,6 @@ package rollout
 import (
 	"fmt"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
 	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
 	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
@@ -22,23 +20,13 @@ type parsedGoal struct {
 	findings findings.Findings
 }
 
-func parseGoal(goal *Goal, regionNames []string) *parsedGoal {
+func parseGoal(goal *Goal, cfg *Config) *parsedGoal {
 	parsed := &parsedGoal{Goal: goal}
-	parsed.annotations = settings.ParseWithDefaults(goal.Service, goal.Hooks.Defaults, regionNames, &parsed.findings)
-	placement.Read(parsed.withRegionList(goal.Service), regionNames, &parsed.findings)
+	parsed.annotations = settings.ParseWithDefaults(goal.Service, goal.Hooks.Defaults, cfg.Regions, &parsed.findings)
+	asked, _ := parsed.askedRegions(cfg)
+	placement.Read(withRegionList(goal.Service, asked), cfg.Regions, &parsed.findings)
 	parsed.boundToHome = parsed.annotations.BoundToHome()
 	return parsed
-}
-
-// withRegionList returns a Service with the program's default for the annotation "region", if that holds.
-func (g *parsedGoal) withRegionList(svc *corev1.Service) *corev1.Service {
-	list, isDefault := g.annotations.RegionList()
-	if !isDefault {
-		return svc
-	}
-	merged := *svc
-	merged.Annotations = placement.Changes{settings.KeyRegion: &list}.Apply(svc.Annotations)
-	return &merged
 }
 
 // regionSettings is what a goal and a config ask of one region. It never changes.

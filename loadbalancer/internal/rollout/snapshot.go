@@ -8,6 +8,7 @@ import (
 
 	"github.com/regionstack/regionstack/config"
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
+	"github.com/regionstack/regionstack/loadbalancer/internal/health"
 	"github.com/regionstack/regionstack/loadbalancer/internal/nodes"
 	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
 )
@@ -86,6 +87,8 @@ type Config struct {
 	// Regions has the default region first.
 	Regions  []string
 	ByRegion map[string]config.LoadBalancer
+	// DefaultRegions is the key default-regions.
+	DefaultRegions []string
 	// ResyncPeriod is zero if the check for drift is turned off.
 	ResyncPeriod time.Duration
 }
@@ -101,6 +104,9 @@ type Evidence struct {
 	AwaitsEndpoints bool
 	// Polls holds each region's latest answers.
 	Polls map[string]Poll
+	// Silent names the regions that are silent. External has those that are checked from outside.
+	Silent   sets.Set[string]
+	External map[string]health.Verdict
 }
 
 // Poll is what a region has said of all the project's balancers. A map is nil until the region has answered.

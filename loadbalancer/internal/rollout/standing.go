@@ -25,6 +25,8 @@ type Standing struct {
 	HasOutage  bool
 	// HasMonitors is true if the region's Poll should have DownPools. MayFailOver is true if those can change the addresses.
 	HasMonitors, MayFailOver bool
+	// PoolsWithBackups holds the IDs of those pools in which backup members can hide that all others are down.
+	PoolsWithBackups []string
 }
 
 func (r *round) standing() (all []Standing) {
@@ -35,10 +37,14 @@ func (r *round) standing() (all []Standing) {
 	for _, region := range r.balancerRegions() {
 		if !r.isLeaving(region) {
 			pools := r.regions[region].health.pools
-			all = append(all, Standing{
+			standing := Standing{
 				Region: region, State: r.stateIn(region), HasAddress: len(r.regions[region].ingress) > 0, HasOutage: r.faultIn(region).IsOutage(),
 				HasMonitors: pools != nil && len(pools.MonitoredIDs) > 0, MayFailOver: mayFailOver,
-			})
+			}
+			if mayFailOver && pools != nil && pools.HaveBackups {
+				standing.PoolsWithBackups = pools.MonitoredIDs
+			}
+			all = append(all, standing)
 		}
 	}
 	return all

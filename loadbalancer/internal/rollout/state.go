@@ -35,7 +35,9 @@ type region struct {
 	// ingress holds the region's addresses, whether or not they are published.
 	ingress []corev1.LoadBalancerIngress
 	health  regionHealth
-	pending Pending
+	// endpoints is nil unless the Service has Local traffic, and its endpoints are watched.
+	endpoints *followedEndpoints
+	pending   Pending
 }
 
 // inputs is what a pass was given. Its result is up to date for as long as these stay the same.
@@ -45,7 +47,9 @@ type inputs struct {
 	revision int
 	// ownNodes, allNodes and drains are fingerprints. The result says which of the first two counts.
 	ownNodes, allNodes, drains uint64
-	demand                     planner.GroupDemand
+	// endpoints counts only if the result says so.
+	endpoints *followedEndpoints
+	demand    planner.GroupDemand
 }
 
 // outcome is a pass that has ended.

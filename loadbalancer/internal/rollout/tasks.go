@@ -81,7 +81,7 @@ func (r *round) hasNewTask(region string) bool {
 	return hasNewSettings || mayLeaveNow || groupNeedsWork
 }
 
-// hasOtherNodes reports whether a region's result is for other members or drains than the present ones.
+// hasOtherNodes reports whether a region's result is for other members, drains or endpoints than the present ones.
 func (r *round) hasOtherNodes(region string) bool {
 	last := r.latest(region)
 	if last == nil || !choosesMembers(last.inputs.task) {
@@ -91,7 +91,8 @@ func (r *round) hasOtherNodes(region string) bool {
 	if last.UsesAllNodes {
 		given = last.inputs.allNodes
 	}
-	return given != r.selectNodes(region, last.UsesAllNodes).Fingerprint || last.inputs.drains != r.drainsIn(region).Fingerprint
+	hasOtherEndpoints := last.FollowsEndpoints && last.inputs.endpoints != r.regions[region].endpoints
+	return hasOtherEndpoints || given != r.selectNodes(region, last.UsesAllNodes).Fingerprint || last.inputs.drains != r.drainsIn(region).Fingerprint
 }
 
 // isUpToDate reports whether a region has a result for its present inputs.
@@ -165,6 +166,9 @@ func (r *round) passIn(name string) Pass {
 		given.ownNodes = r.selectNodes(name, false).Fingerprint
 		given.allNodes = r.selectNodes(name, true).Fingerprint
 		given.drains = drains.Fingerprint
+		if given.endpoints = region.endpoints; region.endpoints != nil {
+			request.Endpoints = region.endpoints.nodes
+		}
 	}
 	return Pass{Region: name, Request: request, IsFirst: last == nil, IsUpdate: region.settledRevision == given.revision, inputs: given}
 }

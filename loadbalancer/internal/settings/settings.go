@@ -91,6 +91,17 @@ func (s Settings) AsksToDrainNodes() bool {
 	return s.DrainNodes && (s.set[KeyDrainNodes] || s.Config.DrainNodes)
 }
 
+// AsksForRemoteMembers reports whether member-regions takes the Nodes of other regions.
+func (s Settings) AsksForRemoteMembers() bool {
+	return s.MemberRegions == config.MembersAll || s.MemberRegions == config.MembersFallback
+}
+
+// HasDefaultProbePace reports whether nothing says how quickly a monitor takes a member down.
+func (s Settings) HasDefaultProbePace() bool {
+	isAnnotated := slices.ContainsFunc([]string{KeyMonitorDelay, KeyMonitorTimeout, KeyMonitorRetriesDown}, func(key string) bool { return s.set[key] || s.malformed[key] })
+	return !isAnnotated && s.Config.MonitorDelay == 0 && s.Config.MonitorTimeout == 0 && s.Config.MonitorMaxRetriesDown == 0
+}
+
 // KeepsFloatingIP reports whether an address must never be released. One that the Service asks for by name may be in DNS, or in a firewall.
 func (s Settings) KeepsFloatingIP(address netip.Addr) bool {
 	isNamed := s.Address.IsValid() && s.Address == address
@@ -113,6 +124,7 @@ func (s Settings) forOpenStack() Settings {
 	s.Drain = false
 	s.Config.Publish = ""
 	s.Config.Drain = false
+	s.Config.HealthURL = ""
 	s.ReleaseDelay, s.Config.ReleaseDelay = 0, nil
 	s.Config.Workers = 0
 	// Networks holds as much of these as counts for the Service.

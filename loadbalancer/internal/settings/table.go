@@ -52,12 +52,12 @@ func table(s *Settings) []annotation {
 	}
 	networks := &s.annotatedNetworks
 	return []annotation{
-		{KeyRegion, wholeService, readElsewhere("region names, with commas"),
-			"The Service gets one balancer in each of these [regions](loadbalancers.md#regions). " +
-				"Default: an existing Service stays where it is, and a new one goes to the default region.", nil},
-		{KeyMemberRegions, 0, oneOf(&s.MemberRegions, config.MembersLocal, config.MembersAll),
+		{KeyRegion, wholeService, readElsewhere("region names, with commas, or `*`"),
+			"The Service gets one balancer in each of these [regions](loadbalancers.md#regions). `*` stands for every region that has balancers. " +
+				"Default: an existing Service stays where it is, and a new one goes to the config's `default-regions`, or else the default region.", nil},
+		{KeyMemberRegions, 0, oneOf(&s.MemberRegions, config.MembersLocal, config.MembersAll, config.MembersFallback),
 			"Which Nodes become [members](loadbalancers.md#members). `local` leaves out Nodes that are known to be in another region. " +
-				"`all` includes them, and needs routes between the regions. " +
+				"`all` includes them, and `fallback` makes them backup members. Both need routes between the regions. " +
 				"Default: the config key. If that is not set either, `local`, unless the balancer has members in other regions already.", nil},
 		{KeyNodeSelector, 0, labelSelector(&s.NodeSelector),
 			"Only Nodes that have all these labels become members. The annotation replaces the config key, and does not add to it.", nil},

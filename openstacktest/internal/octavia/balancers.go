@@ -61,6 +61,7 @@ type Member struct {
 	Port, MonitorPort, Weight int
 	Down                      bool
 	Disabled                  bool
+	Backup                    bool
 	Status                    string
 }
 

@@ -200,7 +200,7 @@ func memberFields(m *Member) []field {
 		{name: "protocol_port", target: &m.Port, valid: validPort, flags: createOnly | required},
 		{name: "subnet_id", target: &m.SubnetID, valid: validText, flags: createOnly | nullable},
 		{name: "weight", target: &m.Weight, valid: validInt(0, 256), initial: 1, flags: resetByBatch},
-		{name: "backup", valid: validBool, initial: false, since: 1, flags: resetByBatch},
+		{name: "backup", target: &m.Backup, valid: validBool, initial: false, since: 1, flags: resetByBatch},
 		{name: "monitor_port", target: &m.MonitorPort, valid: validPort, flags: nullable | resetByBatch},
 		{name: "monitor_address", valid: validAddress, flags: resetByBatch},
 	}
