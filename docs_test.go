@@ -17,6 +17,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
@@ -78,7 +79,9 @@ func TestYAMLSamplesLoad(t *testing.T) {
 		switch {
 		case strings.Contains(text, "kind: Service"):
 			var svc corev1.Service
+			text, deployment, _ := strings.Cut(text, "---\n")
 			require.NoError(t, yaml.UnmarshalStrict([]byte(text), &svc), name)
+			require.NoError(t, yaml.UnmarshalStrict([]byte(deployment), new(appsv1.Deployment)), name)
 			assertPlansCleanly(t, &svc)
 		case strings.Contains(text, "clouds:"):
 			_, err := config.Parse([]byte(text), config.Options{AllowFiles: true})

@@ -13,6 +13,8 @@ tests:
       - {series: 'regionstack_loadbalancer_services{region="east", state="drained"}', values: "3+0x60"}
       - {series: 'regionstack_loadbalancer_services{region="east", state="withdrawn"}', values: "0+0x42 3+0x20"}
       - {series: 'regionstack_loadbalancer_services{region="west", state="withdrawn"}', values: "0 3+0x60"}
+      - {series: 'regionstack_loadbalancer_services{region="east", state="failing"}', values: "0+0x44 1+0x20"}
+      - {series: 'regionstack_loadbalancer_services{region="west", state="failing"}', values: "0 1+0x60"}
       - {series: 'regionstack_loadbalancer_unhealthy_services', values: "0 1+0x60"}
       - {series: 'regionstack_config_not_in_use{reason="error"}', values: "0+0x60"}
       - {series: 'regionstack_config_not_in_use{reason="restart"}', values: "1+0x60"}
@@ -26,4 +28,5 @@ tests:
           - {labels: '{alertname="LoadBalancerStuck", region="west"}', value: 1}
           - {labels: '{alertname="CloudConfigNotInUse"}', value: 1}
           - {labels: '{alertname="RegionWithdrawn", region="west"}', value: 1}
+          - {labels: '{alertname="PublishedAddressFailing", region="west"}', value: 1}
           - {labels: '{alertname="ServiceWithoutHealthyRegion"}', value: 1}

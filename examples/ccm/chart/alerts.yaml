@@ -35,6 +35,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value }} Services no longer publish {{ $labels.region }}, because it cannot serve them; see their conditions"
+      - alert: PublishedAddressFailing
+        # With publish: all, or when no region is left to fail over to.
+        expr: regionstack_loadbalancer_services{state="failing"} > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} Services publish an address in {{ $labels.region }} that cannot serve; see their conditions"
       - alert: ServiceWithoutHealthyRegion
         expr: regionstack_loadbalancer_unhealthy_services > 0
         for: 2m

@@ -2,6 +2,7 @@ apiVersion: apps/v1
 kind: DaemonSet
 metadata:
   name: openstack-cloud-controller-manager
+  namespace: kube-system
   labels: {k8s-app: openstack-cloud-controller-manager}
 spec:
   selector:

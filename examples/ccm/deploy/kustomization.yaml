@@ -2,7 +2,6 @@
 # cloud.conf of the Secret kube-system/cloud-config.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-namespace: kube-system
 resources:
   - rbac.yaml
   - daemonset.yaml

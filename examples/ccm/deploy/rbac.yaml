@@ -2,6 +2,7 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: cloud-controller-manager
+  namespace: kube-system
 ---
 # It has the name of OCCM's role, and only the rights that the controller uses.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -27,6 +28,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: system:cloud-controller-manager
+  namespace: kube-system
 rules:
   # The replicas elect their leader.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
@@ -37,6 +39,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   name: system:cloud-controller-manager
+  namespace: kube-system
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: system:cloud-controller-manager}
 subjects:
   - {kind: ServiceAccount, name: cloud-controller-manager, namespace: kube-system}
@@ -54,5 +57,23 @@ kind: ClusterRoleBinding
 metadata:
   name: regionstack:endpointslices
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: regionstack:endpointslices}
+subjects:
+  - {kind: ServiceAccount, name: cloud-controller-manager, namespace: kube-system}
+---
+# OCCM's role lacks this too. It lets the controller withdraw a dead site before its Nodes are NotReady.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: regionstack:node-leases
+  namespace: kube-node-lease
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: regionstack:node-leases
+  namespace: kube-node-lease
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: regionstack:node-leases}
 subjects:
   - {kind: ServiceAccount, name: cloud-controller-manager, namespace: kube-system}

@@ -38,7 +38,8 @@ func TestOnlyTheRightsThatAreUsedAreGiven(t *testing.T) {
 	const leases = "leases: get create update"
 	always := []string{
 		"nodes: get list watch patch update delete", "nodes/status: patch", "services: list watch patch", "services/status: patch",
-		"events: create patch", "endpointslices: list watch", "local configmaps extension-apiserver-authentication: get list watch",
+		"events: create patch", "endpointslices: list watch", "local leases: list watch",
+		"local configmaps extension-apiserver-authentication: get list watch",
 	}
 	byDefault := []string{"local " + leases}
 	assert.ElementsMatch(t, slices.Concat(always, byDefault), rights(t, split(t, read(t, "../../../examples/ccm/deploy/rbac.yaml"))))

@@ -141,7 +141,7 @@ func (s *siteStory) loseWest(t *testing.T) {
 		result := l.stop()
 		lastFailure := result.lastFailure.Sub(diedAt).Round(10 * time.Millisecond)
 		t.Logf("%s: the last failed request began %v after the site's death; %d of %d failed", svc.name, lastFailure, result.failed, result.sent)
-		assert.Less(t, lastFailure, 75*time.Second)
+		assert.Less(t, lastFailure, 45*time.Second)
 	}
 }
 

@@ -163,6 +163,11 @@ func toItsPods(svc *corev1.Service) {
 	}
 }
 
+// toPodsOf comes after toItsPods, and sends the ports to another Service's Pods.
+func toPodsOf(other *service) change {
+	return func(svc *corev1.Service) { svc.Spec.Selector = map[string]string{"app": other.name} }
+}
+
 func withLocalTraffic(svc *corev1.Service) {
 	svc.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal
 }

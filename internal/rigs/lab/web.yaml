@@ -26,5 +26,6 @@ metadata:
     loadbalancer.openstack.org/region: east,west
 spec:
   type: LoadBalancer
+  trafficDistribution: PreferClose
   selector: {app: web}
   ports: [{port: 80, targetPort: 8080}]

@@ -28,6 +28,22 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ quote
 subjects:
   - {kind: ServiceAccount, name: {{ quote .Values.serviceAccountName }}, namespace: {{ quote .Release.Namespace }}}
 ---
+{{- $nodeLeases := print .Values.clusterRoleName ":node-leases" }}
+{{- $metadata = include "regionstack.metadata" (dict "root" . "name" $nodeLeases "namespace" "kube-node-lease") }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{- $metadata | nindent 2 }}
+rules:
+  # These show that a site is dead before its Nodes are NotReady.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {{- $metadata | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ quote $nodeLeases }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ quote .Values.serviceAccountName }}, namespace: {{ quote .Release.Namespace }}}
+---
 {{- /* These rights are needed in kube-system, whatever the release's namespace is. */}}
 {{- $metadata = include "regionstack.metadata" (dict "root" . "name" .Values.clusterRoleName "namespace" "kube-system") }}
 apiVersion: rbac.authorization.k8s.io/v1

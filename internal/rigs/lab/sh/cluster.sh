@@ -28,10 +28,11 @@ build_image() {
 build_images() {
 	rm -rf "$IMAGES"
 	mkdir -p "$IMAGES"/files/{out,etc/ssl/certs}
-	cp "$LAB_DIR"/data/bin/* "$IMAGES/files/out/"
+	cp "$LAB_DIR"/data/bin/* "$LAB_HOME/coredns/bin/coredns" "$IMAGES/files/out/"
 	cp /etc/ssl/certs/ca-certificates.crt "$IMAGES/files/etc/ssl/certs/"
 	build_image regionstack-ccm --file /src/examples/ccm/Dockerfile --build-context build="$IMAGES/files"
 	build_image echo --file "$SRC/echo/Dockerfile"
+	build_image coredns --file "$SRC/etc/coredns.Dockerfile"
 	rm -rf "$IMAGES"/{storage,files}
 }
 
@@ -42,6 +43,7 @@ boot_node() {
 }
 
 # The regions' catalogs name the machine's loopback. On a Node those ports lead to each site's relay, over the link.
+# shellcheck disable=SC2153  # use_region sets REGION.
 route_node() {
 	local region port rules=""
 	for region in "${ALL_REGIONS[@]}"; do

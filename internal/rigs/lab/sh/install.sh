@@ -40,6 +40,7 @@ databases_current() { [[ -d $PREPARED/mariadb && $(<"$PREPARED/mariadb/lab-versi
 # Runs the schema migrations once and keeps the data folder, which `lab up` copies.
 build_databases() (
 	say "migrating the databases"
+	# shellcheck disable=SC2034  # openstack.sh reads it.
 	LAB_DIR=$PREPARED/build LAB_KEYSTONE=separate
 	rm -rf "$LAB_DIR" && mkdir -p "$LAB_DIR"/{run,log,data}
 	while listening "$DB_PORT"; do DB_PORT=$((DB_PORT + 1)); done

@@ -4,7 +4,7 @@ set -euo pipefail
 shopt -s extglob inherit_errexit
 
 SRC=$(dirname "$(dirname "${BASH_SOURCE[0]}")")
-# shellcheck source-path=SCRIPTDIR
+# shellcheck source-path=SCRIPTDIR/..
 {
 	source "$SRC/sh/settings.sh"
 	source "$SRC/sh/processes.sh"
@@ -14,6 +14,7 @@ SRC=$(dirname "$(dirname "${BASH_SOURCE[0]}")")
 	source "$SRC/sh/sites.sh"
 	source "$SRC/sh/kube.sh"
 	source "$SRC/sh/cluster.sh"
+	source "$SRC/sh/outside.sh"
 }
 
 load_settings

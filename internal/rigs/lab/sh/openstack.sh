@@ -13,6 +13,7 @@ MARIADB_OPTIONS=(--innodb-snapshot-isolation=0 --innodb-file-per-table=0 --innod
 sql() { mariadb --no-defaults -h127.0.0.1 -P"$DB_PORT" -ulab -plab "$@"; }
 sql_ready() { sql -e 'select 1' &>/dev/null; }
 
+# shellcheck disable=SC2120  # install.sh passes flags.
 start_mariadb() {
 	spawn mariadb "$DB_PORT" mariadbd --no-defaults "${MARIADB_OPTIONS[@]}" --datadir="$LAB_DIR/data/mariadb" \
 		--bind-address=127.0.0.1 --port="$DB_PORT" --socket=mariadb.sock --pid-file=mariadb.pid "$@"

@@ -1,0 +1,3 @@
+FROM scratch
+COPY out/coredns /coredns
+ENTRYPOINT ["/coredns"]
