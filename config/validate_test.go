@@ -109,3 +109,21 @@ func TestASecretThatWasLostInJSONIsRefused(t *testing.T) {
 		assert.ErrorContains(t, cfg.Validate(), key+": is what a secret prints as")
 	}
 }
+
+func TestHealthURL(t *testing.T) {
+	for _, value := range []string{"check.example/hunter2", "ftp://check.example/hunter2", "https://u:hunter2@", "http://[::1/hunter2"} {
+		_, err := config.Parse([]byte(two+"[LoadBalancer \"west\"]\nhealth-url = "+value), config.Options{})
+		require.ErrorContains(t, err, "health-url: is not a URL")
+		assert.NotContains(t, err.Error(), "hunter2")
+	}
+	cfg, err := config.Parse([]byte(two+"[LoadBalancer]\nhealth-url = https://check.example/?key=hunter2"), config.Options{})
+	require.NoError(t, err)
+	assert.NotEmpty(t, cfg.Regions[0].LoadBalancer.HealthURL)
+	assert.Empty(t, cfg.Regions[1].LoadBalancer.HealthURL, "it is about one region")
+	assert.NotContains(t, fmt.Sprintf("%+v", cfg), "hunter2")
+}
+
+func TestDefaultRegionsMustExist(t *testing.T) {
+	_, err := config.Parse([]byte(two+"[LoadBalancer]\ndefault-regions = west, north"), config.Options{})
+	assert.ErrorContains(t, err, `default-regions: names the unknown region "north"`)
+}

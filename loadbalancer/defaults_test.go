@@ -439,7 +439,7 @@ func TestANewBalancerReleasesNoAddressOfTheOldOne(t *testing.T) {
 
 func TestAMisspeltChoiceOfNetworkExposesNothing(t *testing.T) {
 	t.Parallel()
-	for _, key := range []string{"clas", "subnet_id", "network-idd", "portid", "floating-networkid", "floating-subnet-tag"} {
+	for _, key := range []string{"classs", "subnet_id", "network-idd", "portid", "floating-networkid", "floating-subnet-tag"} {
 		inWorld(t, in("east"), func(w *world) {
 			w.start()
 			w.web(key + "=private")

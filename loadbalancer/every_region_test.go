@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/regionstack/regionstack/config"
 	"github.com/regionstack/regionstack/loadbalancer"
 	"github.com/regionstack/regionstack/openstacktest"
 )
@@ -79,5 +80,19 @@ func TestTrafficThatCrossesRegionsGetsOneEvent(t *testing.T) {
 		}
 		assert.Equal(w.t, map[string]int32{"web": 1}, counts)
 		assert.Nil(w.t, w.Service("web").Spec.TrafficDistribution)
+	})
+}
+
+func TestDefaultRegionsHoldWhileAClusterIsAdopted(t *testing.T) {
+	t.Parallel()
+	inWorld(t, in("east", "west"), func(w *world) {
+		w.cfg.DefaultRegions = []string{"*"}
+		earlier := w.AddAPIService()
+		require.NoError(w.t, w.Client.CoreV1().Services("default").Delete(w.t.Context(), "kubernetes", metav1.DeleteOptions{}))
+		w.AddAPIService()
+		w.configure(func(lb *config.LoadBalancer) { lb.AdoptCluster = earlier })
+		w.start()
+		w.web()
+		assert.Equal(w.t, "east west", w.published())
 	})
 }

@@ -135,3 +135,23 @@ func TestAProgramsExternalCheck(t *testing.T) {
 		assert.Equal(w.t, "west", w.published())
 	})
 }
+
+func TestABrokenCheckerKeepsNoDeadRegionPublished(t *testing.T) {
+	t.Parallel()
+	inWorld(t, in("east", "west"), func(w *world) {
+		var failsEast, failsWest atomic.Bool
+		w.hooks.ExternalCheck = func(_ context.Context, region string) (bool, error) {
+			return !map[string]bool{"east": failsEast.Load(), "west": failsWest.Load()}[region], nil
+		}
+		w.start()
+		w.web("region=east,west")
+		for _, fails := range []*atomic.Bool{&failsEast, &failsWest} {
+			fails.Store(true)
+			pass(time.Minute)
+		}
+		assert.Equal(w.t, "False/ExternalCheckFailed", w.condition(ready))
+		w.killSite("west")
+		pass(atOnce)
+		assert.Equal(w.t, "east", w.published())
+	})
+}

@@ -170,3 +170,23 @@ func TestFallbackWhereBackupsWouldGetTheirShareChangesNothing(t *testing.T) {
 		})
 	}
 }
+
+func TestARegionWhoseMembersCannotFollowTheEndpointsIsWithdrawn(t *testing.T) {
+	t.Parallel()
+	inWorld(t, in("east", "west"), func(w *world) {
+		w.start()
+		w.SetEndpoints("web", "east-1", "west-1")
+		w.create(localService("region=*", "lb-provider=ovn"))
+		w.cloud.Region("west").Fail(openstacktest.Fault{Down: true})
+		w.SetEndpoints("web", "east-1", "west-1", "west-2")
+		w.assertStaysPublished(time.Minute)
+		w.SetEndpoints("web", "east-1", "west-2")
+		pass(2 * atOnce)
+		assert.Equal(w.t, "False/NoEndpoints", w.condition(ready+".west"))
+		pass(10 * time.Minute)
+		assert.Equal(w.t, "east", w.published())
+		w.cloud.Region("west").Recover()
+		outlastBackOff()
+		assert.Equal(w.t, "east west", w.published())
+	})
+}

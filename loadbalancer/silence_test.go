@@ -3,11 +3,16 @@ package loadbalancer_test
 import (
 	"context"
 	"net"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -120,12 +125,53 @@ func TestFalseAlarmsWithdrawNoRegion(t *testing.T) {
 
 func TestAStalledWatchWithdrawsNoRegion(t *testing.T) {
 	t.Parallel()
-	stall := func(w *world) {
-		w.Client.PrependWatchReactor("leases", clienttesting.DefaultWatchReactor(watch.NewFake(), nil))
+	for _, stalled := range []string{"", "west"} { // The watch may stall between the regions' renewals.
+		var hasStalled atomic.Bool
+		stall := func(w *world) {
+			reactors := w.Client.WatchReactionChain
+			w.Client.PrependWatchReactor("leases", func(action clienttesting.Action) (bool, watch.Interface, error) {
+				i := slices.IndexFunc(reactors, func(r clienttesting.WatchReactor) bool { return r.Handles(action) })
+				_, inner, err := reactors[i].React(action)
+				return true, watch.Filter(inner, func(e watch.Event) (watch.Event, bool) {
+					return e, !hasStalled.Load() || !strings.HasPrefix(e.Object.(*coordinationv1.Lease).Name, stalled)
+				}), err
+			})
+		}
+		withKubelets(t, stall, func(w *world, kubelets *kubesim.Kubelets) {
+			kubelets.Set(kubesim.Kubelet{DropsProbes: true}, westNodes...)
+			hasStalled.Store(true)
+			w.assertStaysPublished(2 * time.Minute)
+			assert.Equal(w.t, stalled != "", kubelets.Probes() > 0)
+		})
 	}
-	withKubelets(t, stall, func(w *world, kubelets *kubesim.Kubelets) {
-		kubelets.Set(kubesim.Kubelet{DropsProbes: true}, westNodes...)
-		w.assertStaysPublished(2 * time.Minute)
+}
+
+// localConn is a connection from a given address.
+type localConn struct {
+	net.Conn
+	from netip.Addr
+}
+
+func (c localConn) LocalAddr() net.Addr {
+	return net.TCPAddrFromAddrPort(netip.AddrPortFrom(c.from, 40000))
+}
+
+func TestOurOwnNodeIsNoWitness(t *testing.T) {
+	t.Parallel()
+	runOnEast1 := func(w *world) {
+		dial, own := w.hooks.Dial, w.servers["east-1"].Ports[0].FixedIPs[0]
+		w.hooks.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
+			conn, err := dial(ctx, network, address)
+			return localConn{conn, own}, err
+		}
+	}
+	withKubelets(t, runOnEast1, func(w *world, kubelets *kubesim.Kubelets) {
+		kubelets.Set(kubesim.Kubelet{DropsProbes: true}, "east-2")
+		kubelets.Set(kubesim.Dead, westNodes...)
+		w.assertStaysPublished(45 * time.Second)
+		kubelets.Set(kubesim.Kubelet{}, "east-2")
+		pass(atOnce)
+		assert.Equal(w.t, "east", w.published())
 	})
 }
 

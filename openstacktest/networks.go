@@ -8,7 +8,7 @@ import (
 )
 
 // Network is a Neutron network. It is a copy. A region starts with
-// "private", and with the external network "public", whose one subnet is hidden.
+// "private", and with the external network "public", which has one subnet.
 type Network struct {
 	ID, Name string
 	// External makes it a source of floating IPs, which all projects see and none of them owns.

@@ -32,6 +32,13 @@ data:
     lb.example.org:1053 {
         errors
         ready :8181
+        # These are the names in the delegation. k8s_external would name a Pod's private address.
+        template IN NS lb.example.org {
+            match ^lb[.]
+            answer "lb.example.org. 3600 IN NS ns-east.example.org."
+            answer "lb.example.org. 3600 IN NS ns-west.example.org."
+            fallthrough
+        }
         kubernetes cluster.local {
             noendpoints
             labels public-dns=true
@@ -55,11 +62,11 @@ spec:
     spec:
       serviceAccountName: public-dns
       dnsPolicy: Default
+      # The Pods of a dead site wait for it, and so are back when it is.
       topologySpreadConstraints:
         - topologyKey: topology.kubernetes.io/region
           maxSkew: 1
           whenUnsatisfiable: DoNotSchedule
-          nodeTaintsPolicy: Honor
           labelSelector: {matchLabels: {app: public-dns}}
           matchLabelKeys: [pod-template-hash]
       containers:

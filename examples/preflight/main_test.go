@@ -256,3 +256,23 @@ func TestRegionsAsJSON(t *testing.T) {
 		assert.Equal(t, 2, outcome.exitCode())
 	}
 }
+
+func TestServicesWhoseTrafficCrossesRegionsAreListed(t *testing.T) {
+	cloud, kube := openstacktest.New(t, "east", "west"), kubesim.New()
+	for _, region := range []string{"east", "west"} {
+		server := cloud.Region(region).AddServer(region)
+		node := kubesim.Joined(region, "openstack://"+region+"/"+server.ID)
+		node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: server.Ports[0].FixedIPs[0].String()}}
+		kube.AddNode(node)
+	}
+	svc := kubesim.Balanced("web", 80)
+	svc.Annotations["loadbalancer.openstack.org/region"] = "*"
+	kube.AddService(svc)
+	pool, err := regions.New(cloud.Config(), regions.Options{})
+	require.NoError(t, err)
+	found, err := newChecker(pool, "kubernetes", io.Discard).check(t.Context(), kube.Client)
+	require.NoError(t, err)
+	var out bytes.Buffer
+	require.NoError(t, found.print(&out))
+	assert.Regexp(t, "default/web.*set spec.trafficDistribution", out.String())
+}

@@ -35,6 +35,7 @@ func TestTheDefaultsHaveOCCMsNamesAndSelector(t *testing.T) {
 		"DaemonSet openstack-cloud-controller-manager", "Secret cloud-config", "ServiceAccount cloud-controller-manager",
 		"ClusterRole system:cloud-controller-manager", "ClusterRoleBinding system:cloud-controller-manager",
 		"Role system:cloud-controller-manager", "RoleBinding system:cloud-controller-manager",
+		"Role system:cloud-controller-manager:node-leases", "RoleBinding system:cloud-controller-manager:node-leases",
 	}, slices.Collect(maps.Keys(r.manifests)))
 	selector := map[string]string{"app": "openstack-cloud-controller-manager", "component": "controllermanager", "release": "ccm"}
 	assert.Equal(t, selector, r.daemonSet.Spec.Selector.MatchLabels)
@@ -46,7 +47,8 @@ func TestEveryValueOfOCCMsChartHasItsEffect(t *testing.T) {
 	r := render(t, read(t, "testdata/occm.yaml"))
 	assert.ElementsMatch(t, []string{
 		"DaemonSet occm", "Secret ccm-config", "ServiceAccount ccm-account", "ClusterRole ccm-role", "ClusterRoleBinding ccm-role",
-		"Role ccm-role", "RoleBinding ccm-role", "Service occm", "ServiceMonitor occm", "ClusterRoleBinding system:occm:auth-delegate",
+		"Role ccm-role", "RoleBinding ccm-role",
+		"Role ccm-role:node-leases", "RoleBinding ccm-role:node-leases", "Service occm", "ServiceMonitor occm", "ClusterRoleBinding system:occm:auth-delegate",
 	}, slices.Collect(maps.Keys(r.manifests)))
 	for name, text := range r.manifests {
 		assert.Contains(t, text, "example.com/all: c", name)

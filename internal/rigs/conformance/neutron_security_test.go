@@ -187,7 +187,7 @@ func (c *cloud) testOtherTags(t *testing.T) {
 		assert.Equal(t, []any{kind.id}, c.all(t, c.neutron+"/v2.0/"+kind.path+"?tenant_id="+c.projectID+"&tags="+c.prefix, kind.key+"s", "id"))
 		c.network(t, http.MethodDelete, path+"/tags/"+c.prefix, nil).is(204)
 		c.network(t, http.MethodDelete, path+"/tags/"+c.prefix, nil).neutronError(404, "TagNotFound")
-		c.network(t, http.MethodPut, kind.path+"/"+unknownID+"/tags/a", nil).neutronError(404, "TagResourceNotFound")
+		c.network(t, http.MethodPut, kind.path+"/"+unknownID+"/tags/a", nil).neutronError(500, "HTTPInternalServerError")
 	}
 	c.network(t, http.MethodDelete, "floatingips/"+address, nil).is(204)
 }
@@ -210,7 +210,7 @@ func (c *cloud) testPortTags(t *testing.T) {
 	c.network(t, http.MethodDelete, path+"/tags/a", nil).is(204)
 	c.network(t, http.MethodDelete, path+"/tags/a", nil).neutronError(404, "TagNotFound")
 	assert.Equal(t, before+3, portRevision(t, c.network(t, http.MethodGet, path, nil).has("port/tags", []string{"b"})))
-	c.network(t, http.MethodDelete, "ports/"+unknownID+"/tags/a", nil).neutronError(404, "TagResourceNotFound")
+	c.network(t, http.MethodDelete, "ports/"+unknownID+"/tags/a", nil).neutronError(500, "HTTPInternalServerError")
 }
 
 func (c *cloud) testBulkRules(t *testing.T) {

@@ -78,7 +78,7 @@ func (o *octavia) testLeakedPorts() {
 
 func (o *octavia) testOVNInOneCall() {
 	assert.Contains(o.t, string(o.read("providers").is(200).raw), `"ovn"`)
-	o.post("loadbalancers", object{"provider": "ovn", "vip_port_id": o.freePortID}).faults(500, "ConflictException: 409")
+	o.post("loadbalancers", object{"provider": "ovn", "vip_port_id": o.freePortID}).faults(500, "already allocated")
 
 	pool := with(ovnPool, object{"members": []object{o.asMember(oddName)}, "healthmonitor": tcpMonitor})
 	made := o.create(object{
@@ -93,8 +93,7 @@ func (o *octavia) testOVNInOneCall() {
 	assert.Contains(o.t, active.text("loadbalancer/additional_vips/0/ip_address"), "fd00:77::")
 	o.get(o.t, vipPort).has("port/name", "ovn-lb-vip-"+id).has("port/fixed_ips/1", absent)
 
-	o.do(http.MethodDelete, o.balancer+"?cascade=true", nil).is(204)
-	o.settle(o.balancer).is(404)
+	o.destroy(o.balancer)
 	o.get(o.t, vipPort).is(404)
 }
 
@@ -130,10 +129,12 @@ func (o *octavia) testOVNStepwise() {
 	}
 	o.read(listeners[0]).has("listener/provisioning_status", "ACTIVE")
 	o.change(o.put(monitors[0], object{"delay": 6}), 200)
+	o.read(listeners[0]).has("listener/provisioning_status", "PENDING_UPDATE") // Until the pool is written.
+	o.change(o.put(pools[0], object{"admin_state_up": true}), 200)
 	o.read(listeners[0]).has("listener/provisioning_status", "ACTIVE")
 	o.change(o.do(http.MethodDelete, monitors[0], nil), 204)
 	o.read(listeners[0]).has("listener/provisioning_status", "ACTIVE")
 
 	o.change(o.put(pools[1], object{"description": "without admin_state_up"}), 200)
-	o.read(pools[1]).has("pool/provisioning_status", "ERROR")
+	o.read(pools[1]).has("pool/provisioning_status", "ACTIVE")
 }

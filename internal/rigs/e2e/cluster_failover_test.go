@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"net"
 	"runtime"
 	"slices"
 	"strings"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/regionstack/regionstack/internal/rigs/lab"
 )
@@ -58,6 +60,9 @@ func TestClusterFailover(t *testing.T) {
 	web := c.application(t, "web")
 	servers, addresses := c.awaitDNS(t), c.awaitBothRegions(t, web)
 	dns := c.StartResolver(t, publicZone, servers[c.east], servers[c.west])
+	delegation, err := dns.LookupNS(t.Context(), publicZone+".")
+	require.NoError(t, err)
+	assert.ElementsMatch(t, []*net.NS{{Host: "ns-east.example.org."}, {Host: "ns-west.example.org."}}, delegation)
 	f := newFigures(t)
 
 	// fail breaks a site, and returns how long its address stayed, and what became of the requests by name.
@@ -134,7 +139,6 @@ func TestClusterRollouts(t *testing.T) {
 	for provider, s := range services {
 		rolling.Go(func() { t.Run(provider, func(t *testing.T) { c.measureRollouts(t, s) }) })
 	}
-	rolling.Go(func() { t.Run("fallback", c.measureFallback) })
 	rolling.Wait()
 }
 
@@ -157,15 +161,15 @@ func (c *realCluster) measureRollouts(t *testing.T, s *service) {
 		}
 		requests.awaitMore(t, 40)
 		result := requests.stop()
-		t.Logf("%d of %d requests failed in %d rollouts, of which %d moved Pods", result.failed, result.sent, rollouts, moves)
+		t.Logf("%s: %d of %d requests failed in %d rollouts, of which %d moved Pods", s.name, result.failed, result.sent, rollouts, moves)
 		assert.Zero(t, result.failed)
 		assert.NotZero(t, moves)
 	}
 }
 
-// measureFallback takes a region's Pods away without a preStop, while a client keeps that region's address.
-func (c *realCluster) measureFallback(t *testing.T) {
-	f, all := newFigures(t), slices.Concat(c.nodes[c.east], c.nodes[c.west])
+// TestClusterFallback takes a region's Pods away without a preStop, while a client keeps that region's address.
+func TestClusterFallback(t *testing.T) {
+	c, f := newRealCluster(t), newFigures(t)
 	paced := func(delay, timeout, retries string) []change {
 		return []change{annotated("health-monitor-delay", delay), annotated("health-monitor-timeout", timeout), annotated("health-monitor-max-retries-down", retries)}
 	}
@@ -175,8 +179,10 @@ func (c *realCluster) measureFallback(t *testing.T) {
 	quick.write(t, common...)
 	other.write(t, append(paced("2", "1", "2"), common...)...)
 	services := map[string]*service{"the default monitor": quick, "a monitor of 2 s and 2 retries": other}
+	c.deploy(t, quick, c.nodes[c.west]...)
+	inEast := unique("east")
 	awaitOwnPods := func() {
-		c.deploy(t, quick, all...)
+		c.deploySet(t, inEast, quick, c.nodes[c.east]...)
 		for _, s := range services {
 			s.awaitCondition(t, "LoadBalancerSynced", "Synced")
 			awaitAnswers(t, c.client, httpURL(s.addressIn(t, c.east), 80), c.nodes[c.east]...)
@@ -188,8 +194,9 @@ func (c *realCluster) measureFallback(t *testing.T) {
 		for name, s := range services {
 			loads[name] = c.startRequests(t, s.addressIn(t, c.east))
 		}
+		c.kubectl(t, "delete", "--cascade=orphan", "daemonset/"+inEast)
 		lostAt := time.Now()
-		c.deploy(t, quick, c.nodes[c.west]...)
+		require.NoError(t, c.kube.CoreV1().Pods(metav1.NamespaceDefault).DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: "set=" + inEast}))
 		for name, s := range services {
 			awaitAnswers(t, c.client, httpURL(s.addressIn(t, c.east), 80), c.nodes[c.west]...)
 			loads[name].awaitMore(t, 60)

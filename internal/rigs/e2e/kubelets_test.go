@@ -128,12 +128,18 @@ func (c *cluster) onlyOn(t *testing.T, name string, nodes ...*servers.Server) ch
 // deploy gives a Service one Pod on each of these Nodes, and on no other. Each answers with its Node's name.
 func (c *realCluster) deploy(t *testing.T, s *service, nodes ...*servers.Server) {
 	t.Helper()
-	labels := map[string]string{"app": s.name}
+	c.deploySet(t, s.name, s, nodes...)
+}
+
+// deploySet is deploy for one of a Service's several DaemonSets.
+func (c *realCluster) deploySet(t *testing.T, name string, s *service, nodes ...*servers.Server) {
+	t.Helper()
+	labels := map[string]string{"app": s.name, "set": name}
 	hosts := corev1.NodeSelectorRequirement{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn}
 	for _, node := range nodes {
 		hosts.Values = append(hosts.Values, node.Name)
 	}
-	set := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Name: s.name}, Spec: appsv1.DaemonSetSpec{
+	set := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: appsv1.DaemonSetSpec{
 		Selector: &metav1.LabelSelector{MatchLabels: labels},
 		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: corev1.PodSpec{
 			Affinity: &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
@@ -149,10 +155,10 @@ func (c *realCluster) deploy(t *testing.T, s *service, nodes ...*servers.Server)
 	_, err := api.Update(t.Context(), set, metav1.UpdateOptions{})
 	if apierrors.IsNotFound(err) {
 		_, err = api.Create(t.Context(), set, metav1.CreateOptions{})
-		t.Cleanup(func() { assert.NoError(t, api.Delete(context.Background(), s.name, metav1.DeleteOptions{})) })
+		t.Cleanup(func() { c.kubectl(t, "delete", "--ignore-not-found", "daemonset/"+name) })
 	}
 	require.NoError(t, err)
-	c.kubectl(t, "rollout", "status", "daemonset/"+s.name, "--timeout="+patience.String())
+	c.kubectl(t, "rollout", "status", "daemonset/"+name, "--timeout="+patience.String())
 }
 
 // toItsPods sends a Service's ports to the Pods of deploy.

@@ -15,6 +15,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/util/sets"
 	coordinationinformers "k8s.io/client-go/informers/coordination/v1"
 	"k8s.io/client-go/kubernetes"
@@ -148,7 +149,8 @@ func (w *leaseWatch) look(ctx context.Context) <-chan time.Time {
 
 	pause, silent := silentPeriod, sets.New[string]()
 	for _, s := range suspicions {
-		if s.IsSilent(answered.Has, w.silentRegions().Has(s.Region)) {
+		wasSilent := w.silentRegions().Has(s.Region)
+		if s.IsSilent(answered.Has, wasSilent) && (wasSilent || w.hasNewestLease(ctx, s.Nodes[0])) {
 			silent.Insert(s.Region)
 		} else {
 			pause = suspectPeriod
@@ -186,7 +188,9 @@ func (w *leaseWatch) locatedLeases() (located []health.Lease, hasAny bool) {
 func (w *leaseWatch) probe(ctx context.Context, suspicions []health.Suspicion) sets.Set[string] {
 	asked, answered := sets.New[string](), sets.New[string]()
 	for _, s := range suspicions {
-		if canMatter := len(s.Witnesses) > 0 || w.silentRegions().Has(s.Region); canMatter {
+		if w.silentRegions().Has(s.Region) {
+			asked.Insert(s.Nodes...)
+		} else if len(s.Witnesses) > 0 {
 			asked.Insert(s.Nodes...).Insert(s.Witnesses...)
 		}
 	}
@@ -196,7 +200,9 @@ func (w *leaseWatch) probe(ctx context.Context, suspicions []health.Suspicion) s
 	var running sync.WaitGroup
 	for name := range asked {
 		running.Go(func() {
-			if w.answers(ctx, name) {
+			// No firewall stands between us and our own Node, so it is no witness.
+			isSuspected := slices.ContainsFunc(suspicions, func(s health.Suspicion) bool { return slices.Contains(s.Nodes, name) })
+			if answers, isOurOwn := w.answers(ctx, name); answers && (isSuspected || !isOurOwn) {
 				mu.Lock()
 				defer mu.Unlock()
 				answered.Insert(name)
@@ -207,19 +213,40 @@ func (w *leaseWatch) probe(ctx context.Context, suspicions []health.Suspicion) s
 	return answered
 }
 
+// hasNewestLease reports whether the API server has the same renewal of a Node's Lease as we have. If not, our watch has stalled.
+func (w *leaseWatch) hasNewestLease(ctx context.Context, node string) bool {
+	client, err := w.kube.requireClient()
+	known := w.informer.objects()
+	if err != nil || known == nil {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	// The role may list, and not get.
+	live, err := client.CoordinationV1().Leases(corev1.NamespaceNodeLease).List(ctx, metav1.ListOptions{
+		FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, node).String(),
+	})
+	ours, exists, _ := known.GetByKey(node) // An informer's store never fails.
+	return err == nil && exists && slices.ContainsFunc(live.Items, func(lease coordinationv1.Lease) bool {
+		return lease.Name == node && lease.Spec.RenewTime.Equal(ours.(*coordinationv1.Lease).Spec.RenewTime)
+	})
+}
+
 // answers reports whether a Node accepts or refuses a connection to its kubelet's port.
-func (w *leaseWatch) answers(ctx context.Context, name string) bool {
+func (w *leaseWatch) answers(ctx context.Context, name string) (answers, isOurOwn bool) {
 	located, _ := w.nodes.current.Load().index.Get(name)
 	n, err := w.nodes.lister.Get(name)
 	if err != nil || len(located.Addresses) == 0 { // The Node has just gone.
-		return false
+		return false, false
 	}
 	port := cmp.Or(n.Status.DaemonEndpoints.KubeletEndpoint.Port, defaultKubeletPort)
 	conn, err := w.dial(ctx, "tcp", netip.AddrPortFrom(located.Addresses[0], uint16(port)).String())
-	if err == nil {
-		_ = conn.Close() // Nothing was sent.
+	if err != nil {
+		return errors.Is(err, syscall.ECONNREFUSED), false
 	}
-	return err == nil || errors.Is(err, syscall.ECONNREFUSED)
+	defer conn.Close()
+	local, isTCP := conn.LocalAddr().(*net.TCPAddr)
+	return true, isTCP && slices.Contains(located.Addresses, local.AddrPort().Addr().Unmap())
 }
 
 // silentRegions must not be changed.

@@ -16,8 +16,8 @@ import (
 // The second keeps a pause of the API server or of kubelets from counting. The third does
 // the same for a firewall, and for a failure of our own network.
 
-// probesInRegion is how many of a quiet region's Nodes are asked.
-const probesInRegion = 3
+// probesInRegion is how many of a quiet region's Nodes are asked, and maxWitnesses how many of all other regions'.
+const probesInRegion, maxWitnesses = 3, 8
 
 // Lease is what we have seen of a Node's Lease. Its time is by our own clock, since a Node's may be wrong.
 type Lease struct {
@@ -49,7 +49,8 @@ func Suspect(leases []Lease, now time.Time) (all []Suspicion, next time.Time) {
 			latest[l.Region] = few[:min(len(few), probesInRegion)]
 		}
 	}
-	var witnesses []string
+	// The witnesses are each region's latest, then each region's second, and so on.
+	var witnessesByRank [probesInRegion][]string
 	for _, region := range slices.Sorted(maps.Keys(latest)) {
 		last := latest[region][0]
 		if !now.Before(last.overdueAt()) {
@@ -63,14 +64,15 @@ func Suspect(leases []Lease, now time.Time) (all []Suspicion, next time.Time) {
 		if next.IsZero() || last.overdueAt().Before(next) {
 			next = last.overdueAt()
 		}
-		for _, l := range latest[region] {
-			if l.IsRenewed && now.Before(l.overdueAt()) && len(witnesses) < probesInRegion {
-				witnesses = append(witnesses, l.Node)
+		for rank, l := range latest[region] {
+			if l.IsRenewed && now.Before(l.overdueAt()) {
+				witnessesByRank[rank] = append(witnessesByRank[rank], l.Node)
 			}
 		}
 	}
+	witnesses := slices.Concat(witnessesByRank[:]...)
 	for i := range all {
-		all[i].Witnesses = witnesses
+		all[i].Witnesses = witnesses[:min(len(witnesses), maxWitnesses)]
 	}
 	return all, next
 }

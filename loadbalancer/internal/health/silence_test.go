@@ -14,8 +14,8 @@ import (
 func TestSilence(t *testing.T) {
 	now := time.Unix(1e9, 0)
 	// The first letter of a Node's name is its region.
-	renewed := func(node string, secondsAgo time.Duration) health.Lease {
-		return health.Lease{Node: node, Region: node[:1], Duration: 40 * time.Second, SeenAt: now.Add(-secondsAgo * time.Second), IsRenewed: true}
+	renewed := func(node string, secondsAgo int) health.Lease {
+		return health.Lease{Node: node, Region: node[:1], Duration: 40 * time.Second, SeenAt: now.Add(-time.Duration(secondsAgo) * time.Second), IsRenewed: true}
 	}
 	long, firstSeen := renewed("w1", 20), renewed("e1", 1)
 	long.Duration, firstSeen.IsRenewed = 2*time.Minute, false

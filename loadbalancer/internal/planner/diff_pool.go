@@ -104,7 +104,7 @@ func (l *stepList) deleteMonitor(caps Capabilities, detail, poolID, id string) {
 func (l *stepList) finishMonitorWrite(caps Capabilities, poolID string, when turn) {
 	last := &l.steps[len(l.steps)-1]
 	last.turn = when
-	if !caps.Has(MonitorWritesFinish) {
+	if !caps.Has(MonitorWritesFinish) || (last.Action == Update && !caps.Has(MonitorUpdatesFinish)) {
 		l.add(Update, fmt.Sprintf("%s: to finish the %s of its monitor", last.Detail, last.Action), ReapplyPool{poolID}).turn = when
 	}
 }

@@ -124,6 +124,8 @@ var (
 	WritesToPendingMonitors = Feature{since: allButOVN().andOVN(27)}
 	// MonitorWritesFinish is lacking if a write to a monitor leaves its listener or pool pending, until the pool is written.
 	MonitorWritesFinish = Feature{since: allButOVN().andOVN(27)}
+	// MonitorUpdatesFinish is the same for a monitor's update.
+	MonitorUpdatesFinish = Feature{since: allButOVN()}
 	// PoolDeleteTakesMonitor is lacking if the monitor must be deleted first.
 	PoolDeleteTakesMonitor = Feature{since: onProxies(0).andOVN(27)}
 	// Vendors' Neutron-LBaaS differ in these two, so neither is relied on there.

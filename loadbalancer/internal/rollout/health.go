@@ -27,6 +27,8 @@ type regionHealth struct {
 	// pools is from the last pass that read them, or nil. members holds the Nodes that they were last seen to follow.
 	pools   *pass.Pools
 	members *nodes.Selection
+	// connected names the Nodes that got connections then, if the members follow the endpoints. Otherwise it is nil.
+	connected *followedEndpoints
 	// failedAt is when the region's condition became False, if that was before this process began. It is zero once the region has recovered.
 	failedAt time.Time
 }
@@ -71,6 +73,7 @@ func (r *round) updateHealth() {
 	if r.Mode != Watching {
 		recoveryTime = 0 // Nothing would end the wait.
 	}
+	distrustsChecks := r.distrustsExternalChecks()
 	for _, name := range r.place.Regions() {
 		region := r.regions[name]
 		h := &region.health
@@ -87,7 +90,7 @@ func (r *round) updateHealth() {
 			MayHaveOtherMembers: h.pools == nil,
 			AwaitsEndpoints:     r.AwaitsEndpoints,
 		}
-		if verdict, isChecked := r.External[name]; isChecked {
+		if verdict, isChecked := r.External[name]; isChecked && !distrustsChecks {
 			e.External = &verdict
 		}
 		if r.Mode == Watching {
@@ -103,6 +106,17 @@ func (r *round) updateHealth() {
 	}
 }
 
+// distrustsExternalChecks reports whether they fail for all of the Service's regions, while one has failed for another reason too.
+// The checker itself may be broken, and must then not keep the Service in a region that is known to be dead.
+func (r *round) distrustsExternalChecks() bool {
+	regions := r.balancerRegions()
+	mayBeReachable := func(name string) bool { return r.External[name] != health.Unreachable }
+	isDead := func(name string) bool {
+		return r.Silent.Has(name) || (r.Mode == Watching && health.Judge(health.Evidence{Nodes: new(r.tallyMembers(name))}, health.None) != health.None)
+	}
+	return !slices.ContainsFunc(regions, mayBeReachable) && slices.ContainsFunc(regions, isDead)
+}
+
 // tallyMembers counts the Nodes that are in a region's pools. A Node that could not be added yet is no evidence.
 func (r *round) tallyMembers(region string) health.Tally {
 	h := r.regions[region].health
@@ -110,7 +124,11 @@ func (r *round) tallyMembers(region string) health.Tally {
 	if h.pools != nil {
 		doubts = nodes.Doubts{MayHaveUndecided: h.pools.HaveUndecided}
 	}
-	return r.Nodes.Roster(cmp.Or(h.members, r.ownMembers(region)), doubts).Tally(r.Endpoints)
+	endpoints, last := r.Endpoints, r.regions[region].last
+	if cannotFollow := endpoints != nil && h.connected != nil && last != nil && last.Err != nil; cannotFollow {
+		endpoints = endpoints.Intersection(h.connected.nodes)
+	}
+	return r.Nodes.Roster(cmp.Or(h.members, r.ownMembers(region)), doubts).Tally(endpoints)
 }
 
 // learnFromResult takes in what the region's last pass has seen. One that could not see changes nothing.
@@ -144,6 +162,13 @@ func (r *round) learnFromResult(name string) {
 	h.pools = cmp.Or(last.Pools, h.pools)
 	if last.Pools != nil && last.Pools.FollowNodes && !r.hasOtherNodes(name) {
 		h.members = r.ownMembers(name)
+	}
+	if last.Pools != nil && last.Pools.FollowNodes {
+		if followed := last.inputs.endpoints; !last.FollowsEndpoints || followed == nil {
+			h.connected = nil
+		} else if hasEndpoint := r.Nodes.Roster(r.ownMembers(name), nodes.Doubts{}).Tally(followed.nodes).Working > 0; hasEndpoint {
+			h.connected = followed // Without one, the pools have stayed as they were.
+		}
 	}
 }
 

@@ -60,7 +60,7 @@ func (r *round) defaultRegions() []string {
 	}
 	stored := placement.Read(r.Service, r.Config.Regions, &findings.Findings{})
 	hasServed := slices.ContainsFunc(stored.Regions(), func(region string) bool { return stored.Entry(region).HasServed() })
-	mayHaveBalancer := len(r.Service.Status.LoadBalancer.Ingress) > 0 || r.Service.Annotations[settings.KeyID] != "" || r.adopts()
+	mayHaveBalancer := len(r.Service.Status.LoadBalancer.Ingress) > 0 || r.Service.Annotations[settings.KeyID] != ""
 	if !hasServed && !mayHaveBalancer {
 		return defaults
 	}

@@ -65,7 +65,7 @@ func New(opts Options) *Service {
 	n.ensureSubnet(n.ensureNetwork(DefaultNetwork))
 	// Each region has its own /21 of 198.18.0.0/15.
 	public := netip.AddrFrom4([4]byte{198, byte((18 + opts.Index/32) & 0xff), byte(opts.Index * 8 & 0xff)})
-	n.addNetwork(Network{Name: publicNetwork, External: true, Subnets: []Subnet{{Prefix: netip.PrefixFrom(public, 21), Hidden: true}}})
+	n.addNetwork(Network{Name: publicNetwork, External: true, Subnets: []Subnet{{Prefix: netip.PrefixFrom(public, 21)}}})
 	n.defaultGroup(opts.ProjectID)
 	return n
 }

@@ -16,10 +16,7 @@ func (s *collection[T]) tagsHandler(handle func(*api.Call, *resource) api.Reply)
 		if _, exists := s.search(c.Args[0]); exists && !found {
 			return refuse(http.StatusForbidden, "PolicyNotAuthorized", "rule:update_%s:tags is disallowed by policy", s.singular)
 		}
-		if !found {
-			return refuse(http.StatusNotFound, "TagResourceNotFound", "Resource %s %s could not be found.", s.plural, c.Args[0])
-		}
-		if c.Method != http.MethodGet && s.checkRevision(c, s.items[i]).IsError() {
+		if !found || (c.Method != http.MethodGet && s.checkRevision(c, s.items[i]).IsError()) {
 			return refuse(http.StatusInternalServerError, "HTTPInternalServerError",
 				"Request Failed: internal server error while processing your request.")
 		}

@@ -115,7 +115,7 @@ func (d *draft) planVIPs(t *tree, additional []api.Object) []vipRequest {
 // allocateVIPs gives a new balancer its ports and addresses.
 func (d *draft) allocateVIPs(t *tree, ips []vipRequest) *denial {
 	failure := func(why any) *denial {
-		if isConflict := strings.Contains(fmt.Sprint(why), "already allocated"); isConflict && d.minor >= octavia16Since {
+		if isConflict := strings.Contains(fmt.Sprint(why), "already allocated"); isConflict && t.Provider != ovnProvider && d.minor >= octavia16Since {
 			why = "ConflictException: 409"
 		}
 		return deny(http.StatusInternalServerError, "Provider '%s' reports error: %v", t.Provider, why)

@@ -91,16 +91,17 @@ func (d *draft) changeOnOVN(kind partKind, before, result *tree) {
 			result.Status = pendingUpdate
 		case kind == monitorKind && !existed && !d.canProbe(p):
 			p.setStatus(statusError)
-		case kind == poolKind && existed && d.minor >= ovnProvider5Since && d.omitsAdminState:
+		case kind == poolKind && existed && d.minor >= ovnProvider5Since && d.minor < octavia16Since && d.omitsAdminState:
 			p.setStatus(statusError)
 		}
 	}
-	if kind == monitorKind && d.minor < ovnProvider5Since {
+	keepsItsMonitors := len(result.root().partsOfKind(monitorKind)) == len(before.root().partsOfKind(monitorKind))
+	if kind == monitorKind && (d.minor < ovnProvider5Since || keepsItsMonitors) {
 		d.leaveParentsPending(before, result)
 	}
 }
 
-// leaveParentsPending does as provider 3 after a write to a monitor. It forgets the
+// leaveParentsPending does as every provider after a monitor's update, and provider 3 after any write to one. It forgets the
 // listener. After a deletion it reports on any one pool, so it may forget that too.
 func (d *draft) leaveParentsPending(before, result *tree) {
 	isDeletion := len(result.root().partsOfKind(monitorKind)) < len(before.root().partsOfKind(monitorKind))

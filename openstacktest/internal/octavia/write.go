@@ -218,9 +218,6 @@ func (o *dialect) createChild(c *api.Call, kind partKind) api.Reply {
 	p := d.addChild(parent.inEditableCopy(), kind, body)
 	if poolID != "" {
 		d.attach(p, poolID)
-		if o.minor >= octavia16Since {
-			d.fail(deny(http.StatusInternalServerError, "'NoneType' object has no attribute 'ip_address'"))
-		}
 	}
 	d.checkQuota(p.tree, kind)
 	return d.commitAndShow(p, http.StatusCreated)
