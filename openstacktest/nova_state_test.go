@@ -3,6 +3,7 @@ package openstacktest_test
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -40,6 +41,7 @@ func TestPorts(t *testing.T) {
 	for _, path := range []string{"ports", "networks?router:external=false", "subnets"} {
 		c.read(network, "/v2.0/"+path, &got)
 	}
+	got.Subnets = slices.Delete(got.Subnets, 1, 2) // That of the external network.
 	var lines []string
 	for i, p := range got.Ports {
 		assert.Equal(t, got.Networks[i].ID, p.NetworkID)
