@@ -182,7 +182,9 @@ func (o *operating) awaitOnlyOrphanRemoved(t *testing.T) {
 	t.Helper()
 	before := o.nodeNames(t)
 	require.Contains(t, before, o.old.Name)
-	o.create(t, notReady("orphan", "openstack:///"+uuid.NewString()))
+	orphan := notReady("orphan", "openstack://east/"+uuid.NewString())
+	orphan.Labels = map[string]string{"node.openstack.org/project-id": o.east.ids.Project}
+	o.create(t, orphan)
 	o.awaitRemoved(t, "orphan")
 	o.awaitLifecyclePass(t)
 	assert.Equal(t, before, o.nodeNames(t))
