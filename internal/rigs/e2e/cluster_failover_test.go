@@ -17,6 +17,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/regionstack/regionstack/internal/rigs/lab"
@@ -52,6 +53,19 @@ func (s *service) awaitWithdrawal(t *testing.T) time.Time {
 	return time.Now()
 }
 
+func (c *cluster) renewalOf(t *testing.T, node string) time.Time {
+	t.Helper()
+	lease, err := c.kube.CoordinationV1().Leases(corev1.NamespaceNodeLease).Get(t.Context(), node, metav1.GetOptions{})
+	require.NoError(t, err)
+	return lease.Spec.RenewTime.Time
+}
+
+func (c *cluster) awaitRenewal(t *testing.T, node string) {
+	t.Helper()
+	last := c.renewalOf(t, node)
+	await(t, "a renewal of "+node, func() bool { return c.renewalOf(t, node).After(last) })
+}
+
 // TestClusterFailover measures the loss of a site, with the setup of docs/resilient.md.
 func TestClusterFailover(t *testing.T) {
 	c := newRealCluster(t)
@@ -65,12 +79,17 @@ func TestClusterFailover(t *testing.T) {
 	assert.ElementsMatch(t, []*net.NS{{Host: "ns-east.example.org."}, {Host: "ns-west.example.org."}}, delegation)
 	f := newFigures(t)
 
+	failures := 0
 	// fail breaks a site, and returns how long its address stayed, and what became of the requests by name.
 	fail := func(t *testing.T, victim, survivor *site, reason string, breakIt func()) (withdrawal, first, last time.Duration) {
 		c.awaitBothRegions(t, web)
 		await(t, "both addresses in DNS", func() bool { return len(web.publicAddresses(dns)) == 2 })
 		byName, toSurvivor := c.startNamedRequests(t, web, dns), c.startRequests(t, addresses[survivor])
 		byName.awaitMore(t, 20)
+		// The runs fail at different points between two renewals. The first is the worst: just after one.
+		c.awaitRenewal(t, c.nodes[victim][0].Name)
+		time.Sleep(time.Duration(failures%*runs) * 10 * time.Second / time.Duration(*runs))
+		failures++
 		failedAt := time.Now()
 		breakIt()
 		withdrawal = web.awaitWithdrawal(t).Sub(failedAt)

@@ -13,8 +13,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/regionstack/regionstack"
@@ -44,9 +42,7 @@ func TestClusterFalseAlarms(t *testing.T) {
 		await(t, "a silence of 45 s", func() bool {
 			isLongEnough := false
 			for _, node := range c.nodes[quiet] {
-				lease, err := c.kube.CoordinationV1().Leases(corev1.NamespaceNodeLease).Get(t.Context(), node.Name, metav1.GetOptions{})
-				require.NoError(t, err)
-				isLongEnough = isLongEnough || time.Since(lease.Spec.RenewTime.Time) >= 45*time.Second
+				isLongEnough = isLongEnough || time.Since(c.renewalOf(t, node.Name)) >= 45*time.Second
 			}
 			return isLongEnough
 		})

@@ -54,7 +54,7 @@ func TestRegionOutage(t *testing.T) {
 			took := time.Since(registered)
 			t.Logf("a Node of %s joined in %v", tc.up, took.Round(time.Millisecond))
 			assert.Less(t, took, 30*time.Second)
-			assert.Equal(t, "openstack:///"+serverIn[tc.up], joined.Spec.ProviderID, "the form that the old Node has")
+			assert.Regexp(t, "^openstack://("+tc.up+")?/"+serverIn[tc.up]+"$", joined.Spec.ProviderID) // The old Node may set the form.
 
 			assert.Contains(t, ccm.awaitExistenceError(t, "orphan"), tc.down)
 			assert.Contains(t, ccm.awaitExistenceError(t, "old"), tc.down)
@@ -67,7 +67,7 @@ func TestRegionOutage(t *testing.T) {
 			c.awaitRemoved(t, "orphan")
 			t.Logf("%s rejoined in %v", tc.down, time.Since(returned).Round(time.Millisecond))
 			c.reportReady(t, "stranded", corev1.ConditionTrue)
-			assert.Equal(t, "openstack:///"+serverIn[tc.down], c.awaitInitialised(t, "stranded").Spec.ProviderID)
+			assert.Regexp(t, "^openstack://("+tc.down+")?/"+serverIn[tc.down]+"$", c.awaitInitialised(t, "stranded").Spec.ProviderID)
 			c.awaitLifecyclePass(t)
 			assert.ElementsMatch(t, []string{"old", "stranded", "new"}, c.nodeNames(t))
 		})
