@@ -31,6 +31,7 @@ func withKubelets(t *testing.T, prepare func(*world), test func(*world, *kubesim
 	inWorld(t, in("east", "west"), func(w *world) {
 		kubelets := w.StartKubelets(w.t.Context(), 40*time.Second)
 		w.hooks.Dial = kubelets.Dial
+		pass(0) // prepare may change the client, which the kubelets are using.
 		if prepare != nil {
 			prepare(w)
 		}
