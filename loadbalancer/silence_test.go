@@ -133,9 +133,12 @@ func TestAStalledWatchWithdrawsNoRegion(t *testing.T) {
 			w.Client.PrependWatchReactor("leases", func(action clienttesting.Action) (bool, watch.Interface, error) {
 				i := slices.IndexFunc(reactors, func(r clienttesting.WatchReactor) bool { return r.Handles(action) })
 				_, inner, err := reactors[i].React(action)
+				if err != nil {
+					return true, nil, err
+				}
 				return true, watch.Filter(inner, func(e watch.Event) (watch.Event, bool) {
 					return e, !hasStalled.Load() || !strings.HasPrefix(e.Object.(*coordinationv1.Lease).Name, stalled)
-				}), err
+				}), nil
 			})
 		}
 		withKubelets(t, stall, func(w *world, kubelets *kubesim.Kubelets) {
