@@ -4,7 +4,6 @@ import (
 	"context"
 	"net"
 	"net/netip"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -129,10 +128,9 @@ func TestAStalledWatchWithdrawsNoRegion(t *testing.T) {
 	for _, stalled := range []string{"", "west"} { // The watch may stall between the regions' renewals.
 		var hasStalled atomic.Bool
 		stall := func(w *world) {
-			reactors := w.Client.WatchReactionChain
+			unstalled := &clienttesting.Fake{WatchReactionChain: w.Client.WatchReactionChain}
 			w.Client.PrependWatchReactor("leases", func(action clienttesting.Action) (bool, watch.Interface, error) {
-				i := slices.IndexFunc(reactors, func(r clienttesting.WatchReactor) bool { return r.Handles(action) })
-				_, inner, err := reactors[i].React(action)
+				inner, err := unstalled.InvokesWatch(action)
 				if err != nil {
 					return true, nil, err
 				}
