@@ -211,8 +211,11 @@ func (w *world) wantGroup(r *region, h holdings, s *service, want *facts) {
 	for _, n := range nodes {
 		want.add("%s is on %s", at, n.address())
 	}
-	// A drained Node need not be a member, and rules are made only for members.
-	mayLackMembers := !slices.ContainsFunc(nodes, func(n *node) bool { return !n.notReady && len(w.kube.Node(n.server.Name).Spec.Taints) == 0 })
+	// Rules are made only for members. A Node need not be one if it is drained, or has no Pod of a Service with Local traffic.
+	mayLackMembers := !slices.ContainsFunc(nodes, func(n *node) bool {
+		lacksPod := s.local && !slices.Contains(s.pods, n.server.Name)
+		return !n.notReady && !lacksPod && len(w.kube.Node(n.server.Name).Spec.Taints) == 0
+	})
 	wantOpen := func(port int32) {
 		isOpen := slices.ContainsFunc(h.groupsOf(s), func(g openstacktest.SecurityGroup) bool {
 			return slices.ContainsFunc(g.Rules, func(rule openstacktest.SecurityGroupRule) bool { return rule.PortMin == int(port) })

@@ -81,6 +81,10 @@ func (w *world) checkPools(s *service, r *region, h holdings) {
 	if !s.balanced() || !slices.Contains(s.regions, r) || !w.leadersHaveSeen(s) {
 		return
 	}
+	// A pool is rightly emptied once the node-selector matches no initialised Node of the region.
+	hasSelectedNode := slices.ContainsFunc(w.liveNodes(), func(n *node) bool {
+		return n.region == r && !n.isUnselected && len(w.kube.Node(n.server.Name).Status.Addresses) > 0
+	})
 	for _, b := range h.balancersOf(s) {
 		for _, l := range b.Listeners {
 			i := slices.IndexFunc(svc.Spec.Ports, func(p corev1.ServicePort) bool { return int(p.Port) == l.Port })
@@ -90,7 +94,7 @@ func (w *world) checkPools(s *service, r *region, h holdings) {
 			// The edition is in the key, since an edit may rightly replace all members.
 			key := fmt.Sprint(l.Pool.ID, s.edition)
 			isInUse := slices.ContainsFunc(l.Pool.Members, func(m openstacktest.Member) bool { return m.Weight > 0 && m.Port == int(svc.Spec.Ports[i].NodePort) })
-			if w.hasHadMembers[key] && !isInUse {
+			if w.hasHadMembers[key] && hasSelectedNode && !isInUse {
 				w.fail("pool emptied", fmt.Sprintf("port %d of %s in %s has %+v", l.Port, s.name, r.Name(), l.Pool.Members))
 			}
 			w.hasHadMembers[key] = isInUse && w.hasBeenRecorded[b.ID]
