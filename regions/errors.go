@@ -4,6 +4,9 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/gophercloud/gophercloud/v2"
+
+	"github.com/regionstack/regionstack/internal/errkind"
 	"github.com/regionstack/regionstack/internal/openstack/rest"
 	"github.com/regionstack/regionstack/internal/transport"
 )
@@ -17,10 +20,11 @@ var (
 	ErrAmbiguous = rest.ErrAmbiguous
 	// ErrUnknownRegion means that the pool has no region of that name.
 	ErrUnknownRegion = errors.New("unknown region")
-	// ErrNoEndpoint means that a region's catalog lacks a service.
-	ErrNoEndpoint = errors.New("no endpoint")
+	// ErrNoEndpoint means that a region's catalog lacks a service. It also matches *gophercloud.ErrEndpointNotFound.
+	ErrNoEndpoint = errkind.With(errors.New("no endpoint"), &gophercloud.ErrEndpointNotFound{})
 	// ErrPaused means that a request was not sent, because its service or URL has
-	// just failed or has asked for a pause. Try again later, as after a 503.
+	// just failed or has asked for a pause. Try again later. For gophercloud.ResponseCodeIs,
+	// the error has the status that caused the pause, or 503 if there was no answer.
 	ErrPaused = transport.ErrPaused
 	// ErrLoginRefused means that Keystone or the identity provider has turned the login down.
 	// Retrying helps only once the credentials have been corrected, there or in the config.

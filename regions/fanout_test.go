@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -76,4 +77,21 @@ func TestNoRegionsIsNoAnswer(t *testing.T) {
 	_, _, err = regions.Only(t.Context(), nil, fn)
 	requireUnknown(t, err)
 	requireUnknown(t, regions.Each(t.Context(), nil, func(context.Context, *regions.Region) error { return nil }))
+}
+
+func TestCollectDoesNotWaitForACallThatIgnoresItsContext(t *testing.T) {
+	inWorld(t, func(w *world) {
+		start := time.Now()
+		results := regions.Collect(w.Context(), w.pool().All(), 2*time.Second, func(_ context.Context, r *regions.Region) (string, error) {
+			if r.Name() == "east" {
+				time.Sleep(5 * time.Second)
+			}
+			return r.Name(), nil
+		})
+		assert.Equal(w, 2*time.Second, time.Since(start))
+		require.Len(w, results, 2)
+		assert.EqualError(w, results[0].Err, `region "east": no answer within 2s`)
+		assert.ErrorIs(w, results[0].Err, context.DeadlineExceeded)
+		assert.Equal(w, regions.Result[string]{Region: w.pool().All()[1], Value: "west"}, results[1])
+	})
 }

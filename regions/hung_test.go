@@ -137,22 +137,3 @@ func TestAReplyThatIsTooLargeFailsAlone(t *testing.T) {
 		require.NoError(w, w.read())
 	})
 }
-
-func TestHasOutageFollowsTheLatestRequest(t *testing.T) {
-	inWorld(t, func(w *world) {
-		east := w.pool().Default()
-		require.NoError(w, w.read())
-		assert.False(w, east.HasOutage())
-
-		undo := w.east.Fail(ost.Fault{Service: ost.Compute, Down: true})
-		require.Error(w, w.read())
-		assert.True(w, east.HasOutage())
-
-		undo()
-		time.Sleep(time.Minute)
-		_ = w.read() // This one is refused, and starts the probe that ends the pause.
-		synctest.Wait()
-		require.NoError(w, w.read())
-		assert.False(w, east.HasOutage())
-	})
-}

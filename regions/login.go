@@ -11,6 +11,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
 
 	"github.com/regionstack/regionstack/config"
+	"github.com/regionstack/regionstack/internal/errkind"
 	"github.com/regionstack/regionstack/internal/openstack/rest"
 )
 
@@ -25,6 +26,9 @@ type token struct {
 	obtained, renewAt, expires time.Time
 	rejected                   bool
 }
+
+// isValid is false for nil. The caller holds the session's lock.
+func (t *token) isValid() bool { return t != nil && !t.rejected && time.Now().Before(t.expires) }
 
 // loginResult is a token that was created or validated.
 type loginResult interface {
@@ -54,8 +58,7 @@ func login(ctx context.Context, provider *gophercloud.ProviderClient, endpoint s
 }
 
 // explainLogin leaves Keystone's message out, since one about a malformed
-// request quotes the request. Its status is text only, lest a 404 pass for
-// that of a server.
+// request quotes the request. A 404 is text only, lest it pass for that of a server.
 func explainLogin(err error, endpoint, toCheck string) error {
 	switch status := rest.Status(rest.Explain(err)); {
 	case status == 0:
@@ -64,7 +67,7 @@ func explainLogin(err error, endpoint, toCheck string) error {
 		return fmt.Errorf("login at %s: %d %s, which Keystone does not answer: check auth-url and its proxy",
 			endpoint, status, http.StatusText(status))
 	case isTemporary(status):
-		return fmt.Errorf("login at %s: %d %s", endpoint, status, http.StatusText(status))
+		return errkind.With(fmt.Errorf("login at %s: %d %s", endpoint, status, http.StatusText(status)), errkind.Status(status))
 	default:
 		return fmt.Errorf("%w by %s with %d %s: check %s", ErrLoginRefused, endpoint, status, http.StatusText(status), toCheck)
 	}

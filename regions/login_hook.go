@@ -51,7 +51,6 @@ type hookLogin struct {
 
 func (h *hookLogin) login(ctx context.Context) (*token, error) {
 	got, err := h.call(ctx)
-	h.region.noteOutcome("login", errors.Is(err, errLoginHangs))
 	hasOnlyID := got.ProjectID == "" && got.ExpiresAt.IsZero() && len(got.Catalog) == 0
 	switch {
 	case err != nil:

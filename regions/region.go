@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"net/http"
 	"net/url"
@@ -28,20 +27,19 @@ type Region struct {
 	settings atomic.Pointer[config.Region]
 	opts     Options
 	session  atomic.Pointer[session]
+	health   healthRecord
 
 	mu       sync.Mutex
 	services map[serviceKey]*service
 	// chosen is the Keystone region that was taken for want of a named one, and chooser picks it.
 	chosen  string
 	chooser Chooser
-	// downAt holds the time of each service type's latest request, if that has found it down.
-	downAt map[string]time.Time
 }
 
 type serviceKey struct{ kind, url string }
 
 func newRegion(settings config.Region, opts Options) *Region {
-	r := &Region{opts: opts, services: map[serviceKey]*service{}, downAt: map[string]time.Time{}}
+	r := &Region{opts: opts, services: map[serviceKey]*service{}}
 	r.useSettings(settings)
 	return r
 }
@@ -173,8 +171,7 @@ func (r *Region) route(req *http.Request) (*http.Response, error) {
 	}
 	r.mu.Unlock()
 	if best == nil {
-		transport.CloseBody(req)
-		return nil, r.wrap(fmt.Errorf("refusing to send credentials to %s: it is no endpoint of the region", req.URL.Host))
+		return nil, transport.NotSent(req, r.wrap(fmt.Errorf("refusing to send credentials to %s: it is no endpoint of the region", req.URL.Host)))
 	}
 	return best.RoundTrip(req)
 }
@@ -218,9 +215,7 @@ func (r *Region) newTransport(kind string, root *url.URL, base http.RoundTripper
 		Region: r.Name(), Service: kind, Root: root, Base: base, Limits: r.limits,
 	}
 	opts.Observe = func(ctx context.Context, a transport.Attempt) {
-		if isConclusive := a.Down || a.Status != 0; isConclusive {
-			r.noteOutcome(kind, a.Down)
-		}
+		r.health.note(kind, a)
 		if r.opts.Observe != nil {
 			r.opts.Observe(ctx, Request{
 				Region: r.Name(), Service: kind, Method: a.Request.Method, Path: a.Request.URL.Path,
@@ -229,24 +224,6 @@ func (r *Region) newTransport(kind string, root *url.URL, base http.RoundTripper
 		}
 	}
 	return transport.New(opts)
-}
-
-func (r *Region) noteOutcome(kind string, isDown bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	delete(r.downAt, kind)
-	if isDown {
-		r.downAt[kind] = time.Now()
-	}
-}
-
-// HasOutage reports whether one of the region's services gave no answer to its
-// latest request, or asked for a pause. It makes no request.
-// A request counts for ten minutes.
-func (r *Region) HasOutage() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return slices.ContainsFunc(slices.Collect(maps.Values(r.downAt)), func(at time.Time) bool { return time.Since(at) < 10*time.Minute })
 }
 
 func (r *Region) limits() transport.Limits {

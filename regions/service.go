@@ -28,8 +28,7 @@ func (s *service) RoundTrip(req *http.Request) (*http.Response, error) {
 	ctx, start := req.Context(), time.Now()
 	tok, err := s.session.Load().token(ctx)
 	if err != nil {
-		transport.CloseBody(req)
-		return nil, err
+		return nil, transport.NotSent(req, err)
 	}
 	resp, err := s.next.RoundTrip(signed(req, tok))
 	repeatable := req.Body == nil || req.GetBody != nil

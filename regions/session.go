@@ -11,6 +11,7 @@ import (
 	"github.com/go-logr/logr"
 
 	"github.com/regionstack/regionstack/config"
+	"github.com/regionstack/regionstack/internal/errkind"
 	"github.com/regionstack/regionstack/internal/transport"
 )
 
@@ -37,6 +38,7 @@ type session struct {
 	current   *token
 	ongoing   chan struct{}
 	failure   error
+	failedAt  time.Time
 	notBefore time.Time
 	pause     time.Duration
 }
@@ -91,7 +93,7 @@ func (s *session) last() *token {
 func (s *session) token(ctx context.Context) (*token, error) {
 	s.mu.Lock()
 	tok, now := s.current, time.Now()
-	if tok == nil || tok.rejected || !now.Before(tok.expires) {
+	if !tok.isValid() {
 		s.mu.Unlock()
 		return s.replace(ctx, tok)
 	}
@@ -100,6 +102,14 @@ func (s *session) token(ctx context.Context) (*token, error) {
 	}
 	s.mu.Unlock()
 	return tok, nil
+}
+
+// isLockedOut reports whether there is no valid token, and the login has failed just now or may not be repeated yet.
+func (s *session) isLockedOut() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	isRecent := time.Since(s.failedAt) < healthLife || time.Now().Before(s.notBefore)
+	return s.failure != nil && isRecent && !s.current.isValid()
 }
 
 // reject is replace for a token that a service refused.
@@ -117,7 +127,7 @@ func (s *session) reject(ctx context.Context, stale *token) (*token, error) {
 // replace returns a newer token than stale. One login serves all who wait.
 func (s *session) replace(ctx context.Context, stale *token) (*token, error) {
 	if ctx.Err() != nil {
-		return nil, context.Cause(ctx)
+		return nil, errkind.With(context.Cause(ctx), errkind.ErrNotSent)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -136,7 +146,7 @@ func (s *session) replace(ctx context.Context, stale *token) (*token, error) {
 	case s.current != stale:
 		return s.current, nil
 	case ctx.Err() != nil:
-		return nil, context.Cause(ctx)
+		return nil, errkind.With(context.Cause(ctx), errkind.ErrNotSent)
 	}
 	return nil, s.failure
 }
@@ -167,7 +177,7 @@ func (s *session) finish(tok *token, err error) {
 		err = fmt.Errorf("%w: it is now for project %s and was for %s; restart if that is meant",
 			ErrLoginRefused, tok.project, s.current.project)
 	}
-	s.failure = err
+	s.failure, s.failedAt = asLoginFailure(err), time.Now()
 	switch {
 	case err == nil:
 		s.current, s.pause = tok, 0
@@ -179,4 +189,15 @@ func (s *session) finish(tok *token, err error) {
 	case !errors.Is(err, ErrPaused):
 		s.notBefore = time.Now().Add(failedPause)
 	}
+}
+
+// asLoginFailure gives err a status, unless it is nil or has one: 401 if only new credentials help, and otherwise 503.
+func asLoginFailure(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, ErrLoginRefused):
+		return errkind.With(err, errkind.ErrNotSent, errkind.Status(http.StatusUnauthorized))
+	}
+	return errkind.With(err, errkind.ErrNotSent, errkind.Status(http.StatusServiceUnavailable))
 }

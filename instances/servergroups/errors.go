@@ -17,10 +17,13 @@ var (
 	ErrInvalid = errors.New("invalid")
 	// ErrUnsupported means that the region's Nova is too old for the Spec.
 	ErrUnsupported = errors.New("the cloud is too old")
-	// ErrQuota means that the project may have no more groups.
-	ErrQuota = errors.New("the quota of server groups is used up")
+	// ErrQuota means, from Ensure, that the project may have no more groups. It is regions.ErrQuota.
+	ErrQuota = rest.ErrQuota
+	// ErrFull means that Nova has refused a server, because its group has as many members as the quota server_group_members
+	// allows. regions.Classify finds it in the error of servers.Create. Nothing was created, so try again once there is room.
+	ErrFull = rest.ErrGroupFull
 
-	// ErrAmbiguous means that several groups have the name. It comes in a
+	// ErrAmbiguous means that several groups without an owner have the name. It comes in a
 	// [ConflictError], and is regions.ErrAmbiguous.
 	ErrAmbiguous = rest.ErrAmbiguous
 	// ErrMismatch means that the group has another Policy or MaxServersPerHost. It comes in a [ConflictError].

@@ -27,8 +27,9 @@ func Example() {
 	// Any gophercloud client for Nova will do.
 	nova := must(must(regions.New(cloud.Config(), regions.Options{})).Default().Compute(ctx))
 
+	const owner = "default/prod"
 	for _, name := range []string{"control-1", "control-2", "control-3"} {
-		group, created, err := servergroups.Ensure(ctx, nova, servergroups.Spec{Name: "prod-control-plane"})
+		group, created, err := servergroups.Ensure(ctx, nova, servergroups.Spec{Owner: owner, Name: "control-plane"})
 		if err != nil {
 			panic(err)
 		}
@@ -41,8 +42,7 @@ func Example() {
 		fmt.Println(s.Name, "on", s.Host)
 	}
 
-	group := must(servergroups.Find(ctx, nova, "prod-control-plane"))
-	fmt.Println("in use:", errors.Is(servergroups.Delete(ctx, nova, group.ID), servergroups.ErrInUse))
+	fmt.Println("in use:", errors.Is(servergroups.DeleteOwned(ctx, nova, owner), servergroups.ErrInUse))
 	// Output:
 	// soft-anti-affinity created: true
 	// soft-anti-affinity created: false
@@ -51,4 +51,33 @@ func Example() {
 	// control-2 on host-2
 	// control-3 on host-3
 	// in use: true
+}
+
+// A user's own group is used whatever its policy, and outlives the cluster.
+func ExampleDeleteOwned() {
+	ctx := context.Background()
+	cloud := must(openstacktest.Start(openstacktest.Options{}))
+	defer cloud.Close()
+	fake := cloud.Region("RegionOne")
+	fake.AddServerGroup(openstacktest.ServerGroup{Name: "gpu-rack", Policy: "affinity"})
+	nova := must(must(regions.New(cloud.Config(), regions.Options{})).Default().Compute(ctx))
+
+	const owner = "default/prod"
+	for _, spec := range []servergroups.Spec{{Owner: owner, Name: "workers"}, {Owner: owner, Name: "gpu-rack", Existing: true}} {
+		if _, _, err := servergroups.Ensure(ctx, nova, spec); err != nil {
+			panic(err)
+		}
+	}
+	for _, group := range must(servergroups.List(ctx, nova, owner)) {
+		fmt.Println("ours:", group.Name)
+	}
+	if err := servergroups.DeleteOwned(ctx, nova, owner); err != nil {
+		panic(err)
+	}
+	for _, group := range fake.ServerGroups() {
+		fmt.Println("left:", group.Name)
+	}
+	// Output:
+	// ours: workers
+	// left: gpu-rack
 }

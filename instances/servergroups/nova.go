@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
@@ -94,9 +93,11 @@ func (w wireGroup) group() (Group, error) {
 	if !isID(w.ID) || w.Members == nil {
 		return Group{}, fmt.Errorf("the reply from /%s holds a group without its ID or members", collection)
 	}
-	group := Group{ID: w.ID, Spec: Spec{w.Name, w.Policy, w.Rules.MaxServerPerHost}.normal(), Members: w.Members}
-	group.Policy = w.Policy // Very old groups may have none, which is not our default.
-	return group, nil
+	spec := specNamed(w.Name)
+	spec.MaxServersPerHost = w.Rules.MaxServerPerHost
+	spec = spec.normal()
+	spec.Policy = w.Policy // Very old groups may have none, which is not our default.
+	return Group{ID: w.ID, Spec: spec, Members: w.Members}, nil
 }
 
 func isID(id string) bool { return len(id) == len(uuid.Nil.String()) && uuid.Validate(id) == nil }
@@ -120,14 +121,13 @@ func (n nova) create(ctx context.Context, spec Spec) (Group, error) {
 		return Group{}, fmt.Errorf("%w: %s needs compute microversion 2.%d, and %s stops at 2.%d: ask for plain %s or %s, or use a newer endpoint",
 			ErrUnsupported, spec.placement(), needs, n.client.Endpoint, n.minor, AntiAffinity, Affinity)
 	}
-	body := wireGroup{Name: spec.Name, Policy: spec.Policy, Rules: rules{spec.MaxServersPerHost}}
+	body := wireGroup{Name: spec.novaName(), Policy: spec.Policy, Rules: rules{spec.MaxServersPerHost}}
 	if n.minor < withRules {
-		body = wireGroup{Name: spec.Name, Policies: []Policy{spec.Policy}}
+		body = wireGroup{Name: spec.novaName(), Policies: []Policy{spec.Policy}}
 	}
 	made, err := rest.Post[wireGroup](ctx, n.client, "server_group", body, collection)
-	if refusal, ok := errors.AsType[*rest.Error](err); ok && refusal.Status == http.StatusForbidden &&
-		strings.Contains(strings.ToLower(refusal.Message), "quota") {
-		return Group{}, fmt.Errorf("%w: delete a group that is not needed, or have the project's server_groups quota raised: %w", ErrQuota, err)
+	if err = rest.Classify(err); errors.Is(err, ErrQuota) {
+		return Group{}, fmt.Errorf("%w; delete a group that is not needed, or have the project's server_groups quota raised", err)
 	}
 	if err != nil {
 		return Group{}, err

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	"github.com/regionstack/regionstack/internal/errkind"
 )
 
 const (
@@ -23,6 +25,16 @@ const (
 // ErrPaused is in the error of a request that was not sent, because the service
 // is down or has asked for a pause, or because the request's URL hangs.
 var ErrPaused = errors.New("requests are paused")
+
+// paused makes err look like the answer that has caused the pause. If that was
+// no answer at all, it looks like a 503. So code for gophercloud tries again.
+func paused(err, cause error) error {
+	status := http.StatusServiceUnavailable
+	if answered, ok := errors.AsType[statusFault](cause); ok {
+		status = int(answered)
+	}
+	return errkind.With(err, errkind.Status(status))
+}
 
 // breaker remembers that a service or a URL is failing. Its zero value is closed.
 type breaker struct {
@@ -52,7 +64,7 @@ func (b *breaker) admit(subject string) (probe bool, err error) {
 		probe = true
 	}
 	// The old fault is not wrapped, or this request would seem to have timed out itself.
-	return probe, fmt.Errorf("%w until %s answers again; the last one ended with: %s", ErrPaused, subject, b.fault.Error())
+	return probe, paused(fmt.Errorf("%w until %s answers again; the last one ended with: %s", ErrPaused, subject, b.fault.Error()), b.fault)
 }
 
 func (b *breaker) probed() {
@@ -107,6 +119,12 @@ func (b *breaker) held() time.Duration {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return max(time.Until(b.heldUntil), 0)
+}
+
+func (b *breaker) lastFault() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.fault
 }
 
 func retryAfter(h http.Header) time.Duration {

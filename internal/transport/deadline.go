@@ -7,6 +7,8 @@ import (
 	"path"
 	"strings"
 	"time"
+
+	"github.com/regionstack/regionstack/internal/errkind"
 )
 
 type readKey struct{}
@@ -54,8 +56,9 @@ func (t *Transport) withDeadline(req *http.Request) (context.Context, context.Ca
 	if since.IsZero() {
 		since = time.Now()
 	}
-	return context.WithDeadlineCause(req.Context(), since.Add(limit),
-		fmt.Errorf("%w within %s (%s): %w", ErrTimeout, limit, key, context.DeadlineExceeded))
+	// gophercloud's own client has no timeout, so code for it knows a slow service only by a gateway's 504.
+	late := fmt.Errorf("%w within %s (%s): %w", ErrTimeout, limit, key, context.DeadlineExceeded)
+	return context.WithDeadlineCause(req.Context(), since.Add(limit), errkind.With(late, errkind.Status(http.StatusGatewayTimeout)))
 }
 
 // fits reports whether a wait leaves the request as much time again. One that

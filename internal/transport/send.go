@@ -11,9 +11,17 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/regionstack/regionstack/internal/errkind"
 )
 
-var errNotTheService = errors.New("a 404 that is not JSON, so from a proxy or a wrong URL")
+// errNotTheService looks like a 502, which is what a proxy without a back end should have answered.
+var errNotTheService = errkind.With(errors.New("a 404 that is not JSON, so from a proxy or a wrong URL"), errkind.Status(http.StatusBadGateway))
+
+// statusFault is an HTTP status that shows a whole service to be down or overloaded.
+type statusFault int
+
+func (s statusFault) Error() string { return fmt.Sprintf("%d %s", int(s), http.StatusText(int(s))) }
 
 // result is what came of sending a request once.
 type result struct {
@@ -81,7 +89,7 @@ func (t *Transport) faultOf(resp *http.Response, err error) error {
 	}
 	switch resp.StatusCode {
 	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
-		return fmt.Errorf("%d %s", resp.StatusCode, http.StatusText(resp.StatusCode))
+		return statusFault(resp.StatusCode)
 	case http.StatusNotFound:
 		// Callers of gophercloud take any 404 for "deleted", so a proxy's 404 must not reach them.
 		if speaksJSON(t.opts.Service) && !strings.Contains(resp.Header.Get("Content-Type"), "json") {

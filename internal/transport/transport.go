@@ -19,6 +19,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/regionstack/regionstack/internal/cache"
+	"github.com/regionstack/regionstack/internal/errkind"
 )
 
 const (
@@ -92,16 +93,14 @@ func New(opts Options) *Transport {
 // RoundTrip implements http.RoundTripper.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err := t.admit(req); err != nil {
-		CloseBody(req)
-		return nil, err
+		return nil, NotSent(req, err)
 	}
 
 	ctx, cancel := t.withDeadline(req)
 	defer cancel()
 	for n := 1; ; n++ {
 		if err := t.awaitTurn(ctx); err != nil {
-			CloseBody(req)
-			return nil, err
+			return nil, NotSent(req, err)
 		}
 		got, mayRetry := t.attempt(ctx, req, n > 1)
 		if mayRetry && safe(req) && t.awaitRetry(ctx, n) {
@@ -164,11 +163,12 @@ func (t *Transport) awaitRetry(ctx context.Context, n int) bool {
 	return n < maxAttempts && fits(ctx, max(delay, t.breaker.held())) && sleep(ctx, delay) == nil
 }
 
-// CloseBody does what a RoundTripper owes a request that it does not send.
-func CloseBody(req *http.Request) {
+// NotSent returns the error for a request that a RoundTripper does not send, and closes its body.
+func NotSent(req *http.Request, cause error) error {
 	if req.Body != nil {
 		_ = req.Body.Close()
 	}
+	return errkind.With(cause, errkind.ErrNotSent)
 }
 
 // checkOrigin keeps tokens and passwords from following a redirect or a link.
@@ -199,8 +199,8 @@ func (t *Transport) awaitTurn(ctx context.Context) error {
 	}
 	if wait := t.breaker.held(); wait > 0 {
 		if !fits(ctx, wait) {
-			return fmt.Errorf("%w for %s: the %s service asked for that with Retry-After",
-				ErrPaused, wait.Round(time.Second), t.opts.Service)
+			return paused(fmt.Errorf("%w for %s: the %s service asked for that with Retry-After",
+				ErrPaused, wait.Round(time.Second), t.opts.Service), t.breaker.lastFault())
 		}
 		if err := sleep(ctx, wait); err != nil {
 			return err
@@ -212,7 +212,7 @@ func (t *Transport) awaitTurn(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, time.Until(deadline)/2)
 		defer cancel()
 		if err := limiter.Wait(ctx); err != nil {
-			return fmt.Errorf("waiting under rate-limit-qps: %w", err)
+			return errkind.With(fmt.Errorf("waiting under rate-limit-qps: %w", err), errkind.Status(http.StatusServiceUnavailable))
 		}
 	}
 	return nil

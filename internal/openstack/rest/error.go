@@ -43,6 +43,15 @@ func (e *Error) Error() string {
 // Is makes the service's own 404 an ErrNotFound.
 func (e *Error) Is(target error) bool { return e.gone && target == ErrNotFound }
 
+// Unwrap returns gophercloud's error for the status, by which code for gophercloud decides whether to try again.
+// It returns nil for a 404 that is not the service's own, since such code takes any 404 for "deleted".
+func (e *Error) Unwrap() error {
+	if e.Status == http.StatusNotFound && !e.gone {
+		return nil
+	}
+	return gophercloud.ErrUnexpectedResponseCode{Method: e.Method, URL: e.URL, Actual: e.Status, Body: []byte(e.Message)}
+}
+
 // Status returns the HTTP status of an Error, and zero for any other error.
 func Status(err error) int {
 	if e, ok := errors.AsType[*Error](err); ok {

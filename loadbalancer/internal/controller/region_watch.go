@@ -45,16 +45,18 @@ func (w *regionWatch) run(ctx context.Context, region string) {
 	reconciler := w.reconcilers[region]
 	logger := klog.FromContext(ctx).V(2).WithValues("region", region)
 	askedAt := time.Now()
+	hasHadOutage := false // since askedAt
 	backups := backupWatch{ask: reconciler.HasOnlyBackupsLeft, inUse: map[string]bool{}}
 	wait.NonSlidingUntilWithContext(ctx, func(ctx context.Context) {
 		poll, demand := w.latest()[region], w.demandOn(region)
 		period := idlePollPeriod
-		if len(poll.InError) > 0 || reconciler.HasOutage() {
+		hasHadOutage = hasHadOutage || reconciler.HasOutage()
+		if len(poll.InError) > 0 || hasHadOutage {
 			period = troubledPollPeriod
 		}
 		isDue := demand.HasAddress && time.Since(askedAt) >= period
 		if isDue {
-			askedAt = time.Now()
+			askedAt, hasHadOutage = time.Now(), false
 			if ids, err := reconciler.BalancersInError(ctx); err != nil {
 				logger.Info("Cannot ask for the balancers in ERROR", "err", err)
 			} else {

@@ -13,7 +13,6 @@ import (
 
 	"github.com/regionstack/regionstack/internal/openstack/lbaas"
 	"github.com/regionstack/regionstack/internal/openstack/rest"
-	"github.com/regionstack/regionstack/internal/transport"
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
 )
@@ -165,7 +164,7 @@ func mayCommitLate(step planner.Step, err error) bool {
 	switch step.Op.(type) {
 	case planner.CreateBalancer, planner.CreateGroup:
 		status := rest.Status(err)
-		hadNoReply := status == 0 && !errors.Is(err, transport.ErrPaused)
+		hadNoReply := status == 0 && !rest.NeverArrived(err)
 		return hadNoReply || status == http.StatusBadGateway || status == http.StatusGatewayTimeout
 	}
 	return false
@@ -173,8 +172,7 @@ func mayCommitLate(step planner.Step, err error) bool {
 
 // asksTooMuch reports whether Octavia has refused a request for its size, or for a quota.
 func asksTooMuch(err error) bool {
-	status := rest.Status(err)
-	return status == http.StatusRequestEntityTooLarge || (status == http.StatusForbidden && strings.Contains(err.Error(), "Quota"))
+	return rest.Status(err) == http.StatusRequestEntityTooLarge || errors.Is(rest.Classify(err), rest.ErrQuota)
 }
 
 func describeFailure(step planner.Step, err error) error {
