@@ -32,6 +32,9 @@ type Options struct {
 
 // Cloud implements cloudprovider.Interface. Its accessors do no I/O, and do not
 // depend on the health of any region. Make one with [New].
+//
+// With load-balancer-class in the config, it offers the framework none of its interfaces. So the node,
+// route and service controllers do not start, and Initialize serves the Services of that class.
 type Cloud struct {
 	pool      *regions.Pool
 	instances *instances.Instances
@@ -70,11 +73,13 @@ func New(cfg *config.Config, opts Options) (*Cloud, error) {
 		requests:  requests,
 		reloads:   metrics.NewReloads(),
 	}
-	if pool.Default().Config().Route.RouterID != "" {
+	if pool.Default().Config().Route.RouterID != "" && !c.hasClass() {
 		c.routes = routes.New(pool)
 	}
 	return c, nil
 }
+
+func (c *Cloud) hasClass() bool { return c.pool.Config().LoadBalancerClass != "" }
 
 // Regions returns the cloud's clients, for calls of one's own.
 func (c *Cloud) Regions() *regions.Pool { return c.pool }
@@ -87,8 +92,10 @@ func (c *Cloud) Metrics() prometheus.Collector {
 // Initialize takes Kubernetes clients, and runs the work queues of the load balancers until stop is closed.
 func (c *Cloud) Initialize(clients cloudprovider.ControllerClientBuilder, stop <-chan struct{}) {
 	// Each part has its own client, so that labelling many Nodes does not use up the rate limit of a failover.
-	c.instances.SetClient(clients.ClientOrDie("cloud-controller-manager"))
-	if _, enabled := c.LoadBalancer(); enabled {
+	if !c.hasClass() {
+		c.instances.SetClient(clients.ClientOrDie("cloud-controller-manager"))
+	}
+	if _, enabled := c.LoadBalancer(); enabled || c.hasClass() {
 		c.balancers.SetClient(clients.ClientOrDie("cloud-controller-manager"))
 		go c.balancers.Run(wait.ContextForChannel(stop))
 	}
@@ -104,12 +111,17 @@ func (c *Cloud) SetInformers(factory informers.SharedInformerFactory) {
 }
 
 // InstancesV2 returns an [*instances.Instances].
-func (c *Cloud) InstancesV2() (cloudprovider.InstancesV2, bool) { return c.instances, true }
+func (c *Cloud) InstancesV2() (cloudprovider.InstancesV2, bool) {
+	if c.hasClass() {
+		return nil, false
+	}
+	return c.instances, true
+}
 
 // LoadBalancer returns a [*loadbalancer.LoadBalancer], unless every region has load balancers turned off.
 func (c *Cloud) LoadBalancer() (cloudprovider.LoadBalancer, bool) {
 	for _, r := range c.pool.All() {
-		if ptr.Deref(r.Config().LoadBalancer.Enabled, true) {
+		if ptr.Deref(r.Config().LoadBalancer.Enabled, true) && !c.hasClass() {
 			return c.balancers, true
 		}
 	}

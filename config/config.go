@@ -30,6 +30,9 @@ type Config struct {
 	// DefaultRegions names the regions of a new Service that names none. "*" stands for
 	// every region that has balancers. Empty means the default region.
 	DefaultRegions []string
+	// LoadBalancerClass has the controller serve only the Services with this spec.loadBalancerClass, and leave
+	// Nodes and routes to another controller. Empty means the Services without a class.
+	LoadBalancerClass string
 
 	// BlockStorage holds the keys of [BlockStorage], in lower case. They are
 	// Cinder CSI's, which often shares the file, and are only carried along.

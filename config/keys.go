@@ -205,6 +205,8 @@ func (d *draft) loadBalancerKeys() []key {
 			"Withdraw a region as soon as its Nodes neither renew their Leases nor answer a probe."},
 		{"default-regions", list{field: &d.cluster.DefaultRegions, commas: true}, clusterWide, "",
 			"The regions of a new Service that names none, or * for all. Unset means the default region."},
+		{"load-balancer-class", text(&d.cluster.LoadBalancerClass), clusterWide, "",
+			"Serve only the Services with this spec.loadBalancerClass, beside another controller. A change needs a restart."},
 		{"drain-nodes", onOrOff{&lb.DrainNodes, &lb.NeverDrainNodes}, 0, "",
 			"Send no new connections to Nodes that are cordoned, not Ready or tainted for removal. Unset means true, except for cordoned Nodes on ovn."},
 		{"release-delay", duration.inOptional(&lb.ReleaseDelay), 0, "10m",

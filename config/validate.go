@@ -21,6 +21,9 @@ const (
 
 var labelValue = regexp.MustCompile(`^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$`)
 
+// qualifiedName is Kubernetes' form for the key of a label, which a loadBalancerClass has too.
+var qualifiedName = regexp.MustCompile(`^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$`)
+
 var clusterID = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 
 // Validate reports all that keeps c from working, one fault a line, each under
@@ -43,6 +46,9 @@ func (c *Config) faults() findings {
 			cluster.in(secLoadBalancer, "").fail("default-regions", "names the unknown region %.80q; give the names of regions, or *", name)
 			break
 		}
+	}
+	if c.LoadBalancerClass != "" && !qualifiedName.MatchString(c.LoadBalancerClass) {
+		cluster.in(secLoadBalancer, "").fail("load-balancer-class", "is %.80q, which no Service can have; give a name such as example.com/stretched", c.LoadBalancerClass)
 	}
 	if c.ResyncPeriod != nil {
 		notNegative(cluster.in(secLoadBalancer, ""), "resync-period", *c.ResyncPeriod)

@@ -11,5 +11,7 @@
 // queue, so a slow region or a busy balancer delays no other. Without Run, each call
 // does the work itself, and returns when that has ended.
 //
+// [LoadBalancer.EnsureStandalone] makes balancers that have no Service, such as those of a cluster's API servers.
+//
 // The annotations are in docs/annotations.md, and docs/architecture.md follows one reconcile through the code.
 package loadbalancer

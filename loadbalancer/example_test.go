@@ -117,3 +117,33 @@ func ExampleWarning() {
 
 	// Output: true
 }
+
+// A cluster's API servers get a balancer in each region, before any of them exists.
+func ExampleLoadBalancer_EnsureStandalone() {
+	ctx := context.Background()
+	cloud, _, _ := exampleCluster()
+	defer cloud.Close()
+	pool, err := regions.New(cloud.Config(), regions.Options{})
+	if err != nil {
+		panic(err)
+	}
+	balancers := loadbalancer.New(pool, loadbalancer.Options{})
+	spec := loadbalancer.Spec{Owner: "default/prod", Ports: []loadbalancer.Port{{Port: 6443}}}
+	for _, name := range []string{"east", "west"} {
+		spec.Regions = append(spec.Regions, loadbalancer.RegionSpec{Name: name, SubnetID: cloud.Region(name).Network("private").Subnets[0].ID})
+	}
+
+	cloud.Region("west").Fail(openstacktest.Fault{Down: true})
+	result, _ := balancers.EnsureStandalone(ctx, spec, "")
+	for _, region := range result.Regions {
+		fmt.Println(region.Region, "has an address:", region.Address.IsValid(), "has failed:", region.Err != nil)
+	}
+
+	// A controller stores result.State in its status, and passes it to the next call.
+	result, _ = balancers.DeleteStandalone(ctx, spec, result.State)
+	fmt.Println(result.State)
+	// Output:
+	// east has an address: true has failed: false
+	// west has an address: false has failed: true
+	// {"owner":"default/prod","regions":{"west":{}}}
+}

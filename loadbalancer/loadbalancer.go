@@ -45,6 +45,9 @@ type Options struct {
 	// Instances tells where Nodes are. Pass the one that serves the node
 	// controllers, so that what it has found is not looked up again. Nil means a new one.
 	Instances *instances.Instances
+	// ClusterName is part of every balancer's name. It counts only with load-balancer-class, since
+	// the framework's calls bring their own. Empty means "kubernetes".
+	ClusterName string
 
 	// Name returns the name of the Service's balancers, of at most 255 bytes. A balancer that was
 	// made for the Service, and is described so, is renamed to it. The name need not be unique:
@@ -84,7 +87,8 @@ func New(pool *regions.Pool, opts Options) *LoadBalancer {
 	for _, r := range pool.All() {
 		lb.regionNames = append(lb.regionNames, r.Name())
 	}
-	lb.controller = controller.New(pool, opts.Instances, lb.callHooks, opts.Dial, opts.ExternalCheck)
+	class := controller.Class{Name: pool.Config().LoadBalancerClass, Cluster: cmp.Or(opts.ClusterName, "kubernetes")}
+	lb.controller = controller.New(pool, opts.Instances, class, lb.callHooks, opts.Dial, opts.ExternalCheck)
 	return lb
 }
 
@@ -102,6 +106,9 @@ func (lb *LoadBalancer) SetInformers(factory informers.SharedInformerFactory) {
 // Run works on the Services that the framework has called for, until ctx ends. It follows their edits,
 // the Nodes, the endpoints and the config by itself, and looks for drift every resync-period. Each
 // region has its own queue, workers and back-off.
+//
+// With load-balancer-class in the config, Run finds the Services of that class itself, and holds
+// them with a finalizer of its own. The framework's calls then return an error.
 //
 // Run needs SetClient and SetInformers, which may be called after it has started. Until
 // then, the framework's calls return an error that names what is missing.

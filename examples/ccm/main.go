@@ -3,11 +3,14 @@
 //
 //	ccm --cloud-provider=openstack --cloud-config=/etc/config/cloud.conf
 //
-// With OS_CCM_REGIONAL=true, new provider IDs name the Keystone region.
+// With OS_CCM_REGIONAL=true, new provider IDs name the Keystone region. With load-balancer-class,
+// as a key or as a flag, it serves only the Services of that class, beside another controller manager.
 package main
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
@@ -31,6 +34,7 @@ import (
 	"github.com/regionstack/regionstack"
 	"github.com/regionstack/regionstack/config"
 	"github.com/regionstack/regionstack/internal/version"
+	"github.com/regionstack/regionstack/loadbalancer"
 	"github.com/regionstack/regionstack/regions"
 )
 
@@ -39,23 +43,60 @@ func main() {
 	exitOn(err)
 
 	var flags cliflag.NamedFlagSets
+	source := configSource{provider: opts.KubeCloudShared.CloudProvider}
+	flags.FlagSet("OpenStack").StringVar(&source.class, "load-balancer-class", "",
+		"Serve only the Services with this spec.loadBalancerClass. It replaces the config's key, so that two controllers can share one config.")
 	userAgent := flags.FlagSet("OpenStack").StringArray("user-agent", nil,
 		"Text to put at the front of the User-Agent of OpenStack requests. May be repeated.")
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	var cfg *config.Config
 	initCloud := func(c *appconfig.CompletedConfig) cloudprovider.Interface {
-		provider := c.ComponentConfig.KubeCloudShared.CloudProvider
-		cloud, err := newCloud(ctx, provider.Name, provider.CloudConfigFile, *userAgent)
+		cloud, err := regionstack.New(cfg, regionstack.Options{ // It does no network I/O, so it succeeds whichever regions are down.
+			Regions:      regions.Options{UserAgent: *userAgent},
+			LoadBalancer: loadbalancer.Options{ClusterName: c.ComponentConfig.KubeCloudShared.ClusterName},
+		})
 		exitOn(err)
+		legacyregistry.RawMustRegister(cloud.Metrics())
+		go cloud.Follow(ctx, source.load)
 		return cloud
 	}
 
 	command := app.NewCloudControllerManagerCommand(
 		opts, initCloud, app.DefaultInitFuncConstructors, names.CCMControllerAliases(), flags, ctx.Done())
+	run := command.RunE
+	command.RunE = func(command *cobra.Command, args []string) error {
+		cfg, err = source.load()
+		exitOn(err)
+		for _, warning := range cfg.Warnings {
+			klog.Warning(warning)
+		}
+		exitOn(standAside(command, cfg.LoadBalancerClass))
+		return run(command, args)
+	}
 	useOurVersion(command)
 	code := cli.Run(command)
 	stop()
 	os.Exit(code)
+}
+
+// standAside gives the controller of a class its own Lease and port, unless flags name them. With
+// the usual Lease it would keep the other controller manager from ever becoming the leader.
+func standAside(command *cobra.Command, class string) (err error) {
+	if class == "" {
+		return nil
+	}
+	sum := sha256.Sum256([]byte(class))
+	for name, value := range map[string]string{
+		"leader-elect-resource-name": fmt.Sprintf("cloud-controller-manager-%x", sum[:5]),
+		"secure-port":                "10268",
+		"controllers":                "-" + names.ServiceLBController, // The Cloud needs none of the framework's.
+	} {
+		if !command.Flag(name).Changed {
+			err = errors.Join(err, command.Flags().Set(name, value))
+		}
+	}
+	return err
 }
 
 // useOurVersion makes --version print our version. The framework would print that of Kubernetes, which is v0.0.0 in a plain build.
@@ -71,32 +112,28 @@ func useOurVersion(command *cobra.Command) {
 	}
 }
 
-// newCloud does no network I/O, so it succeeds whichever regions are down.
-func newCloud(ctx context.Context, provider, path string, userAgent []string) (*regionstack.Cloud, error) {
-	if provider != "openstack" {
-		return nil, fmt.Errorf("--cloud-provider is %q: set it to openstack", provider)
+// configSource holds the flags that say where the config comes from.
+type configSource struct {
+	provider *options.CloudProviderOptions
+	class    string
+}
+
+func (s *configSource) load() (*config.Config, error) {
+	if s.provider.Name != regionstack.ProviderName {
+		return nil, fmt.Errorf("--cloud-provider is %q: set it to openstack", s.provider.Name)
 	}
-	if path == "" {
+	if s.provider.CloudConfigFile == "" {
 		return nil, errors.New("--cloud-config is missing: set it to the path of cloud.conf")
 	}
 	opts := config.Options{Environ: os.Environ()}
 	if os.Getenv("OS_CCM_REGIONAL") == "true" {
 		opts.ProviderIDFormat = config.ProviderIDKeystone
 	}
-	load := func() (*config.Config, error) { return config.Load(path, opts) }
-	cfg, err := load()
-	if err != nil {
-		return nil, err
-	}
-	for _, warning := range cfg.Warnings {
-		klog.Warning(warning)
-	}
-	cloud, err := regionstack.New(cfg, regionstack.Options{Regions: regions.Options{UserAgent: userAgent}})
+	cfg, err := config.Load(s.provider.CloudConfigFile, opts)
 	if err == nil {
-		legacyregistry.RawMustRegister(cloud.Metrics())
-		go cloud.Follow(ctx, load)
+		cfg.LoadBalancerClass = cmp.Or(s.class, cfg.LoadBalancerClass)
 	}
-	return cloud, err
+	return cfg, err
 }
 
 // exitOn is used instead of klog.Fatal, which buries the error under stack traces.

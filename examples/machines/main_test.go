@@ -1,164 +1,235 @@
 package main
 
 import (
-	"fmt"
+	"context"
+	"errors"
+	"flag"
+	"math/rand/v2"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/regionstack/regionstack/instances/servergroups"
 	"github.com/regionstack/regionstack/openstacktest"
+	"github.com/regionstack/regionstack/regions"
 )
 
-// onCloud returns a cloud with the regions east and west, and the command with
-// --os-cloud=east and the IDs of one region.
-func onCloud(t *testing.T, region string) (*openstacktest.Cloud, func(args ...string) (string, error)) {
-	cloud := openstacktest.New(t, "east", "west")
-	m := machine{cluster: &cluster{}}
-	aimAtFake(&m, cloud, region)
-	path := filepath.Join(t.TempDir(), "clouds.yaml")
-	require.NoError(t, os.WriteFile(path, cloud.CloudsYAML(), 0o600))
-	t.Setenv("OS_CLIENT_CONFIG_FILE", path)
-	return cloud, func(args ...string) (string, error) {
-		var out strings.Builder
-		err := run(t.Context(), append([]string{"--os-cloud=east", "--image", m.image, "--flavor", m.flavor, "--name=cp"}, args...), &out)
-		return out.String(), err
-	}
-}
-
-// contents counts what a region holds.
-type contents struct{ servers, serverGroups, networks, routers, ports, securityGroups int }
-
-// untouched has the networks "private" and "public", and the security group "default".
-var untouched = contents{networks: 2, securityGroups: 1}
-
-func contentsOf(r *openstacktest.Region) contents {
-	return contents{len(r.Servers()), len(r.ServerGroups()), len(r.Networks()), len(r.Routers()), len(r.Ports()), len(r.SecurityGroups())}
-}
-
-func TestMachinesGetANetworkPortsAndASecurityGroup(t *testing.T) {
-	cloud, machines := onCloud(t, "east")
-	east := cloud.Region("east")
-	_, err := machines("--only=create", "--cidr=10.9.0.0/24")
-	require.NoError(t, err)
-	router, group := east.Routers()[0], east.SecurityGroups()[1]
-	assert.Equal(t, []string{"cp"}, router.Networks)
-	assert.Equal(t, "public", router.Gateway)
-	assert.Len(t, group.Rules, 2+len(controlPlanePorts))
-	require.Len(t, east.Servers(), 3)
-	for i, s := range east.Servers() {
-		require.Len(t, s.Ports, 1)
-		assert.Equal(t, fmt.Sprint("10.9.0.", i+2), s.Ports[0].FixedIPs[0].String())
-		assert.Equal(t, []string{group.ID}, s.Ports[0].SecurityGroups)
-	}
-}
-
-func TestUsesAGivenNetworkAndLeavesIt(t *testing.T) {
-	cloud, machines := onCloud(t, "east")
-	east := cloud.Region("east")
-	network := "--network=" + east.Network("private").ID
-	_, err := machines(network, "--only=create", "--count=1")
-	require.NoError(t, err)
-	assert.Equal(t, "private", east.Servers()[0].Ports[0].Network)
-	assert.Empty(t, east.Routers())
-	_, err = machines(network, "--only=delete")
-	require.NoError(t, err)
-	assert.Equal(t, untouched, contentsOf(east))
-}
-
-func TestABadRangeLeavesNothing(t *testing.T) {
-	cloud, machines := onCloud(t, "east")
-	_, err := machines("--cidr=10.6.0.0/33")
-	require.ErrorContains(t, err, "network cp: its subnet")
-	assert.Equal(t, untouched, contentsOf(cloud.Region("east")))
-}
-
-func TestRunsOnTheFakeByDefault(t *testing.T) {
+func TestTheDemonstration(t *testing.T) {
 	var out strings.Builder
 	require.NoError(t, run(t.Context(), nil, &out))
-	assert.Regexp(t, `^\S+ network=\S{36} securityGroup=\S{36}\n(\S+ group=\S{36} host=\S{8} providerID=openstack:///\S{36}\n){3}(\S+ deleted\n){4}$`, out.String())
+	assert.Equal(t, 2, strings.Count(out.String(), "region=east status=ACTIVE providerID=openstack://east/"), out.String())
+	assert.Equal(t, 4, strings.Count(out.String(), "region=west status=ACTIVE"))
+	assert.Contains(t, out.String(), "Quota exceeded")
+	assert.Contains(t, out.String(), "example is deleted")
 }
 
-func TestMachinesShareAGroupAndNoHost(t *testing.T) {
-	for ref, region := range map[string]string{"": "east", "west": "west"} {
-		cloud, machines := onCloud(t, region)
-		r := cloud.Region(region)
-		out, err := machines("--only=create", "--count=4", "--region", ref)
-		require.NoError(t, err)
-		require.Len(t, r.ServerGroups(), 1)
-		var hosts []string
-		for _, s := range r.Servers() {
-			hosts = append(hosts, s.Host)
-			assert.Contains(t, out, "providerID=openstack://"+ref+"/"+s.ID+"\n")
-		}
-		assert.Equal(t, []string{"host-1", "host-2", "host-3", "host-1"}, hosts)
+func TestBadArguments(t *testing.T) {
+	for _, args := range [][]string{{"create"}, {"--cloud-config=x"}, {"--cloud-config=x", "crate"}, {"--cloud-config=x", "list", "--name=y"}} {
+		assert.ErrorContains(t, run(t.Context(), args, nil), "create, list or delete", args)
+	}
+}
 
-		cloud.ResetRequests()
-		again, err := machines("--only=create", "--count=4", "--region", ref)
-		require.NoError(t, err)
-		assert.Equal(t, out, again)
-		var posts []string
-		for _, request := range cloud.Requests() {
-			if request.Method != http.MethodGet {
-				posts = append(posts, request.Path)
+// world is two regions. Each has a stranger's server and group, with names like ours.
+type world struct {
+	*testing.T
+	spec
+	cloud      *openstacktest.Cloud
+	east, west *openstacktest.Region
+	statusPath string
+	out        strings.Builder
+
+	// The process dies before it sends the request numbered stopAt. The one numbered loseAt gets no reply.
+	stopAt, loseAt int32
+	requests       atomic.Int32
+}
+
+func inWorld(t *testing.T, test func(*world)) {
+	synctest.Test(t, func(t *testing.T) {
+		w := &world{T: t, statusPath: filepath.Join(t.TempDir(), "status.json")}
+		w.spec = spec{name: "prod", controlPlane: 2, workers: 1, image: "node", flavor: "m1.small", network: "private"}
+		w.cloud = openstacktest.NewWithOptions(t, openstacktest.Options{
+			InMemory: true, CreateTime: time.Second, Regions: []openstacktest.RegionOptions{{Name: "east"}, {Name: "west", Installation: "west"}},
+		})
+		w.east, w.west = w.cloud.Region("east"), w.cloud.Region("west")
+		for _, r := range []*openstacktest.Region{w.east, w.west} {
+			r.AddImage(openstacktest.Image{Name: "node"})
+			r.AddServer("prod-worker-1")
+			r.AddServerGroup(openstacktest.ServerGroup{Name: controlPlane, Policy: "soft-anti-affinity"})
+		}
+		t.Cleanup(func() { time.Sleep(time.Minute) }) // Requests that outlive their callers time out.
+		test(w)
+	})
+}
+
+// process is the way from one process to the cloud.
+type process struct {
+	*world
+	die context.CancelFunc
+	// lastStatus is what the file held when the process died. It is nil until then.
+	lastStatus atomic.Pointer[[]byte]
+}
+
+func (p *process) RoundTrip(req *http.Request) (*http.Response, error) {
+	number := p.requests.Add(1)
+	if number == p.stopAt {
+		data, _ := os.ReadFile(p.statusPath) // There may be none yet.
+		p.lastStatus.Store(&data)
+		p.die()
+	}
+	if p.lastStatus.Load() != nil {
+		return nil, errors.New("the process has died")
+	}
+	resp, err := p.cloud.Transport().RoundTrip(req)
+	if err == nil && number == p.loseAt {
+		return nil, errors.Join(errors.New("the reply is lost"), resp.Body.Close())
+	}
+	return resp, err
+}
+
+// run runs a command in a new process. If that dies, another one runs it again.
+func (w *world) run(command func(*cluster, context.Context) error) error {
+	ctx, cancel := context.WithTimeout(w.Context(), 10*time.Minute)
+	defer cancel()
+	p := &process{world: w, die: cancel}
+	c, err := openCluster(w.spec, w.cloud.Config(), regions.Options{Transport: p}, w.statusPath, &w.out)
+	require.NoError(w, err)
+	err = command(c, ctx)
+
+	last := p.lastStatus.Load()
+	if last == nil {
+		return err
+	}
+	require.NoError(w, os.RemoveAll(w.statusPath))
+	if len(*last) > 0 {
+		require.NoError(w, os.WriteFile(w.statusPath, *last, 0o600))
+	}
+	return w.run(command)
+}
+
+// placed returns the regions of each machine's servers.
+func (w *world) placed() map[string][]string {
+	all := map[string][]string{}
+	for _, r := range []*openstacktest.Region{w.east, w.west} {
+		for _, server := range r.Servers() {
+			if server.Metadata[ownerKey] == w.name {
+				all[server.Name] = append(all[server.Name], r.Name())
 			}
 		}
-		assert.Equal(t, []string{"/auth/tokens"}, posts)
-
-		_, err = machines("--only=delete", "--count=3", "--region", ref)
-		require.NoError(t, err)
-		want := contents{servers: 1, serverGroups: 1, networks: 3, routers: 1, ports: 2, securityGroups: 2}
-		assert.Equal(t, want, contentsOf(r), "the fourth machine still needs what they shared")
-		_, err = machines("--only=delete", "--count=4", "--region", ref)
-		require.NoError(t, err)
-		assert.Equal(t, untouched, contentsOf(r))
 	}
+	return all
 }
 
-func TestFourthMachineFailsWithTheHardPolicy(t *testing.T) {
-	cloud, machines := onCloud(t, "east")
-	_, err := machines("--count=4", "--policy=anti-affinity")
-	require.Error(t, err)
-	assert.Regexp(t, `^machine cp-4: .* anti-affinity group "cp": No valid host`, err.Error())
-	assert.Equal(t, untouched, contentsOf(cloud.Region("east")))
+func (w *world) assertBuilt() {
+	placed, members := w.placed(), 0
+	for _, m := range w.machines() {
+		assert.Len(w, placed[m.name], 1, "the regions of %s", m.name)
+	}
+	for _, r := range []*openstacktest.Region{w.east, w.west} {
+		require.Len(w, r.LoadBalancers(), 1, r.Name())
+		assert.Len(w, r.FloatingIPs(), 1)
+		members += len(r.LoadBalancers()[0].Listeners[0].Pool.Members)
+	}
+	assert.EqualValues(w, w.controlPlane, members)
 }
 
-func TestLostReplyMakesNothingTwice(t *testing.T) {
-	for _, write := range []string{
-		"POST /networks", "POST /subnets", "POST /routers", "PUT /routers", "POST /security-groups", "POST /security-group-rules",
-		"POST /ports", "POST /servers",
+func (w *world) assertOnlyStrangersAreLeft() {
+	for _, r := range []*openstacktest.Region{w.east, w.west} {
+		assert.Empty(w, r.LoadBalancers())
+		assert.Empty(w, r.FloatingIPs())
+		assert.Len(w, r.SecurityGroups(), 1, "only the group default")
+		assert.Len(w, r.Servers(), 1)
+		require.Len(w, r.ServerGroups(), 1)
+		assert.Equal(w, controlPlane, r.ServerGroups()[0].Name)
+	}
+	assert.Empty(w, w.placed())
+}
+
+var full = flag.Bool("full", false, "try a stop and a lost reply at every request, and not only at every 19th")
+
+func TestAnyStopAndAnyLostReply(t *testing.T) {
+	step := int32(19)
+	if *full {
+		step = 1
+	}
+	for name, arm := range map[string]func(*world, int32){
+		"stop":       func(w *world, at int32) { w.stopAt = at },
+		"lost reply": func(w *world, at int32) { w.loseAt = at },
 	} {
-		cloud, machines := onCloud(t, "east")
-		method, path, _ := strings.Cut(write, " ")
-		cloud.Region("east").Fail(openstacktest.Fault{Method: method, Path: path, LoseReply: true, Times: 1})
-		_, err := machines("--only=create", "--count=1")
-		require.Error(t, err, write)
-		_, err = machines("--only=create", "--count=1")
-		require.NoError(t, err, write)
-		want := contents{servers: 1, serverGroups: 1, networks: 3, routers: 1, ports: 2, securityGroups: 2}
-		assert.Equal(t, want, contentsOf(cloud.Region("east")), write)
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			random := rand.New(rand.NewPCG(1, 2))
+			for at, hasHappened := int32(1), true; hasHappened && !t.Failed(); at += step {
+				inWorld(t, func(w *world) {
+					if isFull := random.IntN(2) == 0; isFull {
+						w.east.SetHosts()
+					} else {
+						w.east.SetQuota(openstacktest.Quota{Servers: 2})
+					}
+					arm(w, at)
+					require.NoError(w, w.run((*cluster).create), "request %d:\n%s", at, &w.out)
+					w.assertBuilt()
+					require.NoError(w, w.run((*cluster).delete), "request %d:\n%s", at, &w.out)
+					w.assertOnlyStrangersAreLeft()
+					if hasHappened = w.requests.Load() >= at; w.Failed() || !hasHappened {
+						w.Logf("request %d of %d:\n%s", at, w.requests.Load(), &w.out)
+					}
+				})
+			}
+		})
 	}
 }
 
-func TestLeavesWhatIsNotItsOwn(t *testing.T) {
-	cloud, machines := onCloud(t, "east")
-	east := cloud.Region("east")
-	stranger := east.AddServer("cp-2")
-	network := east.AddNetwork(openstacktest.Network{Name: "cp"})
-	group := east.AddSecurityGroup(openstacktest.SecurityGroup{Name: "cp"})
-	_, err := machines()
-	require.ErrorContains(t, err, "is not ours")
-	assert.Equal(t, []openstacktest.Server{stranger}, east.Servers())
-	assert.Equal(t, network, east.Network("cp"))
-	assert.Equal(t, []openstacktest.SecurityGroup{group}, east.SecurityGroups()[1:])
+func TestMachinesAreSpreadAndEachRoleHasItsGroup(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.workers = 2
+		require.NoError(w, w.run((*cluster).create))
+		assert.Equal(w, map[string][]string{
+			"prod-control-plane-1": {"east"}, "prod-control-plane-2": {"west"}, "prod-worker-1": {"east"}, "prod-worker-2": {"west"},
+		}, w.placed())
+		members := map[string]int{}
+		for _, group := range w.west.ServerGroups() {
+			members[group.Name] = len(group.Members)
+		}
+		assert.Equal(w, map[string]int{controlPlane: 0, "regionstack:prod:control-plane": 1, "regionstack:prod:worker": 1}, members)
 
-	east.AddServerGroup(openstacktest.ServerGroup{Name: "cp", Policy: "affinity"})
-	_, err = machines()
-	require.ErrorIs(t, err, servergroups.ErrMismatch)
-	assert.Len(t, east.ServerGroups(), 1)
+		require.NoError(w, os.Remove(w.statusPath))
+		require.NoError(w, w.run((*cluster).create))
+		w.assertBuilt()
+	})
+}
+
+func TestAFrozenRegionGetsNoMachineAndIsListedAsUnknown(t *testing.T) {
+	inWorld(t, func(w *world) {
+		defer w.east.Fail(openstacktest.Fault{Frozen: true})()
+		require.ErrorContains(w, w.run((*cluster).create), `region "east"`)
+		assert.Equal(w, map[string][]string{"prod-control-plane-1": {"west"}, "prod-control-plane-2": {"west"}, "prod-worker-1": {"west"}}, w.placed())
+		assert.Contains(w, w.out.String(), "balancer region=west address=")
+
+		start := time.Now()
+		require.NoError(w, w.run((*cluster).list))
+		assert.Equal(w, listLimit, time.Since(start))
+		assert.Contains(w, w.out.String(), "east is unknown")
+		assert.Contains(w, w.out.String(), "prod-worker-1 region=west")
+	})
+}
+
+// The reply is lost, and then east goes down, so nobody can tell whether the server exists.
+func TestAMachineStaysWhereItMayExist(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.east.Fail(openstacktest.Fault{Method: http.MethodPost, Path: "/servers", LoseReply: true})
+		w.east.Fail(openstacktest.Fault{Method: http.MethodGet, Path: "/servers", Skip: 1, Down: true})
+		require.Error(w, w.run((*cluster).create))
+		assert.Equal(w, map[string][]string{"prod-control-plane-1": {"east"}}, w.placed())
+
+		w.east.Recover()
+		require.NoError(w, w.run((*cluster).create))
+		w.assertBuilt()
+	})
 }

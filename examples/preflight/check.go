@@ -80,7 +80,7 @@ func (c *checker) checkCluster(ctx context.Context, kube kubernetes.Interface, n
 	if err != nil {
 		return fmt.Errorf("listing Services: %w", err)
 	}
-	balanced, members := slices.DeleteFunc(services.Items, notOurs), eligible(nodes)
+	balanced, members := ofClass(c.pool.Config().LoadBalancerClass, services.Items), eligible(nodes)
 	for i := range balanced {
 		c.show("Checking Service %d of %d", i+1, len(balanced))
 		line := c.checkService(ctx, &balanced[i], members)

@@ -6,12 +6,16 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/regionstack/regionstack/loadbalancer"
 )
 
-func notOurs(svc corev1.Service) bool {
-	return svc.Spec.Type != corev1.ServiceTypeLoadBalancer || svc.Spec.LoadBalancerClass != nil
+// ofClass returns the Services that a controller with this load-balancer-class would serve.
+func ofClass(class string, all []corev1.Service) []corev1.Service {
+	return slices.DeleteFunc(all, func(svc corev1.Service) bool {
+		return svc.Spec.Type != corev1.ServiceTypeLoadBalancer || ptr.Deref(svc.Spec.LoadBalancerClass, "") != class
+	})
 }
 
 // eligible returns the Nodes that the service controller would pass.

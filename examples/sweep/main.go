@@ -35,7 +35,7 @@ func main() {
 func run(ctx context.Context, args []string, to streams) (verdict, error) {
 	flags := flag.NewFlagSet("sweep", flag.ContinueOnError)
 	var s sweeper
-	flags.StringVar(&s.clusterID, "cluster", "", "the ID of the cluster to sweep: the UID of its Service default/kubernetes")
+	flags.StringVar(&s.clusterID, "cluster", "", "the ID of the cluster to sweep: the UID of its Service default/kubernetes, or the ID that the list shows for an owner")
 	flags.BoolVar(&s.deletes, "delete", false, "delete what the plan for --cluster lists")
 	flags.BoolVar(&s.opts.EvenIfServing, "even-if-serving", false, "also sweep the load balancers whose members are running servers")
 	timeout := flags.Duration("timeout", 30*time.Minute, "how long to wait for OpenStack in all")

@@ -85,10 +85,17 @@ func (r *report) print(out io.Writer) error {
 			if item.Address.IsValid() {
 				address = item.Address.String()
 			}
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", name, list(item.Clusters), item.Kind, item.ID, address, list(item.Services), r.note(item))
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", name, list(item.Clusters), item.Kind, item.ID, address, users(item), r.note(item))
 		}
 	}
 	return table.Flush()
+}
+
+func users(item inventory.Item) string {
+	if item.Owner != "" {
+		return "owner " + list([]string{item.Owner})
+	}
+	return list(item.Services)
 }
 
 // list quotes what is not plain text, since anyone in the project can write a tag.

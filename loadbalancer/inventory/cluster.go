@@ -9,9 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
-	servicehelpers "k8s.io/cloud-provider/service/helpers"
 
 	"github.com/regionstack/regionstack/loadbalancer/internal/conditions"
+	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
 	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
 )
 
@@ -38,7 +38,7 @@ func readCluster(ctx context.Context, kube kubernetes.Interface) (liveCluster, e
 		if svc.Namespace == metav1.NamespaceDefault && svc.Name == "kubernetes" {
 			c.id = string(svc.UID)
 		}
-		if svc.Spec.Type == corev1.ServiceTypeLoadBalancer || servicehelpers.HasLBFinalizer(svc) {
+		if svc.Spec.Type == corev1.ServiceTypeLoadBalancer || len(ownership.Finalizers(svc)) > 0 {
 			c.add(svc)
 		}
 	}

@@ -4,6 +4,8 @@
 // A cluster's ID is the UID of its Service default/kubernetes. The controller puts it
 // in a tag on each balancer, and on the floating IPs and security groups that it makes.
 //
+// The owner of a standalone balancer has an ID of its own, so a sweep of the cluster behind that balancer leaves it.
+//
 // Each call is for one region. It fails as a whole if any part of the region cannot be read.
 package inventory
 
@@ -40,6 +42,8 @@ type Item struct {
 	Clusters []string `json:"clusters,omitempty"`
 	// Services holds those that it was made for or is shared by, each as NAMESPACE/NAME.
 	Services []string `json:"services,omitempty"`
+	// Owner is set in place of Services, for a standalone balancer and what belongs to it.
+	Owner string `json:"owner,omitempty"`
 	// Orphan is true if it is of the cluster whose client was given, and no Service there uses it. A kept floating IP is none.
 	Orphan bool `json:"orphan,omitempty"`
 	// Serving is true for a balancer that a sweep leaves only because a member is a running server.

@@ -21,7 +21,7 @@ type stock struct {
 
 func (s stock) item(kind Kind, id string, origin ownership.Origin, isInUse bool) Item {
 	isOrphan := !isInUse && slices.Contains(origin.ClusterIDs, s.live.id)
-	return Item{Kind: kind, ID: id, Clusters: origin.ClusterIDs, Services: origin.Services, Orphan: isOrphan}
+	return Item{Kind: kind, ID: id, Clusters: origin.ClusterIDs, Services: origin.Services, Owner: origin.Owner, Orphan: isOrphan}
 }
 
 func (s stock) usesBalancer(b *lbaas.Balancer) bool {

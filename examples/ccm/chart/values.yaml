@@ -46,6 +46,10 @@ secret:
   create: true
   name: cloud-config
 
+# New. Serve only the Services with this spec.loadBalancerClass, beside another cloud controller manager. The release
+# then has its own Lease, port (10268) and default names, and enabledControllers does not count.
+loadBalancerClass: ""
+
 enabledControllers: [cloud-node, cloud-node-lifecycle, route, service]
 logVerbosityLevel: 2
 # Further flags: a list, or a text with "- --flag" on each line. Either may hold template actions.

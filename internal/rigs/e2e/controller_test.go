@@ -42,7 +42,7 @@ func buildAndRun(m *testing.M) (int, error) {
 	binary = filepath.Join(dir, "ccm")
 	// These are the versions that the image has.
 	build := exec.Command("go", "-C", "../../..", "build", "-modfile=examples/ccm/newest.mod", "-ldflags=-w", "-o", dir,
-		"./examples/ccm", "./examples/preflight", "./examples/sweep")
+		"./examples/ccm", "./examples/machines", "./examples/preflight", "./examples/sweep")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0") // The lab builds its image so too, and the two share Go's cache.
 	if out, err := build.CombinedOutput(); err != nil {
 		return 1, fmt.Errorf("building the examples: %w\n%s", err, out)

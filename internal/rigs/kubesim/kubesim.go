@@ -93,14 +93,16 @@ func Start(client kubernetes.Interface, cloud cloudprovider.Interface, opts Opti
 	start(ctx, factory, nodes.Informer(), services.Informer())
 
 	var running sync.WaitGroup
-	initialiser := must(newInitialiser(nodes, client, cloud, 5*time.Minute))
-	running.Go(func() {
-		// The fake API detects no conflict, so an update of a Node must not race with what a test does right after Start.
-		time.Sleep(100 * time.Millisecond)
-		initialiser.RunWithContext(ctx, metrics)
-	})
-	lifecycle := must(newLifecycle(nodes, client, cloud, cmp.Or(opts.MonitorPeriod, 5*time.Second)))
-	running.Go(func() { lifecycle.Run(ctx, metrics) })
+	if _, ok := cloud.InstancesV2(); ok {
+		initialiser := must(newInitialiser(nodes, client, cloud, 5*time.Minute))
+		running.Go(func() {
+			// The fake API detects no conflict, so an update of a Node must not race with what a test does right after Start.
+			time.Sleep(100 * time.Millisecond)
+			initialiser.RunWithContext(ctx, metrics)
+		})
+		lifecycle := must(newLifecycle(nodes, client, cloud, cmp.Or(opts.MonitorPeriod, 5*time.Second)))
+		running.Go(func() { lifecycle.Run(ctx, metrics) })
+	}
 	if _, ok := cloud.LoadBalancer(); ok {
 		balancers := must(servicecontroller.New(cloud, client, services, nodes,
 			cmp.Or(opts.ClusterName, "kubernetes"), featuregate.NewFeatureGate()))

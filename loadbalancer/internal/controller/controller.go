@@ -16,10 +16,10 @@ import (
 	"k8s.io/client-go/kubernetes"
 	toolscache "k8s.io/client-go/tools/cache"
 	cloudprovider "k8s.io/cloud-provider"
-	servicehelpers "k8s.io/cloud-provider/service/helpers"
 	"k8s.io/klog/v2"
 
 	"github.com/regionstack/regionstack/instances"
+	"github.com/regionstack/regionstack/internal/cache"
 	"github.com/regionstack/regionstack/internal/keylock"
 	"github.com/regionstack/regionstack/internal/metrics"
 	"github.com/regionstack/regionstack/loadbalancer/internal/locator"
@@ -37,6 +37,8 @@ type Controller struct {
 	shared
 	// directCalls admits one direct call at a time for each Service.
 	directCalls keylock.Set
+	// standaloneMemories holds what the calls for balancers without a Service have learnt, by owner and region.
+	standaloneMemories *cache.Map[*regional.Memory]
 	// oneRun admits one Run at a time.
 	oneRun keylock.Set
 	// mayStart is signalled when Run may have all that it needs to start its loop.
@@ -49,9 +51,9 @@ type Controller struct {
 }
 
 // New returns the controller for a pool's regions. It does no I/O. check may be nil.
-func New(pool *regions.Pool, in *instances.Instances, hooks Hooks, dial Dial, check ExternalCheck) *Controller {
-	c := &Controller{mayStart: make(chan struct{}, 1)}
-	c.pool, c.callHooks, c.dial, c.checkExternally = pool, hooks, dial, check
+func New(pool *regions.Pool, in *instances.Instances, class Class, hooks Hooks, dial Dial, check ExternalCheck) *Controller {
+	c := &Controller{mayStart: make(chan struct{}, 1), standaloneMemories: cache.New[*regional.Memory](standaloneMemoryLife)}
+	c.pool, c.class, c.callHooks, c.dial, c.checkExternally = pool, class, hooks, dial, check
 	c.locator = locator.New(in, len(pool.All()))
 	c.reconciles = metrics.NewReconciles()
 	c.reconcilers = map[string]*regional.Reconciler{}
@@ -97,11 +99,11 @@ func (c *Controller) setLoop(isRunning bool, l *loop) {
 	c.isRunning, c.loop = isRunning, l
 }
 
-// awaitStart waits for the wiring, which the framework completes only after it has started Run. It also
-// waits for the first Service, so that a program whose service controller is turned off pays nothing.
+// awaitStart waits for the wiring, which the framework completes only after it has started Run. Without a class
+// it also waits for the first Service, so that a program whose service controller is turned off pays nothing.
 func (c *Controller) awaitStart(ctx context.Context) bool {
 	complain := time.After(wiringPatience)
-	for c.kube.missingWiring() != nil || len(c.services.all()) == 0 {
+	for c.kube.missingWiring() != nil || (c.class.Name == "" && len(c.services.all()) == 0) {
 		select {
 		case <-c.mayStart:
 		case <-complain:
@@ -129,6 +131,9 @@ func (c *Controller) runIsActive() bool {
 
 // takeCall has a call handled directly, or else by the loop.
 func (c *Controller) takeCall(ctx context.Context, svc *corev1.Service, forLoop func() error, direct func(context.Context) error) error {
+	if c.class.Name != "" {
+		return errHasClass
+	}
 	if !c.runIsActive() {
 		unlock, err := c.directCalls.Lock(ctx, string(svc.UID))
 		if err != nil {
@@ -160,6 +165,9 @@ func (c *Controller) enrol(cluster string, svc *corev1.Service, isDeletion bool)
 
 // Ensure is EnsureLoadBalancer.
 func (c *Controller) Ensure(ctx context.Context, cluster string, svc *corev1.Service, nodes []*corev1.Node) (status *corev1.LoadBalancerStatus, _ error) {
+	if err := c.class.checkNotHeld(svc); err != nil && c.class.Name == "" {
+		return nil, err
+	}
 	err := c.takeCall(ctx, svc, func() error {
 		c.enrol(cluster, svc, false)
 		return cloudprovider.ImplementedElsewhere
@@ -181,7 +189,7 @@ func (c *Controller) Ensure(ctx context.Context, cluster string, svc *corev1.Ser
 func (c *Controller) Update(ctx context.Context, cluster string, svc *corev1.Service, nodes []*corev1.Node) error {
 	return c.takeCall(ctx, svc, func() error {
 		// The framework also makes this call for a Service that it has failed to give the finalizer.
-		if cached := c.kube.cachedService(nameOf(svc)); c.services.get(svc.UID) == nil && cached != nil && servicehelpers.HasLBFinalizer(cached) {
+		if cached := c.kube.cachedService(nameOf(svc)); c.services.get(svc.UID) == nil && cached != nil && c.class.holdsAlone(cached) {
 			c.enrol(cluster, svc, false)
 		}
 		return cloudprovider.ImplementedElsewhere
@@ -192,7 +200,7 @@ func (c *Controller) Update(ctx context.Context, cluster string, svc *corev1.Ser
 			return err
 		case !hasUID(live, svc.UID):
 			return fmt.Errorf("the Service %s no longer exists", nameOf(svc))
-		case !wantsBalancer(live):
+		case !c.class.wants(live):
 			return nil
 		}
 		_, err = c.ensureDirectly(ctx, c.services.enrol(cluster, live, false), live, live, nodes)
@@ -202,6 +210,9 @@ func (c *Controller) Update(ctx context.Context, cluster string, svc *corev1.Ser
 
 // Delete is EnsureLoadBalancerDeleted.
 func (c *Controller) Delete(ctx context.Context, cluster string, svc *corev1.Service) error {
+	if c.class.Name == "" && isServedByAClass(svc) {
+		return nil
+	}
 	return c.takeCall(ctx, svc, func() error {
 		s := c.enrol(cluster, svc, true)
 		if _, isCleanedUp := s.lastCall(); isCleanedUp {
@@ -223,7 +234,13 @@ func (c *Controller) Delete(ctx context.Context, cluster string, svc *corev1.Ser
 
 // Get is GetLoadBalancer.
 func (c *Controller) Get(ctx context.Context, cluster string, svc *corev1.Service) (_ *corev1.LoadBalancerStatus, exists bool, _ error) {
-	if c.runIsActive() && !wantsBalancer(svc) { // The framework is about to delete, and the loop finds out what there is.
+	switch {
+	case c.class.Name != "":
+		return nil, false, errHasClass
+	case isServedByAClass(svc):
+		return nil, false, nil
+	}
+	if c.runIsActive() && !c.class.wants(svc) { // The framework is about to delete, and the loop finds out what there is.
 		if s := c.services.get(svc.UID); s != nil {
 			if _, isCleanedUp := s.lastCall(); isCleanedUp {
 				return nil, false, nil
@@ -247,11 +264,11 @@ func (c *Controller) Get(ctx context.Context, cluster string, svc *corev1.Servic
 		result, _ := last.State.Result(region)
 		return result.BalancerID != "" || len(result.Planned) > 0
 	})
-	isRetyped := !wantsBalancer(svc) && svc.DeletionTimestamp == nil
+	isRetyped := !c.class.wants(svc) && svc.DeletionTimestamp == nil
 	if foundAnything || last.Report.IsWaiting || (isRetyped && hasOurTraces(svc)) {
 		return &last.Report.Status, true, nil
 	}
-	if c.services.get(svc.UID) != nil && !wantsBalancer(svc) { // One of our creates may still commit, which only a deletion waits for.
+	if c.services.get(svc.UID) != nil && !c.class.wants(svc) { // One of our creates may still commit, which only a deletion waits for.
 		return &last.Report.Status, true, nil
 	}
 	return nil, false, nil

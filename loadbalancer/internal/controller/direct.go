@@ -24,7 +24,7 @@ func (sh *shared) newDirectSyncer(ctx context.Context, mode rollout.Mode, given 
 	}
 	evidence := rollout.Evidence{Nodes: new(nodes.Index).With(located, nil)}
 	sy := &syncer{
-		shared: sh, mode: mode, givenNodes: given,
+		shared: sh, mode: mode, store: &sh.kube, givenNodes: given,
 		evidence: func(*corev1.Service) rollout.Evidence { return evidence },
 		send:     sendAtOnce(ctx, &sh.kube),
 	}
@@ -123,7 +123,7 @@ func (sh *shared) deleteDirectly(ctx context.Context, s *service, svc, live *cor
 	if !last.Report.HasSucceeded() {
 		return sh.unlessAbandoned(ctx, s, live, last.Report, err)
 	}
-	if err := sy.removeTraces(ctx, s, false); err != nil {
+	if err := sy.removeTraces(ctx, s); err != nil {
 		return err
 	}
 	c, _ := s.lastCall()

@@ -23,7 +23,7 @@ func Example() {
 	defer cloud.Close()
 	pool, _ := regions.New(cloud.Config(), regions.Options{})
 	noHooks := func(string, *corev1.Service, bool) (rollout.Hooks, error) { return rollout.Hooks{}, nil }
-	c := controller.New(pool, instances.New(pool, instances.Options{}), noHooks, new(net.Dialer).DialContext, nil)
+	c := controller.New(pool, instances.New(pool, instances.Options{}), controller.Class{}, noHooks, new(net.Dialer).DialContext, nil)
 
 	svc := &corev1.Service{}
 	svc.Name = "web"

@@ -21,7 +21,6 @@ import (
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
-	servicehelpers "k8s.io/cloud-provider/service/helpers"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 
@@ -121,6 +120,7 @@ type servicePatch struct {
 		// UID makes the patch fail if another Service has taken the name.
 		UID               types.UID         `json:"uid,omitzero"`
 		Annotations       placement.Changes `json:"annotations,omitempty"`
+		AddedFinalizers   []string          `json:"finalizers,omitzero"`
 		RemovedFinalizers []string          `json:"$deleteFromPrimitiveList/finalizers,omitzero"`
 	} `json:"metadata"`
 	Status struct {
@@ -162,13 +162,19 @@ func (k *kubeAPI) patch(ctx context.Context, svc *corev1.Service, p servicePatch
 	return err
 }
 
-// annotate changes a Service's annotations. With removesFinalizer, it takes the framework's finalizer off too.
-func (k *kubeAPI) annotate(ctx context.Context, svc *corev1.Service, changes placement.Changes, removesFinalizer bool) error {
+func (k *kubeAPI) addFinalizer(ctx context.Context, svc *corev1.Service, finalizer string) error {
 	var p servicePatch
-	p.Metadata.Annotations = changes
-	if removesFinalizer {
-		p.Metadata.RemovedFinalizers = []string{servicehelpers.LoadBalancerCleanupFinalizer}
+	p.Metadata.AddedFinalizers = []string{finalizer}
+	if err := k.patch(ctx, svc, p); err != nil {
+		return fmt.Errorf("cannot add a finalizer to the Service: %w", err)
 	}
+	return nil
+}
+
+// annotate changes a Service's annotations, and can take finalizers off with the same request.
+func (k *kubeAPI) annotate(ctx context.Context, svc *corev1.Service, changes placement.Changes, removedFinalizers ...string) error {
+	var p servicePatch
+	p.Metadata.Annotations, p.Metadata.RemovedFinalizers = changes, removedFinalizers
 	if err := k.patch(ctx, svc, p); err != nil {
 		return fmt.Errorf("cannot annotate the Service: %w", err)
 	}

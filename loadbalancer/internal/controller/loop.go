@@ -25,7 +25,7 @@ type loop struct {
 // newLoop returns a loop that must be run. ctx is that of Run.
 func newLoop(ctx context.Context, sh *shared, directCalls *keylock.Set) *loop {
 	l := &loop{}
-	l.syncQueue = newSyncQueue(&syncer{shared: sh, mode: rollout.Watching, evidence: l.gatherEvidence, send: startRecorder(ctx, &sh.kube)}, directCalls)
+	l.syncQueue = newSyncQueue(&syncer{shared: sh, mode: rollout.Watching, store: &sh.kube, evidence: l.gatherEvidence, send: startRecorder(ctx, &sh.kube)}, directCalls)
 	l.nodes = newNodeWatch(sh.kube.caches.Load().nodes, sh.locator, l.syncForNodes)
 	l.endpoints = newEndpointWatch(&sh.kube, l.syncs, l.syncAll)
 	l.monitors = &regionWatch{shared: sh, changed: l.syncAll}
@@ -47,6 +47,9 @@ func (l *loop) run(ctx context.Context) {
 	running.Go(func() { l.endpoints.run(ctx) })
 	running.Go(func() { l.leases.run(ctx) })
 	running.Go(func() { l.followConfig(ctx) })
+	if l.class.Name != "" {
+		running.Go(func() { runClass(ctx, l.syncQueue) })
+	}
 	for name := range l.reconcilers {
 		running.Go(func() { l.monitors.run(ctx, name) })
 		running.Go(func() { l.external.run(ctx, name) })
@@ -66,12 +69,18 @@ func listen(informer toolscache.SharedIndexInformer, handler toolscache.Resource
 	return func() { _ = informer.RemoveEventHandler(registration) } // This fails only for another informer's registration.
 }
 
+// asService returns the Service in an informer's event, or nil.
+func asService(object any) *corev1.Service {
+	if missed, ok := object.(toolscache.DeletedFinalStateUnknown); ok {
+		object = missed.Obj
+	}
+	svc, _ := object.(*corev1.Service)
+	return svc
+}
+
 func (l *loop) serviceHandler() toolscache.ResourceEventHandler {
 	changed := func(object any) {
-		if missed, ok := object.(toolscache.DeletedFinalStateUnknown); ok {
-			object = missed.Obj
-		}
-		if svc, ok := object.(*corev1.Service); ok && l.services.get(svc.UID) != nil {
+		if svc := asService(object); svc != nil && l.services.get(svc.UID) != nil {
 			l.syncs.Add(svc.UID)
 		}
 	}

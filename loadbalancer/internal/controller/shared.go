@@ -22,6 +22,7 @@ type Hooks func(cluster string, svc *corev1.Service, isDeletion bool) (rollout.H
 // shared is what lasts as long as the Controller.
 type shared struct {
 	pool        *regions.Pool
+	class       Class
 	reconcilers map[string]*regional.Reconciler
 	locator     *locator.Locator
 	callHooks   Hooks

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/netip"
@@ -9,6 +10,7 @@ import (
 
 	"go.uber.org/multierr"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/regionstack/regionstack/internal/metrics"
 	"github.com/regionstack/regionstack/loadbalancer/internal/conditions"
@@ -28,11 +30,20 @@ var errWaiting = errors.New("waiting for OpenStack to finish a change of the loa
 // its methods need the Service's turn, apart from makePass and recordRegion.
 type syncer struct {
 	*shared
-	mode     rollout.Mode
-	evidence func(*corev1.Service) rollout.Evidence
-	send     sender
+	mode  rollout.Mode
+	store serviceStore
+	// fixedConfig is usually nil. Otherwise it takes the place of the pool's.
+	fixedConfig *rollout.Config
+	evidence    func(*corev1.Service) rollout.Evidence
+	send        sender
 	// givenNodes are those of a direct call.
 	givenNodes []*corev1.Node
+}
+
+// serviceStore keeps our part of a Service.
+type serviceStore interface {
+	annotate(ctx context.Context, svc *corev1.Service, changes placement.Changes, removedFinalizers ...string) error
+	setStatus(ctx context.Context, svc *corev1.Service, addresses *corev1.LoadBalancerStatus, ours []metav1.Condition) error
 }
 
 // decide asks package rollout what to do now. aboutToWrite is usually nil.
@@ -40,7 +51,7 @@ func (sy *syncer) decide(s *service, aboutToWrite *rollout.Backend) rollout.Deci
 	next := s.decide(func() rollout.Snapshot {
 		cfg, _ := sy.config()
 		return rollout.Snapshot{
-			Now: time.Now(), Mode: sy.mode, Goal: s.view.goal, Service: s.view.svc, Config: cfg, Evidence: sy.evidence(s.view.svc),
+			Now: time.Now(), Mode: sy.mode, Goal: s.view.goal, Service: s.view.svc, Config: cmp.Or(sy.fixedConfig, cfg), Evidence: sy.evidence(s.view.svc),
 			AboutToWrite: aboutToWrite, HookErr: s.view.hookErr, SaveErr: s.view.saveErr,
 		}
 	})
@@ -64,7 +75,7 @@ func (sy *syncer) write(ctx context.Context, s *service, next rollout.Decision) 
 }
 
 func (sy *syncer) annotate(ctx context.Context, s *service, changes placement.Changes) error {
-	err := sy.kube.annotate(ctx, s.view.svc, changes, false)
+	err := sy.store.annotate(ctx, s.view.svc, changes)
 	if err == nil {
 		s.view.noteAnnotations(changes)
 	}
@@ -76,7 +87,7 @@ func (sy *syncer) writeStatus(ctx context.Context, s *service, change *rollout.S
 	if change == nil {
 		return nil
 	}
-	if err := sy.kube.setStatus(ctx, s.view.svc, change.Addresses, change.Conditions); err != nil {
+	if err := sy.store.setStatus(ctx, s.view.svc, change.Addresses, change.Conditions); err != nil {
 		return err
 	}
 	s.view.noteStatus(change.Addresses, change.Conditions)
@@ -107,7 +118,7 @@ func (sy *syncer) warn(s *service, warnings ...findings.Warning) {
 }
 
 // removeTraces ends a deletion. A Service that stays, with another type, loses our conditions and annotations.
-func (sy *syncer) removeTraces(ctx context.Context, s *service, removesFinalizer bool) error {
+func (sy *syncer) removeTraces(ctx context.Context, s *service, finalizers ...string) error {
 	if s.view.hasGone {
 		return nil
 	}
@@ -118,10 +129,10 @@ func (sy *syncer) removeTraces(ctx context.Context, s *service, removesFinalizer
 			return err
 		}
 	}
-	if len(changes) == 0 && !removesFinalizer {
+	if len(changes) == 0 && len(finalizers) == 0 {
 		return nil
 	}
-	err := sy.kube.annotate(ctx, s.view.svc, changes, removesFinalizer)
+	err := sy.store.annotate(ctx, s.view.svc, changes, finalizers...)
 	if err == nil {
 		s.view.noteAnnotations(changes)
 	}

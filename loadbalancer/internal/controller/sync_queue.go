@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/flowcontrol"
 	"k8s.io/client-go/util/workqueue"
-	servicehelpers "k8s.io/cloud-provider/service/helpers"
 	"k8s.io/klog/v2"
 
 	"github.com/regionstack/regionstack/internal/keylock"
@@ -121,7 +120,7 @@ func (q *syncQueue) awaitDirectCall(ctx context.Context, uid types.UID) error {
 func (q *syncQueue) sync(ctx context.Context, s *service, isRoutine bool) error {
 	c, isCleanedUp := s.lastCall()
 	svc, hasGone := q.newest(s)
-	if awaitsDeletionCall := !c.isDeletion && (hasGone || !wantsBalancer(svc)); awaitsDeletionCall || isCleanedUp {
+	if awaitsDeletionCall := !c.isDeletion && (hasGone || !q.class.wants(svc)); awaitsDeletionCall || isCleanedUp {
 		q.idle(s, c)
 		return nil
 	}
@@ -133,7 +132,7 @@ func (q *syncQueue) sync(ctx context.Context, s *service, isRoutine bool) error 
 	}
 
 	next := q.decide(s, nil)
-	if c.isDeletion && !servicehelpers.HasLBFinalizer(svc) {
+	if c.isDeletion && !q.class.holds(svc) {
 		// Another leader may have ended the deletion. After a restart, nothing would take our conditions off.
 		next.Status = s.emptyStatus()
 	}
@@ -262,14 +261,16 @@ func (q *syncQueue) announce(s *service, c *call, next rollout.Decision, writeEr
 }
 
 // endDeletion takes the finalizer off itself, since the framework would do so only after its back-off. If another
-// finalizer holds the Service, ours stays. The framework's retry would otherwise take the Service for a new one.
+// finalizer holds the Service, the framework's stays. Its retry would otherwise take the Service for a new one.
 func (q *syncQueue) endDeletion(ctx context.Context, s *service, c *call, svc *corev1.Service) error {
 	var err error
-	isOthers := func(finalizer string) bool { return finalizer != servicehelpers.LoadBalancerCleanupFinalizer }
-	if svc.DeletionTimestamp != nil && slices.ContainsFunc(svc.Finalizers, isOthers) {
+	isOthers := func(finalizer string) bool { return finalizer != q.class.finalizer() }
+	isHeldByOthers := svc.DeletionTimestamp != nil && slices.ContainsFunc(svc.Finalizers, isOthers)
+	if isHeldByOthers {
 		err = q.clearStatus(ctx, s)
-	} else {
-		err = q.removeTraces(ctx, s, true)
+	}
+	if mayRemoveFinalizer := !isHeldByOthers || q.class.Name != ""; mayRemoveFinalizer && err == nil {
+		err = q.removeTraces(ctx, s, q.class.finalizer())
 	}
 	if err == nil {
 		s.noteCleanedUp(c)

@@ -102,8 +102,3 @@ func sameOurPart(a, b *corev1.Service) bool {
 func hasOurTraces(svc *corev1.Service) bool {
 	return len(placement.Stored(svc.Annotations)) > 0 || len(conditions.Ours(svc)) > 0
 }
-
-// wantsBalancer is false for a Service that is being deleted, or has another type.
-func wantsBalancer(svc *corev1.Service) bool {
-	return svc.Spec.Type == corev1.ServiceTypeLoadBalancer && svc.DeletionTimestamp == nil
-}

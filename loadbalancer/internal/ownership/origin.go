@@ -20,6 +20,8 @@ type Origin struct {
 	ServiceUIDs []string
 	// Services holds each as NAMESPACE/NAME.
 	Services []string
+	// Owner is set in place of Services, for a standalone balancer and what belongs to it.
+	Owner string
 }
 
 var (
@@ -40,12 +42,12 @@ func OriginOfBalancer(b *lbaas.Balancer) Origin {
 	if origin.Services == nil {
 		origin.Services = describedService.FindAllString(b.Description, 1)
 	}
-	return origin
+	return origin.withOwner(b.Description)
 }
 
 // OriginOfFloatingIP has no UID, since no label of an address does.
 func OriginOfFloatingIP(ip neutron.FloatingIP) Origin {
-	return Origin{ClusterIDs: clusterIDs(ip.Tags), Services: describedService.FindAllString(ip.Description, 1)}
+	return Origin{ClusterIDs: clusterIDs(ip.Tags), Services: describedService.FindAllString(ip.Description, 1)}.withOwner(ip.Description)
 }
 
 // OriginOfGroup takes the UID from the group's name.
@@ -57,7 +59,7 @@ func OriginOfGroup(g neutron.Group) Origin {
 			origin.ServiceUIDs = []string{strings.TrimPrefix(uid, autoGroupInfix)}
 		}
 	}
-	return origin
+	return origin.withOwner(g.Description)
 }
 
 // IsKept reports whether a floating IP is to outlive its Service. Whoever changes its description keeps it too.

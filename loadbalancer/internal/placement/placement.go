@@ -96,6 +96,12 @@ func Read(svc *corev1.Service, configured []string, found *findings.Findings) *P
 	return p
 }
 
+// Served returns the placement of a Service whose one balancer has been published.
+func Served(region string, neutron bool, balancerID string, address netip.Addr) *Placement {
+	served := &Entry{Region: region, Stored: true, Neutron: neutron, ServedID: balancerID, AnnotatedID: balancerID, Address: address}
+	return &Placement{entries: []*Entry{served}, configured: []string{region}}
+}
+
 func (p *Placement) finishReading(svc *corev1.Service) {
 	if !slices.ContainsFunc(p.entries, func(e *Entry) bool { return e.ServedID != "" }) {
 		p.entries[0].inheritStatus(svc)

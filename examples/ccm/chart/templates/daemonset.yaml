@@ -1,5 +1,7 @@
 {{- include "regionstack.check" . }}
 {{- $isScraped := (.Values.serviceMonitor | default dict).enabled }}
+{{- $class := include "regionstack.class" . }}
+{{- $port := include "regionstack.port" . | atoi }}
 {{- $selector := include "regionstack.selector" . }}
 {{- /* It is unset after --reuse-values from an older chart of OCCM. */}}
 {{- $onHost := or .Values.hostNetwork (kindIs "invalid" .Values.hostNetwork) }}
@@ -9,7 +11,7 @@
 {{- /* The probes do not depend on OpenStack, since a restart ends no outage. */}}
 {{- $probe := dict }}
 {{- if not (regexMatch `--(secure-port|bind-address)` (join " " $extraArgs)) }}
-  {{- $health := dict "port" 10258 "scheme" "HTTPS" "path" "/healthz" }}
+  {{- $health := dict "port" $port "scheme" "HTTPS" "path" "/healthz" }}
   {{- if $onHost }}
     {{- $_ := set $health "host" "127.0.0.1" }}
   {{- end }}
@@ -32,7 +34,7 @@
 {{- $annotations := mergeOverwrite dict (.Values.commonAnnotations | default dict) (.Values.podAnnotations | default dict) }}
 {{- if .Values.secret.enabled }}
   {{- /* The mount has no subPath, or the kubelet would not pass changes on. */}}
-  {{- $volumes = prepend $volumes (dict "name" "cloud-config-volume" "secret" (dict "secretName" .Values.secret.name)) }}
+  {{- $volumes = prepend $volumes (dict "name" "cloud-config-volume" "secret" (dict "secretName" (include "regionstack.secret" .))) }}
   {{- $mounts = prepend $mounts (dict "name" "cloud-config-volume" "mountPath" "/etc/config" "readOnly" true) }}
   {{- if .Values.secret.create }}
     {{- $_ := set $annotations "checksum/config" (include "regionstack.restartChecksum" .) }}
@@ -51,7 +53,7 @@ spec:
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
-      serviceAccountName: {{ quote .Values.serviceAccountName }}
+      serviceAccountName: {{ include "regionstack.account" . | quote }}
       hostNetwork: {{ $onHost }}
       {{- range $field := list "dnsPolicy" "hostAliases" "imagePullSecrets" "nodeSelector" "priorityClassName" "tolerations" }}
       {{- with get $.Values $field }}
@@ -80,7 +82,11 @@ spec:
             - --cluster-name=$(CLUSTER_NAME)
             - --use-service-account-credentials=false
             - --bind-address={{ if or $isScraped (not $onHost) }}0.0.0.0{{ else }}127.0.0.1{{ end }}
+            {{- if $class }}
+            - {{ printf "--load-balancer-class=%s" $class | quote }}
+            {{- else }}
             - {{ printf "--controllers=%s" (join "," .Values.enabledControllers) | quote }}
+            {{- end }}
             - --v={{ .Values.logVerbosityLevel | default 0 }}
             {{- with $extraArgs }}
             {{- toYaml . | nindent 12 }}
@@ -94,7 +100,7 @@ spec:
             {{- end }}
           {{- if $isScraped }}
           ports:
-            - {name: http, containerPort: 10258, {{ if $onHost }}hostPort: 10258, {{ end }}protocol: TCP}
+            - {name: http, containerPort: {{ $port }}, {{ if $onHost }}hostPort: {{ $port }}, {{ end }}protocol: TCP}
           {{- end }}
           {{- with $probe }}
           startupProbe: {{- merge (dict "periodSeconds" 5 "failureThreshold" 24) . | toYaml | nindent 12 }}

@@ -8,7 +8,7 @@ metadata: {{- include "regionstack.metadata" (dict "root" . "name" $name "labels
 spec:
   selector: {{- $selector | nindent 4 }}
   ports:
-    - {name: http, port: 10258, protocol: TCP}
+    - {name: http, port: {{ include "regionstack.port" . }}, protocol: TCP}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
@@ -33,7 +33,7 @@ kind: ClusterRoleBinding
 metadata: {{- include "regionstack.metadata" (dict "root" . "name" (printf "system:%s:auth-delegate" $name) "clusterScoped" true) | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:auth-delegator"}
 subjects:
-  - {kind: ServiceAccount, name: {{ quote .Values.serviceAccountName }}, namespace: {{ quote .Release.Namespace }}}
+  - {kind: ServiceAccount, name: {{ include "regionstack.account" . | quote }}, namespace: {{ quote .Release.Namespace }}}
 {{- end }}
 {{- $rule := .Values.prometheusRule | default dict }}
 {{- if $rule.enabled }}

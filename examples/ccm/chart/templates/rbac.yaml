@@ -1,18 +1,25 @@
 {{- $flags := include "regionstack.extraArgs" . | fromJsonArray | join " " }}
+{{- $account := include "regionstack.account" . }}
+{{- $role := include "regionstack.role" . }}
 {{- $movesLease := contains "--leader-elect-resource-namespace" $flags }}
 {{- $usesAccounts := regexMatch `--use-service-account-credentials(=(?i:true|t|1))?( |$)` $flags -}}
 apiVersion: v1
 kind: ServiceAccount
-metadata: {{- include "regionstack.metadata" (dict "root" . "name" .Values.serviceAccountName) | nindent 2 }}
+metadata: {{- include "regionstack.metadata" (dict "root" . "name" $account) | nindent 2 }}
 ---
-{{- $metadata := include "regionstack.metadata" (dict "root" . "name" .Values.clusterRoleName "clusterScoped" true) }}
+{{- $metadata := include "regionstack.metadata" (dict "root" . "name" $role "clusterScoped" true) }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {{- $metadata | nindent 2 }}
 rules:
+  {{- if include "regionstack.class" . }}
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [services/status], verbs: [patch]}
+  {{- else }}
   # The node controllers initialise, label, taint and remove Nodes, and set their addresses and conditions.
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch, update, delete]}
   - {apiGroups: [""], resources: [nodes/status, services/status], verbs: [patch]}
+  {{- end }}
   - {apiGroups: [""], resources: [services], verbs: [list, watch, patch]}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
   # This shows where a Service with Local traffic has its Pods.
@@ -24,11 +31,11 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata: {{- $metadata | nindent 2 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ quote .Values.clusterRoleName }}}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ quote $role }}}
 subjects:
-  - {kind: ServiceAccount, name: {{ quote .Values.serviceAccountName }}, namespace: {{ quote .Release.Namespace }}}
+  - {kind: ServiceAccount, name: {{ quote $account }}, namespace: {{ quote .Release.Namespace }}}
 ---
-{{- $nodeLeases := print .Values.clusterRoleName ":node-leases" }}
+{{- $nodeLeases := print $role ":node-leases" }}
 {{- $metadata = include "regionstack.metadata" (dict "root" . "name" $nodeLeases "namespace" "kube-node-lease") }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -42,10 +49,10 @@ kind: RoleBinding
 metadata: {{- $metadata | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ quote $nodeLeases }}}
 subjects:
-  - {kind: ServiceAccount, name: {{ quote .Values.serviceAccountName }}, namespace: {{ quote .Release.Namespace }}}
+  - {kind: ServiceAccount, name: {{ quote $account }}, namespace: {{ quote .Release.Namespace }}}
 ---
 {{- /* These rights are needed in kube-system, whatever the release's namespace is. */}}
-{{- $metadata = include "regionstack.metadata" (dict "root" . "name" .Values.clusterRoleName "namespace" "kube-system") }}
+{{- $metadata = include "regionstack.metadata" (dict "root" . "name" $role "namespace" "kube-system") }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {{- $metadata | nindent 2 }}
@@ -67,6 +74,6 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata: {{- $metadata | nindent 2 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ quote .Values.clusterRoleName }}}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ quote $role }}}
 subjects:
-  - {kind: ServiceAccount, name: {{ quote .Values.serviceAccountName }}, namespace: {{ quote .Release.Namespace }}}
+  - {kind: ServiceAccount, name: {{ quote $account }}, namespace: {{ quote .Release.Namespace }}}
