@@ -125,16 +125,17 @@ func (r *recorder) Error(args ...any) { r.errors = append(r.errors, fmt.Sprint(a
 func TestUnknownCallFailsTheTest(t *testing.T) {
 	inner := &recorder{TB: t}
 	_, c := inMemory(inner, openstacktest.Options{})
-	a, err := c.get(compute, "/os-keypairs")
+	a, err := c.get(compute, "/os-hypervisors")
 	require.NoError(t, err)
 	assert.Equal(t, 501, a.status)
 	assert.Contains(t, a.body, "openstacktest does not implement")
-	assert.Equal(t, 501, c.status(compute, "/os-keypairs"))
+	assert.Equal(t, 501, c.status(compute, "/os-hypervisors"))
 	assert.Equal(t, 501, c.status(network, "/v2.0/ports?sort_key=name"))
 	inner.cleanup()
 	assert.Equal(t, []string{
-		"openstacktest does not implement this call: compute GET /os-keypairs; answer it with Region.Handle",
-		"openstacktest does not implement the parameter sort_key: network GET /ports; answer it with Region.Handle",
+		"openstacktest does not implement this call: compute GET /os-hypervisors; answer it with Region.Handle",
+		"openstacktest does not implement the parameter sort_key: network GET /ports; " +
+			"use Region.Wrap to take that out of the request, or to answer such requests yourself",
 	}, inner.errors)
 }
 

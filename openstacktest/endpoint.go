@@ -26,8 +26,10 @@ const internalPrefix = "/internal"
 type endpoint struct {
 	api.Definition
 	service Service
-	// added holds the handlers of Region.Handle.
-	added http.ServeMux
+	// handlers are those of Region.Handle, and wrappers those of Region.Wrap, oldest first.
+	handlers    http.ServeMux
+	hasHandlers bool
+	wrappers    []wrapper
 
 	cloud        *Cloud
 	installation *installation
@@ -43,7 +45,6 @@ type call struct {
 	logEntry *Request
 
 	isVersioned bool
-	isDelegated bool // to a handler of Region.Handle
 }
 
 func (e *endpoint) catalogURL(kind config.Interface) string {
@@ -81,10 +82,7 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			"code":    "413 Request Entity Too Large", "title": "Request Entity Too Large",
 		}}
 	default:
-		answer = e.answer(c)
-		if c.isDelegated {
-			answer = c.delegate()
-		}
+		answer = c.serve()
 	}
 	if fault.Down || fault.LoseReply {
 		panic(http.ErrAbortHandler)
@@ -105,7 +103,7 @@ func (e *endpoint) newCall(r *http.Request, replyHeader http.Header, body []byte
 	c := &call{endpoint: e, original: r}
 	c.Call = api.Call{
 		Method: r.Method, Query: r.URL.Query(), Header: r.Header, ReplyHeader: replyHeader, Body: body,
-		Root: e.origin, NotImplemented: c.notImplemented, HasHandler: c.hasHandler,
+		Root: e.origin, NotServed: c.notServed, NotImplemented: c.notImplemented,
 	}
 	path, isInternal := api.CutSegments(r.URL.Path, internalPrefix)
 	if isInternal {
@@ -119,8 +117,7 @@ func (e *endpoint) newCall(r *http.Request, replyHeader http.Header, body []byte
 	c.Base = c.Root + version
 
 	first, _, _ := strings.Cut(c.Path[1:], "/")
-	looksLikeProject := first != "" && strings.Trim(first, "0123456789abcdef-") == ""
-	if c.isVersioned && e.ProjectInPath && looksLikeProject {
+	if c.isVersioned && e.ProjectInPath && looksLikeProject(first) {
 		c.Path, _ = api.CutSegments(c.Path, "/"+first)
 		c.PathProject, c.Base = first, c.Base+"/"+first
 	}
@@ -128,8 +125,25 @@ func (e *endpoint) newCall(r *http.Request, replyHeader http.Header, body []byte
 	return c
 }
 
-// answer runs the service's handler under the Cloud's lock.
-func (e *endpoint) answer(c *call) (answer api.Reply) {
+func looksLikeProject(segment string) bool {
+	return segment != "" && strings.Trim(segment, "0123456789abcdef-") == ""
+}
+
+// serve answers a call that no fault has stopped.
+func (c *call) serve() api.Reply {
+	chain := c.testsChain()
+	if chain == nil {
+		return c.underLock(c.endpoint.answer)
+	}
+	if refusal := c.underLock(c.endpoint.admit); refusal.IsError() {
+		return refusal
+	}
+	return c.answerThrough(chain)
+}
+
+// underLock brings the region up to date and runs a step of the fake, under the Cloud's lock.
+func (c *call) underLock(step func(*call) api.Reply) (answer api.Reply) {
+	e := c.endpoint
 	e.cloud.mu.Lock()
 	defer e.cloud.mu.Unlock()
 	defer func() {
@@ -143,29 +157,37 @@ func (e *endpoint) answer(c *call) (answer api.Reply) {
 		e.region.octavia.FinishDueChanges()
 		e.region.finishDueTasks()
 	}
-
-	switch {
-	case !c.isVersioned:
-		return e.Unversioned(&c.Call)
-	case c.Path == "/" && c.PathProject == "" && e.VersionDocument != nil:
-		return e.VersionDocument(&c.Call)
-	case !e.NeedsNoToken && !e.installation.keystone.Authenticate(&c.Call):
-		return e.installation.keystone.Unauthorized(&c.Call)
-	}
-	if e.CheckCall != nil {
-		if refusal := e.CheckCall(&c.Call); refusal.IsError() {
-			return refusal
-		}
-	}
-	return e.route(c)
+	return step(c)
 }
 
-func (e *endpoint) route(c *call) api.Reply {
+func (c *call) isForVersionDocument() bool {
+	return c.Path == "/" && c.PathProject == "" && c.endpoint.VersionDocument != nil
+}
+
+// admit checks the token, and what else the service checks in every call.
+func (e *endpoint) admit(c *call) api.Reply {
+	switch {
+	case !c.isVersioned, c.isForVersionDocument():
+	case !e.NeedsNoToken && !e.installation.keystone.Authenticate(&c.Call):
+		return e.installation.keystone.Unauthorized(&c.Call)
+	case e.CheckCall != nil:
+		return e.CheckCall(&c.Call)
+	}
+	return api.Reply{}
+}
+
+// answer is the fake's own answer to a call.
+func (e *endpoint) answer(c *call) api.Reply {
+	switch refusal := e.admit(c); {
+	case refusal.IsError():
+		return refusal
+	case !c.isVersioned:
+		return e.Unversioned(&c.Call)
+	case c.isForVersionDocument():
+		return e.VersionDocument(&c.Call)
+	}
 	for _, r := range e.Routes {
 		if args, ok := r.Match(c.Method, c.Path); ok {
-			if r.IsReplaceable && c.hasHandler() {
-				break
-			}
 			c.Args = args
 			return r.Handle(&c.Call)
 		}
@@ -173,17 +195,19 @@ func (e *endpoint) route(c *call) api.Reply {
 	if _, isDoubled := api.CutSegments(c.Path, e.Version); isDoubled && e.Version != "" {
 		return e.NoSuchPath
 	}
-	return c.notImplemented("this call")
+	return c.notServed("this call")
 }
 
-// notImplemented passes the call to a handler of Region.Handle, or else fails the test.
+func (c *call) notServed(what string) api.Reply {
+	return c.failForLack(what, "answer it with Region.Handle")
+}
+
 func (c *call) notImplemented(what string) api.Reply {
-	if c.hasHandler() {
-		c.isDelegated = true
-		return api.Reply{Status: http.StatusNotImplemented}
-	}
-	return c.failTest(fmt.Sprintf("openstacktest does not implement %s: %s %s %s; answer it with Region.Handle",
-		what, c.endpoint.service, c.Method, c.Path))
+	return c.failForLack(what, "use Region.Wrap to take that out of the request, or to answer such requests yourself")
+}
+
+func (c *call) failForLack(what, advice string) api.Reply {
+	return c.failTest(fmt.Sprintf("openstacktest does not implement %s: %s %s %s; %s", what, c.endpoint.service, c.Method, c.Path, advice))
 }
 
 func (c *call) failTest(message string) api.Reply {

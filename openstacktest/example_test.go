@@ -1,16 +1,24 @@
 package openstacktest_test
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
+	"io"
 	"log"
+	"maps"
 	"net/http"
+	"net/http/httptest"
+	"strings"
 
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
 	"github.com/gophercloud/gophercloud/v2/openstack/dns/v2/zones"
 	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/images"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/dns"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 
 	"github.com/regionstack/regionstack/config"
 	"github.com/regionstack/regionstack/openstacktest"
@@ -115,4 +123,61 @@ func ExampleRegion_Handle() {
 	}
 	fmt.Println(zone.ID, zone.Name)
 	// Output: 42 example.org.
+}
+
+// The fake does not know the field dns_name, so the wrapper takes it out of the request.
+func ExampleRegion_Wrap() {
+	cloud, err := openstacktest.Start(openstacktest.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer cloud.Close()
+	region := cloud.Region("RegionOne")
+	region.Wrap(openstacktest.Networking, "POST /ports", func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		var body map[string]map[string]json.RawMessage
+		if err := json.NewDecoder(r.Body).Decode(&body); err != nil {
+			panic(err)
+		}
+		delete(body["port"], "dns_name")
+		changed, _ := json.Marshal(body)
+		r.Body = io.NopCloser(bytes.NewReader(changed))
+		next.ServeHTTP(w, r)
+	})
+
+	neutron, err := openstack.NewNetworkV2(logIn(cloud.CloudsYAML(), "RegionOne"))
+	if err != nil {
+		panic(err)
+	}
+	opts := dns.PortCreateOptsExt{CreateOptsBuilder: ports.CreateOpts{NetworkID: region.Network("private").ID}, DNSName: "worker-1"}
+	err = ports.Create(context.Background(), neutron, opts).Err
+	fmt.Println(err, region.Ports()[0].FixedIPs)
+	// Output: <nil> [10.1.0.2]
+}
+
+// The wrapper records the fake's reply, and changes one field of it.
+func ExampleRegion_Wrap_reply() {
+	cloud, err := openstacktest.Start(openstacktest.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer cloud.Close()
+	region := cloud.Region("RegionOne")
+	region.Wrap(openstacktest.Compute, "GET /servers/{id}", func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		reply := httptest.NewRecorder()
+		next.ServeHTTP(reply, r)
+		maps.Copy(w.Header(), reply.Header())
+		w.WriteHeader(reply.Code)
+		fmt.Fprint(w, strings.Replace(reply.Body.String(), `"progress":0`, `"progress":40`, 1))
+	})
+
+	nova, err := openstack.NewComputeV2(logIn(cloud.CloudsYAML(), "RegionOne"))
+	if err != nil {
+		panic(err)
+	}
+	server, err := servers.Get(context.Background(), nova, region.AddServer("worker-1").ID).Extract()
+	if err != nil {
+		panic(err)
+	}
+	fmt.Println(server.Name, server.Progress)
+	// Output: worker-1 40
 }

@@ -95,6 +95,13 @@ func (c *client) read(service openstacktest.Service, path string, into any) {
 	require.NoError(c.t, json.Unmarshal([]byte(a.body), into))
 }
 
+// panicOf returns the text of the panic that f ends in, or "<nil>".
+func panicOf(f func()) (text string) {
+	defer func() { text = fmt.Sprint(recover()) }()
+	f()
+	return ""
+}
+
 const (
 	identity = openstacktest.Identity
 	compute  = openstacktest.Compute

@@ -1,6 +1,7 @@
 package openstacktest_test
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"net/http"
@@ -56,11 +57,17 @@ func TestSoftAffinityFollowsTheMembers(t *testing.T) {
 	assert.Equal(t, "host-2", c.region.Servers()[1].Host)
 }
 
-func TestHandleAnswersOnlyWhatTheFakeLacks(t *testing.T) {
+func TestWrapAddsAnAction(t *testing.T) {
 	cloud, c := inMemory(t, openstacktest.Options{})
 	id := c.region.AddServer("a").ID
 	path := "/servers/" + id + "/action"
-	c.region.Handle(compute, "POST /servers/{id}/action", func(w http.ResponseWriter, r *http.Request) {
+	c.region.Wrap(compute, "POST /servers/{id}/action", func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		body, _ := io.ReadAll(r.Body)
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		if !bytes.Contains(body, []byte("shelve")) {
+			next.ServeHTTP(w, r)
+			return
+		}
 		c.region.UpdateServer(r.PathValue("id"), func(s *openstacktest.Server) { s.Status = "SHELVED" })
 		w.Header().Set("X-Query", r.URL.RawQuery)
 		w.WriteHeader(http.StatusAccepted)
@@ -83,11 +90,11 @@ func TestHandleAnswersOnlyWhatTheFakeLacks(t *testing.T) {
 func TestHandlerHidesNoOtherCallAndNoPanic(t *testing.T) {
 	inner := &recorder{TB: t}
 	_, c := inMemory(inner, openstacktest.Options{})
-	c.region.Handle(compute, "GET /os-keypairs", func(http.ResponseWriter, *http.Request) { panic("oops") })
-	assert.Equal(t, 501, c.nova("GET", "/os-keypairs", "").status)
-	assert.Equal(t, 501, c.nova("POST", "/os-keypairs", "").status)
+	c.region.Handle(compute, "GET /os-hypervisors", func(http.ResponseWriter, *http.Request) { panic("oops") })
+	assert.Equal(t, 501, c.nova("GET", "/os-hypervisors", "").status)
+	assert.Equal(t, 501, c.nova("POST", "/os-hypervisors", "").status)
 	inner.cleanup()
 	require.Len(t, inner.errors, 2)
 	assert.Contains(t, inner.errors[0], "panicked (oops)")
-	assert.Contains(t, inner.errors[1], "POST /os-keypairs; answer it with Region.Handle")
+	assert.Contains(t, inner.errors[1], "POST /os-hypervisors; answer it with Region.Handle")
 }

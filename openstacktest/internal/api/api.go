@@ -47,17 +47,6 @@ type Handler func(*Call) Reply
 type Route struct {
 	Method, Path string
 	Handle       Handler
-	// IsReplaceable says that a test's own handler for the call wins over Handle.
-	IsReplaceable bool
-}
-
-// Replaceable marks routes that give way to a test's own handler. Every call that
-// the fake gains must be among them, or it would break the tests that answer it themselves.
-func Replaceable(routes ...Route) []Route {
-	return Map(routes, func(r Route) Route {
-		r.IsReplaceable = true
-		return r
-	})
 }
 
 // Get returns the route of a GET.

@@ -26,12 +26,11 @@ type Call struct {
 	// Microversion is the minor version that a call to Nova asks for.
 	Microversion int
 
-	// NotImplemented returns the reply to something that the real service may
-	// well do, and the fake does not. A 404 could pass for an answer, so it is
-	// 501 and fails the test, unless the test has a handler for the call.
+	// NotImplemented returns the reply to a part of a call, such as a field, that the real service
+	// may well honour, and the fake does not. A 404 could pass for an answer, so it is 501 and fails the test.
 	NotImplemented func(what string) Reply
-	// HasHandler reports whether the test has a handler for the call.
-	HasHandler func() bool
+	// NotServed is NotImplemented for a whole call.
+	NotServed func(what string) Reply
 }
 
 // LastValue returns the value of a query parameter that cannot be repeated.

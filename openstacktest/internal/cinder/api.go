@@ -36,12 +36,12 @@ func (s *Service) API() api.Definition {
 			return api.Reply{}
 		},
 		NoSuchPath: notFound("The resource could not be found."),
-		Routes: api.Replaceable(
+		Routes: []api.Route{
 			api.Get("/volumes/detail", s.list),
 			api.Get("/volumes/*", s.withVolume(s.get)),
 			api.Post("/volumes", s.create),
 			api.Delete("/volumes/*", s.withVolume(s.delete)),
-		),
+		},
 	}
 }
 

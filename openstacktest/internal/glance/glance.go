@@ -61,7 +61,7 @@ func (g *Service) API() api.Definition {
 			version := api.Object{"id": "v2.15", "status": "SUPPORTED", "links": []api.Object{api.Link("self", c.Base+"/")}}
 			return api.Reply{Status: http.StatusMultipleChoices, Body: api.Object{"versions": []api.Object{version}}}
 		},
-		Routes: api.Replaceable(api.Get("/images", g.list), api.Get("/images/*", g.get)),
+		Routes: []api.Route{api.Get("/images", g.list), api.Get("/images/*", g.get)},
 	}
 }
 

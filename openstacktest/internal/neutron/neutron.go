@@ -107,7 +107,7 @@ func (n *Service) API() api.Definition {
 			return api.OK(api.Object{"versions": []api.Object{{"id": "v2.0", "status": "CURRENT", "links": []api.Object{api.Link("self", c.Base+"/")}}}})
 		},
 		NoSuchPath: NoSuchPath(),
-		Routes:     slices.Concat(n.basicRoutes(), api.Replaceable(n.machineRoutes()...)),
+		Routes:     slices.Concat(n.basicRoutes(), n.machineRoutes()),
 	}
 }
 

@@ -1,7 +1,6 @@
 package neutron
 
 import (
-	"encoding/json"
 	"maps"
 	"net/http"
 	"slices"
@@ -46,14 +45,7 @@ func (n *Service) createRouter(c *api.Call) api.Reply {
 	return n.routers.show(c, http.StatusCreated, rt)
 }
 
-// updateRouter leaves a change of anything but the routes to the test's own handler, if it has one.
 func (n *Service) updateRouter(c *api.Call, rt *router) api.Reply {
-	var body struct{ Router map[string]json.RawMessage }
-	_ = json.Unmarshal(c.Body, &body) // writeRouter refuses a malformed body.
-	delete(body.Router, "routes")
-	if len(body.Router) > 0 && c.HasHandler() {
-		return c.NotImplemented("this update")
-	}
 	if refusal := n.writeRouter(c, rt); refusal.IsError() {
 		return refusal
 	}

@@ -86,7 +86,7 @@ func (n *Service) API() api.Definition {
 		VersionDocument: func(c *api.Call) api.Reply { return api.OK(api.Object{"version": n.versions(c, "/")[1]}) },
 		CheckCall:       n.checkCall,
 		NoSuchPath:      noSuchPath,
-		Routes: append([]api.Route{
+		Routes: []api.Route{
 			api.Get("/", func(*api.Call) api.Reply { return noSuchPath }),
 			api.Get("/servers", n.listServers),
 			api.Get("/servers/", func(*api.Call) api.Reply { return noSuchPath }),
@@ -104,13 +104,12 @@ func (n *Service) API() api.Definition {
 			api.Get("/flavors/detail", n.listFlavors),
 			api.Get("/flavors/*", n.getFlavor),
 			api.Get("/limits", n.getLimits),
-		}, api.Replaceable(
 			api.Get("/os-availability-zone", n.listZones),
 			api.Get("/servers/*/os-interface", n.withServer(n.listInterfaces)),
 			api.Post("/servers/*/os-interface", n.withServer(n.attachInterface)),
 			api.Get("/servers/*/os-interface/*", n.withServer(n.getInterface)),
 			api.Delete("/servers/*/os-interface/*", n.withServer(n.detachInterface)),
-		)...),
+		},
 	}
 }
 
@@ -119,7 +118,7 @@ func (n *Service) unversioned(c *api.Call) api.Reply {
 		return api.OK(api.Object{"versions": n.versions(c, "/")})
 	}
 	if _, legacy := api.CutSegments(c.Path, "/v2"); legacy {
-		return c.NotImplemented("Nova's API v2.0")
+		return c.NotServed("Nova's API v2.0")
 	}
 	return api.Reply{Status: http.StatusMultipleChoices, Body: api.Object{"choices": n.versions(c, c.Path)}}
 }

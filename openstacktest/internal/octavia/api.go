@@ -60,7 +60,7 @@ func (s *Service) API() api.Definition {
 		listFlavors = func(*api.Call) api.Reply { return missing }
 		getFlavor = listFlavors
 	}
-	routes = append(routes, api.Replaceable(api.Get("/lbaas/flavors", listFlavors), api.Get("/lbaas/flavors/*", getFlavor))...)
+	routes = append(routes, api.Get("/lbaas/flavors", listFlavors), api.Get("/lbaas/flavors/*", getFlavor))
 	maxBody := 0
 	if o.minor >= octavia16Since {
 		maxBody = 114_688
