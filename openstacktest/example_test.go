@@ -14,6 +14,7 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack"
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/limits"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
 	"github.com/gophercloud/gophercloud/v2/openstack/dns/v2/zones"
 	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/images"
@@ -180,4 +181,59 @@ func ExampleRegion_Wrap_reply() {
 	}
 	fmt.Println(server.Name, server.Progress)
 	// Output: worker-1 40
+}
+
+// The host has room for one large server, so the second one fails.
+func ExampleRegion_SetHosts() {
+	cloud, err := openstacktest.Start(openstacktest.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer cloud.Close()
+	region := cloud.Region("RegionOne")
+	large := region.AddFlavor(openstacktest.Flavor{Name: "large", VCPUs: 8, RAMMiB: 16384, DiskGiB: 40})
+	region.SetHosts(openstacktest.Host{Name: "only", VCPUs: 12})
+
+	nova, err := openstack.NewComputeV2(logIn(cloud.CloudsYAML(), "RegionOne"))
+	if err != nil {
+		panic(err)
+	}
+	ctx, image := context.Background(), region.AddImage(openstacktest.Image{Name: "node"})
+	for range 2 {
+		server, err := servers.Create(ctx, nova, servers.CreateOpts{Name: "worker", FlavorRef: large.ID, ImageRef: image.ID}, nil).Extract()
+		for err == nil && server.Status != "ACTIVE" && server.Status != "ERROR" {
+			server, err = servers.Get(ctx, nova, server.ID).Extract()
+		}
+		if err != nil {
+			panic(err)
+		}
+		fmt.Printf("%s %q\n", server.Status, server.Fault.Message)
+	}
+	// Output:
+	// ACTIVE ""
+	// ERROR "No valid host was found. "
+}
+
+// A server's flavor says how much of the quota it uses.
+func ExampleRegion_AddFlavor() {
+	cloud, err := openstacktest.Start(openstacktest.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer cloud.Close()
+	region := cloud.Region("RegionOne")
+	region.AddFlavor(openstacktest.Flavor{Name: "large", VCPUs: 8, RAMMiB: 16384, DiskGiB: 40})
+	region.AddServer("worker-1", func(s *openstacktest.Server) { s.Flavor = "large" })
+	region.SetQuota(openstacktest.Quota{Cores: 20})
+
+	nova, err := openstack.NewComputeV2(logIn(cloud.CloudsYAML(), "RegionOne"))
+	if err != nil {
+		panic(err)
+	}
+	got, err := limits.Get(context.Background(), nova, nil).Extract()
+	if err != nil {
+		panic(err)
+	}
+	fmt.Println(got.Absolute.TotalCoresUsed, "of", got.Absolute.MaxTotalCores, "cores")
+	// Output: 8 of 20 cores
 }

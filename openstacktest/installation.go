@@ -33,7 +33,7 @@ func (c *Cloud) newInstallation(name string) (*installation, error) {
 		User:     func() (name, password string) { return in.keystone.User() },
 	})
 	in.keystone = keystone.New(keystone.Options{
-		TokenTTL: c.opts.TokenTTL, Catalog: in.catalog, IdentityProvider: in.provider,
+		TokenTTL: c.opts.TokenTTL, Catalog: in.catalog, Regions: in.keystoneRegions, IdentityProvider: in.provider,
 		URL: func() string { return in.endpoints[Identity].catalogURL(config.InterfacePublic) },
 	})
 	listen := func(service Service, definition api.Definition) error {
@@ -41,6 +41,10 @@ func (c *Cloud) newInstallation(name string) (*installation, error) {
 		return c.wire.listen(in.endpoints[service])
 	}
 	return in, errors.Join(listen(Identity, in.keystone.API()), listen(IdentityProvider, in.provider.API()))
+}
+
+func (in *installation) keystoneRegions() []string {
+	return api.Map(in.regions, func(r *Region) string { return r.opts.KeystoneRegion })
 }
 
 // catalog lists each service once, with its URLs in all regions.

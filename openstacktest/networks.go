@@ -67,8 +67,9 @@ func (r *Region) DeleteNetwork(name string) {
 }
 
 // DisableExtensions takes aliases out of Neutron's list of extensions. With
-// "allowed-address-pairs", "extraroute" and "extraroute-atomic" go their calls
-// and fields; those of the others stay. It panics if an alias is not in the list.
+// "allowed-address-pairs", "extraroute", "extraroute-atomic", "quotas", "quota_details"
+// and "uplink-status-propagation" go their calls and fields; those of the others
+// stay. It panics if an alias is not in the list.
 func (r *Region) DisableExtensions(aliases ...string) {
 	defer r.lock()()
 	r.neutron.DisableExtensions(aliases...)

@@ -80,17 +80,3 @@ func (r *Region) DeleteServer(id string) {
 	defer r.lock()()
 	r.nova.DeleteServer(id)
 }
-
-// FlavorID returns the ID of a flavor, which is made if the region lacks it.
-func (r *Region) FlavorID(name string) string {
-	defer r.lock()()
-	return r.nova.FlavorID(name)
-}
-
-// DeleteFlavor removes a flavor from Nova's flavor API; to a user, one that was
-// made private looks the same. Its servers keep its ID and name. It panics if
-// there is no such flavor.
-func (r *Region) DeleteFlavor(name string) {
-	defer r.lock()()
-	r.nova.DeleteFlavor(name)
-}

@@ -23,6 +23,8 @@ type Call struct {
 	Args []string
 	// ProjectID is the project of the caller's token. It is empty for an unscoped token, which owns nothing.
 	ProjectID string
+	// UserID is the user of the caller's token.
+	UserID string
 	// Microversion is the minor version that a call to Nova asks for.
 	Microversion int
 

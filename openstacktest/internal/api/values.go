@@ -32,6 +32,14 @@ func IPVersion(a netip.Addr) int {
 // more. A limit of zero means no limit, and a negative one allows none.
 func OverQuota(limit, used int) bool { return limit != 0 && used >= limit }
 
+// ShownLimit returns a limit of OverQuota's form as OpenStack shows it: -1 for no limit, and 0 for none allowed.
+func ShownLimit(limit int) int {
+	if limit == 0 {
+		return -1
+	}
+	return max(limit, 0)
+}
+
 // EqualsFilter selects the items whose attribute is one of the values. It
 // compares as MySQL does: blind to case and to trailing spaces.
 func EqualsFilter[T any](attribute func(T) any, values []string) func(T) bool {

@@ -41,6 +41,8 @@ func (s *Service) API() api.Definition {
 			api.Get("/volumes/*", s.withVolume(s.get)),
 			api.Post("/volumes", s.create),
 			api.Delete("/volumes/*", s.withVolume(s.delete)),
+			api.Get("/os-quota-sets/*", s.getQuotaSet),
+			api.Get("/limits", s.getLimits),
 		},
 	}
 }

@@ -20,7 +20,9 @@ type Options struct {
 	// URL returns Keystone's own public URL.
 	URL func() string
 	// Catalog returns the services as they are now.
-	Catalog          func() []CatalogService
+	Catalog func() []CatalogService
+	// Regions returns the names that the regions have in the catalog.
+	Regions          func() []string
 	IdentityProvider IdentityProvider
 }
 
@@ -87,6 +89,8 @@ func (k *Service) API() api.Definition {
 			{Method: http.MethodHead, Path: "/auth/tokens", Handle: k.validateOrRevoke},
 			api.Delete("/auth/tokens", k.validateOrRevoke),
 			api.Get("/auth/catalog", k.getCatalog),
+			api.Get("/regions", k.listRegions),
+			api.Get("/regions/*", k.getRegion),
 			api.Post("/OS-FEDERATION/identity_providers/*/protocols/*/auth", k.federatedLogin),
 		},
 	}
@@ -130,13 +134,17 @@ func (k *Service) validToken(id string) *token {
 
 func (k *Service) callersToken(c *api.Call) *token { return k.validToken(c.Header.Get("X-Auth-Token")) }
 
-// Authenticate reports whether a call has a valid token, and sets the call's ProjectID.
+// Authenticate reports whether a call has a valid token, and sets the call's UserID and ProjectID.
 func (k *Service) Authenticate(c *api.Call) bool {
 	t := k.callersToken(c)
-	if t != nil && t.project != nil {
+	if t == nil {
+		return false
+	}
+	c.UserID = t.user.id
+	if t.project != nil {
 		c.ProjectID = t.project.id
 	}
-	return t != nil
+	return true
 }
 
 // validateOrRevoke validates or revokes the token in X-Subject-Token.

@@ -23,9 +23,6 @@ type Options struct {
 	ChosenFloatingIPs bool
 }
 
-// Quota limits what each project may create, as openstacktest.Quota describes.
-type Quota struct{ FloatingIPs, SecurityGroups, SecurityGroupRules int }
-
 // Service is the network service of one region.
 type Service struct {
 	opts        Options
@@ -55,13 +52,14 @@ func New(opts Options) *Service {
 		trunks: newTrunks(size), groups: newGroups(size, rules), rules: rules,
 		defaultGroups: map[string]*securityGroup{}, adminID: api.NewHexID(),
 		extensions: []string{
-			addressPairsExtension, routesExtension, atomicRoutesExtension,
+			addressPairsExtension, routesExtension, atomicRoutesExtension, quotasExtension, quotaDetailsExtension, uplinkExtension,
 			"empty-string-filtering", "external-net", "filter-validation", "pagination", "port-security", "port-security-groups-filtering",
 			"project-id", "revision-if-match", "router", "security-group", "standard-attr-revisions", "standard-attr-tag", "trunk", "trunk-details",
 		},
 	}
 	n.routers, n.floatingIPs = n.newRouters(size), n.newFloatingIPs(size)
 	n.ports.attributes["allowed_address_pairs"] = n.viewPairs
+	n.ports.attributes["propagate_uplink_status"] = n.viewUplinkStatus
 	n.ensureSubnet(n.ensureNetwork(DefaultNetwork))
 	// Each region has its own /21 of 198.18.0.0/15.
 	public := netip.AddrFrom4([4]byte{198, byte((18 + opts.Index/32) & 0xff), byte(opts.Index * 8 & 0xff)})
@@ -75,6 +73,9 @@ const (
 	addressPairsExtension = "allowed-address-pairs"
 	routesExtension       = "extraroute"
 	atomicRoutesExtension = "extraroute-atomic"
+	quotasExtension       = "quotas"
+	quotaDetailsExtension = "quota_details"
+	uplinkExtension       = "uplink-status-propagation"
 )
 
 // DisableExtensions takes aliases out of the list of extensions. It panics if one is not in the list.
@@ -92,9 +93,6 @@ func (n *Service) hasExtension(alias string) bool { return slices.Contains(n.ext
 
 // AddExtension lists one more extension.
 func (n *Service) AddExtension(alias string) { n.extensions = append(n.extensions, alias) }
-
-// SetQuota replaces the quota.
-func (n *Service) SetQuota(q Quota) { n.quota = q }
 
 // API returns Neutron's API.
 func (n *Service) API() api.Definition {
@@ -127,6 +125,9 @@ func (n *Service) basicRoutes() []api.Route {
 			api.Delete("/security-groups/*", n.groups.changeHandler(n.deleteGroup)),
 			api.Post("/security-group-rules", n.createRules),
 			api.Delete("/security-group-rules/*", n.rules.changeHandler(n.deleteRule)),
+			api.Get("/quotas/*", n.getQuota),
+			api.Get("/quotas/*/details", n.getQuota),
+			api.Get("/quotas/*/details.json", n.getQuota), // gophercloud uses this path.
 			api.Get("/", n.listResources),
 			api.Get("/extensions", n.listExtensions),
 			api.Get("/extensions/*", n.getExtension),

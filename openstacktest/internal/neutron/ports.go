@@ -35,6 +35,7 @@ type port struct {
 	securityGroups            []string // sorted
 	pairs                     []addressPair
 	floatingIPs               []*floatingIP
+	propagatesUplink          *bool // nil unless a client gave it
 	// trunk is the one whose parent the port is, and subportOf the one that has it as a subport.
 	trunk, subportOf *trunk
 }

@@ -38,6 +38,13 @@ func newPorts(pageSize int) *collection[*port] {
 	return ports
 }
 
+func (n *Service) viewUplinkStatus(p *port) any {
+	if p.propagatesUplink == nil || !n.hasExtension(uplinkExtension) {
+		return nil
+	}
+	return *p.propagatesUplink
+}
+
 // groupFilter wants any one of the groups.
 func groupFilter(ids []string) func(*port) bool {
 	return func(p *port) bool {
@@ -118,6 +125,7 @@ type portRequest struct {
 	networkID, name, description, mac, vnicType string
 	device                                      Device
 	isUp                                        bool
+	propagatesUplink                            *bool
 	fixedIPs                                    []FixedIP
 	security                                    portSecurity
 	given                                       map[string]bool
@@ -130,9 +138,12 @@ func (n *Service) readPortRequest(c *api.Call) (r portRequest, refusal api.Reply
 		"network_id": &r.networkID, "name": &r.name, "description": &r.description, "admin_state_up": &r.isUp,
 		"mac_address": &r.mac, "fixed_ips": &r.fixedIPs, "device_id": &r.device.ID, "device_owner": &r.device.Owner,
 		"binding:vnic_type": &r.vnicType, "binding:host_id": adminOnly{}, "binding:profile": adminOnly{},
-		"extra_dhcp_opts": nil, "dns_name": nil, "qos_policy_id": nil, "propagate_uplink_status": nil,
+		"extra_dhcp_opts": nil, "dns_name": nil, "qos_policy_id": nil,
 		"tags": new([]string), // Neutron drops them without a word.
 	})
+	if n.hasExtension(uplinkExtension) {
+		fields["propagate_uplink_status"] = &r.propagatesUplink
+	}
 	r.given, refusal = n.ports.readBody(c, fields, "network_id")
 	switch {
 	case refusal.IsError():
@@ -150,6 +161,9 @@ func (n *Service) createPort(c *api.Call) api.Reply {
 	if refusal.IsError() {
 		return refusal
 	}
+	if refusal := n.ports.checkQuota(c, n.quota.Ports, 1); refusal.IsError() {
+		return refusal
+	}
 	nw, refusal := n.networks.findByField(c, "network_id", r.networkID)
 	switch {
 	case refusal.IsError():
@@ -162,7 +176,7 @@ func (n *Service) createPort(c *api.Call) api.Reply {
 	p := n.newPort(nw, r.device)
 	p.name, p.description = r.name, r.description
 	p.mac, p.vnicType = cmp.Or(r.mac, p.mac), r.vnicType
-	p.adminDown = !r.isUp
+	p.adminDown, p.propagatesUplink = !r.isUp, r.propagatesUplink
 
 	if !r.given["port_security_enabled"] {
 		r.security.isEnabled = !nw.noPortSecurity

@@ -151,17 +151,3 @@ func (s *collection[T]) checkRevision(c *api.Call, t T) api.Reply {
 func (s *collection[T]) show(c *api.Call, status int, t T) api.Reply {
 	return api.Reply{Status: status, Body: api.Object{s.singular: s.view(c, t, nil)}}
 }
-
-// checkQuota refuses a project that may not have so many more.
-func (s *collection[T]) checkQuota(c *api.Call, limit, more int) api.Reply {
-	used := more - 1
-	for _, t := range s.items {
-		if t.common().projectID == c.ProjectID {
-			used++
-		}
-	}
-	if api.OverQuota(limit, used) {
-		return refuse(http.StatusConflict, "OverQuota", "Quota exceeded for resources: ['%s'].", s.singular)
-	}
-	return api.Reply{}
-}

@@ -2,26 +2,20 @@ package nova
 
 import (
 	"encoding/json"
-	"maps"
 	"net/http"
-	"regexp"
 	"slices"
-	"unicode/utf8"
 
 	"github.com/google/uuid"
 
 	"github.com/regionstack/regionstack/openstacktest/internal/api"
 )
 
-var (
-	metadataKey = regexp.MustCompile(`^[a-zA-Z0-9_:. -]{1,255}$`)
-	serverTag   = regexp.MustCompile(`^[^,/]{1,60}$`)
-)
-
 // bootRequest is the body of a create.
 type bootRequest struct {
 	Server
 	flavorID, imageID string
+	keyName           string
+	hints             schedulerHints
 	networks          json.RawMessage
 	securityGroups    []struct{ Name string }
 	volumes           []blockDevice
@@ -33,46 +27,25 @@ func readBootRequest(c *api.Call) (b bootRequest, refusal api.Reply) {
 		"name": &b.Name, "flavorRef": &b.flavorID, "imageRef": &b.imageID, "availability_zone": &b.Zone, "metadata": &b.Metadata,
 		"networks": &b.networks, "security_groups": &b.securityGroups, "block_device_mapping_v2": &b.volumes, "tags": &b.Tags,
 		"accessIPv4": &b.AccessIPv4, "accessIPv6": &b.AccessIPv6,
-		"user_data": new([]byte), "key_name": new(string), "config_drive": &ignored, "adminPass": new(string),
-	}
-	var hints struct {
-		Plain    map[string]json.RawMessage `json:"os:scheduler_hints"`
-		Prefixed map[string]json.RawMessage `json:"OS-SCH-HNT:scheduler_hints"`
+		"user_data": new([]byte), "key_name": &b.keyName, "config_drive": &ignored, "adminPass": new(string),
 	}
 	switch bad, lacking := readBody(c.Body, "server", fields); {
 	case lacking:
 		return b, c.NotImplemented("the field " + bad)
 	case bad != "":
 		return b, badField(bad)
-	case json.Unmarshal(c.Body, &hints) != nil:
-		return b, badField("os:scheduler_hints")
 	case !isValidName(b.Name):
 		return b, badField("name")
-	case b.Tags != nil && c.Microversion < 52:
+	case b.Tags != nil && c.Microversion < 52, !areValidTags(b.Tags):
 		return b, badField("tags")
 	case b.imageID == "" && len(b.volumes) == 0, b.imageID != "" && uuid.Validate(b.imageID) != nil:
 		return b, badField("imageRef")
 	}
-	for key, value := range b.Metadata {
-		if !metadataKey.MatchString(key) || utf8.RuneCountInString(value) > 255 {
-			return b, badField("metadata")
-		}
+	if refusal := checkMetadata(b.Metadata); refusal.IsError() {
+		return b, refusal
 	}
-	if slices.ContainsFunc(b.Tags, func(tag string) bool { return !serverTag.MatchString(tag) }) {
-		return b, badField("tags")
-	}
-	if hints.Plain == nil {
-		hints.Plain = hints.Prefixed
-	}
-	for _, hint := range slices.Sorted(maps.Keys(hints.Plain)) {
-		if hint != "group" {
-			return b, c.NotImplemented("the scheduler hint " + hint)
-		}
-		if json.Unmarshal(hints.Plain[hint], &b.Group) != nil || uuid.Validate(b.Group) != nil {
-			return b, badField(hint)
-		}
-	}
-	return b, api.Reply{}
+	b.hints, b.Group, refusal = readHints(c)
+	return b, refusal
 }
 
 // createServer picks the host and makes the ports at once, and shows neither
@@ -82,18 +55,20 @@ func (n *Service) createServer(c *api.Call) api.Reply {
 	if refusal.IsError() {
 		return refusal
 	}
-	flavor, group := n.flavorIndex(b.flavorID), n.group(b.Group)
+	flavorIndex, group := n.flavorIndex(b.flavorID), n.group(b.Group)
 	switch {
-	case flavor < 0:
+	case flavorIndex < 0:
 		return refuse(http.StatusBadRequest, "Flavor %s could not be found.", b.flavorID)
 	case b.Zone != "" && !slices.ContainsFunc(n.hosts, func(h Host) bool { return h.Zone == b.Zone }):
 		return refuse(http.StatusBadRequest, "The requested availability zone is not available")
 	case b.Group != "" && (group == nil || group.ProjectID != c.ProjectID):
 		return refuse(http.StatusBadRequest, "Instance group %s could not be found.", b.Group)
-	case api.OverQuota(n.quota.Servers, n.serversUsed(c)):
-		return refuse(http.StatusForbidden, "Quota exceeded for instances: Requested 1, but already used %d of %d instances",
-			n.serversUsed(c), max(0, n.quota.Servers))
-	case group != nil && api.OverQuota(n.quota.ServerGroupMembers, len(n.members(group))):
+	}
+	flavor := n.flavors[flavorIndex]
+	if refusal := n.checkServerQuota(c, flavor); refusal.IsError() {
+		return refusal
+	}
+	if group != nil && api.OverQuota(n.quota.ServerGroupMembers, len(n.members(group))) {
 		return refuse(http.StatusForbidden, "Quota exceeded, too many servers in group")
 	}
 	s := b.Server
@@ -111,13 +86,12 @@ func (n *Service) createServer(c *api.Call) api.Reply {
 	if group != nil {
 		s.Group = group.ID
 	}
-	s.ID, s.ProjectID, s.Status, s.Flavor = n.opts.IDs.New(), c.ProjectID, "BUILD", n.flavors[flavor].name
-	host, placed := n.schedule(b.Zone, group)
+	s.ID, s.ProjectID, s.Status, s.Flavor = n.opts.IDs.New(), c.ProjectID, "BUILD", flavor.Name
+	host, fault := n.schedule(b.Zone, flavor, group)
 	s.Host, s.Zone = host.Name, host.Zone
 	stored := n.add(s)
-	stored.image, stored.booting = b.imageID, true
-	fault := "No valid host was found. There are not enough hosts available."
-	if placed {
+	stored.image, stored.keyName, stored.hints, stored.booting = b.imageID, b.keyName, b.hints, true
+	if fault == "" {
 		fault = n.build(stored, networks, groupIDs, b.volumes)
 	}
 	n.startTask(stored, "BUILD", "scheduling", func() {
@@ -129,7 +103,6 @@ func (n *Service) createServer(c *api.Call) api.Reply {
 	return api.Reply{Status: http.StatusAccepted, Body: api.Object{"server": api.Object{
 		"id": s.ID, "links": links(c, "/servers/"+s.ID), "OS-DCF:diskConfig": "MANUAL", "adminPass": "openstacktest",
 	}}}
-
 }
 
 // build gives a new server its ports and volumes. If it cannot, it returns the server's fault.

@@ -1,4 +1,4 @@
-// Package nova is the fake's compute service: servers, server groups, flavors and hosts.
+// Package nova is the fake's compute service: servers, server groups, flavors, hosts, key pairs and quotas.
 package nova
 
 import (
@@ -32,6 +32,7 @@ type Network interface {
 	VisibleNetworks(projectID string) []neutron.NetworkInfo
 	FindSecurityGroup(projectID, nameOrID string) string
 	FindPort(id string) *neutron.PortInfo
+	MayAddPorts(projectID string, more int) bool
 	AddServerPort(networkID string, groupIDs []string, server neutron.Device) (id string, ok bool)
 	BindPort(id string, server neutron.Device)
 	UnbindPort(id string)
@@ -50,31 +51,26 @@ type Volumes interface {
 	Detach(id string, andDelete bool)
 }
 
-// Quota limits what each project may create, as openstacktest.Quota describes.
-type Quota struct{ Servers, ServerGroups, ServerGroupMembers int }
-
 // Service is the compute service of one region.
 type Service struct {
 	opts      Options
 	quota     Quota
 	servers   []*server // oldest first; deleted ones stay, since they remain valid as markers
 	byID      map[string]*server
-	flavors   []*flavor // in order of ID
+	flavors   []*Flavor // in order of ID
 	hosts     []Host
-	groups    []*ServerGroup // oldest first, without Members
-	withTasks []*server      // those that may have a task
+	groups    []*ServerGroup                // oldest first, without Members
+	keyPairs  map[string]map[string]keyPair // by user and name
+	withTasks []*server                     // those that may have a task
 }
 
 // New returns a Nova with three hosts and the flavor m1.small.
 func New(opts Options) *Service {
-	n := &Service{opts: opts, byID: map[string]*server{}}
-	n.hosts = []Host{{"host-1", "nova"}, {"host-2", "nova"}, {"host-3", "nova"}}
+	n := &Service{opts: opts, byID: map[string]*server{}, keyPairs: map[string]map[string]keyPair{}}
+	n.SetHosts(Host{Name: "host-1"}, Host{Name: "host-2"}, Host{Name: "host-3"})
 	n.ensureFlavor("m1.small")
 	return n
 }
-
-// SetQuota replaces the quota.
-func (n *Service) SetQuota(q Quota) { n.quota = q }
 
 // API returns Nova's API.
 func (n *Service) API() api.Definition {
@@ -86,7 +82,7 @@ func (n *Service) API() api.Definition {
 		VersionDocument: func(c *api.Call) api.Reply { return api.OK(api.Object{"version": n.versions(c, "/")[1]}) },
 		CheckCall:       n.checkCall,
 		NoSuchPath:      noSuchPath,
-		Routes: []api.Route{
+		Routes: slices.Concat(n.tagRoutes(), n.metadataRoutes(), n.keyPairRoutes(), []api.Route{
 			api.Get("/", func(*api.Call) api.Reply { return noSuchPath }),
 			api.Get("/servers", n.listServers),
 			api.Get("/servers/", func(*api.Call) api.Reply { return noSuchPath }),
@@ -102,14 +98,18 @@ func (n *Service) API() api.Definition {
 			api.Get("/flavors", n.listFlavors),
 			api.Get("/flavors/", func(*api.Call) api.Reply { return noSuchPath }),
 			api.Get("/flavors/detail", n.listFlavors),
-			api.Get("/flavors/*", n.getFlavor),
+			api.Get("/flavors/*", n.withFlavor(getFlavor)),
+			api.Get("/flavors/*/os-extra_specs", n.withFlavor(listExtraSpecs)),
+			api.Get("/flavors/*/os-extra_specs/*", n.withFlavor(getExtraSpec)),
+			api.Get("/os-quota-sets/*", n.getQuotaSet),
+			api.Get("/os-quota-sets/*/detail", n.getQuotaSet),
 			api.Get("/limits", n.getLimits),
 			api.Get("/os-availability-zone", n.listZones),
 			api.Get("/servers/*/os-interface", n.withServer(n.listInterfaces)),
 			api.Post("/servers/*/os-interface", n.withServer(n.attachInterface)),
 			api.Get("/servers/*/os-interface/*", n.withServer(n.getInterface)),
 			api.Delete("/servers/*/os-interface/*", n.withServer(n.detachInterface)),
-		},
+		}),
 	}
 }
 
@@ -211,28 +211,4 @@ func pageReply(c *api.Call, key string, items []api.Object, limit int) api.Reply
 
 func links(c *api.Call, path string) []api.Object {
 	return []api.Object{api.Link("self", c.Base+path), api.Link("bookmark", c.Root+path)}
-}
-
-func (n *Service) serversUsed(c *api.Call) (used int) {
-	for _, s := range n.servers {
-		if s.isListedFor(c) && !s.deleted {
-			used++
-		}
-	}
-	return used
-}
-
-func (n *Service) getLimits(c *api.Call) api.Reply {
-	servers, quota := n.serversUsed(c), n.quota
-	most := func(limit int) int {
-		if limit == 0 {
-			return -1
-		}
-		return max(limit, 0)
-	}
-	return api.OK(api.Object{"limits": api.Object{"rate": []api.Object{}, "absolute": api.Object{
-		"totalInstancesUsed": servers, "totalCoresUsed": servers * flavorCPUs, "totalRAMUsed": servers * flavorRAM, "totalServerGroupsUsed": len(n.groupsOf(c)),
-		"maxTotalInstances": most(quota.Servers), "maxTotalCores": -1, "maxTotalRAMSize": -1, "maxServerMeta": 128,
-		"maxTotalKeypairs": 100, "maxServerGroups": most(quota.ServerGroups), "maxServerGroupMembers": most(quota.ServerGroupMembers),
-	}}})
 }

@@ -33,10 +33,17 @@ func (n *Service) requestedNetworks(c *api.Call, b bootRequest) (wanted []reques
 	case json.Unmarshal(b.networks, &wanted) != nil:
 		return nil, badField("networks")
 	}
+	newPorts := 0
 	for _, want := range wanted {
 		if refusal := n.checkNetwork(c, want, http.StatusBadRequest); refusal.IsError() {
 			return nil, refusal
 		}
+		if want.PortID == "" {
+			newPorts++
+		}
+	}
+	if !n.opts.Network.MayAddPorts(c.ProjectID, newPorts) {
+		return nil, refuse(http.StatusForbidden, "Maximum number of ports exceeded")
 	}
 	return wanted, api.Reply{}
 }

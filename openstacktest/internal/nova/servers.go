@@ -37,10 +37,12 @@ type server struct {
 	Server           // without Ports
 	portIDs          []string
 	position         int // in nova.servers
-	flavor           *flavor
+	flavor           *Flavor
 	created, updated time.Time
 	deleted          bool
-	image            string   // empty if it boots from a volume
+	image            string // empty if it boots from a volume
+	keyName          string
+	hints            schedulerHints
 	clientPortIDs    []string // the IDs of the ports that a client brought, which outlast it
 	volumes          []attachedVolume
 	task             *task
@@ -63,7 +65,7 @@ func (n *Service) Servers() []Server {
 }
 
 func (n *Service) add(s Server) *server {
-	stored := &server{position: len(n.servers), created: time.Now(), image: defaultImageID}
+	stored := &server{position: len(n.servers), created: time.Now(), image: defaultImageID, hints: schedulerHints{}}
 	n.store(stored, s)
 	n.servers = append(n.servers, stored)
 	n.byID[s.ID] = stored

@@ -87,7 +87,12 @@ func (n *Service) serverFilter(c *api.Call, key string) (func(*server) bool, api
 	case "status":
 		return statusFilter(c)
 	case "flavor":
-		return func(s *server) bool { return s.flavor.id == value }, api.Reply{}
+		return func(s *server) bool { return s.flavor.ID == value }, api.Reply{}
+	case "tags", "tags-any", "not-tags", "not-tags-any":
+		if c.Microversion < tagsSince {
+			return nil, api.Reply{}
+		}
+		return tagFilter(key, c.Query[key]), api.Reply{}
 	case "changes-since":
 		since, err := time.Parse(time.RFC3339, value)
 		if err != nil {
@@ -107,8 +112,6 @@ func (n *Service) serverFilter(c *api.Call, key string) (func(*server) bool, api
 	case "image", "reservation_id", "sort_key", "sort_dir":
 	case "ip6":
 		honouredFrom = 5
-	case "tags", "tags-any", "not-tags", "not-tags-any":
-		honouredFrom = 26
 	case "changes-before":
 		honouredFrom = 66
 	case "locked":
@@ -209,6 +212,9 @@ func (n *Service) serverView(c *api.Call, s *server) api.Object {
 	if s.Fault != "" && s.Status == "ERROR" {
 		v["fault"] = api.Object{"code": http.StatusInternalServerError, "message": s.Fault, "created": v["updated"]}
 	}
+	if s.keyName != "" {
+		v["key_name"] = s.keyName
+	}
 	if s.TaskState != "" {
 		v["OS-EXT-STS:task_state"] = s.TaskState
 	}
@@ -219,9 +225,10 @@ func (n *Service) serverView(c *api.Call, s *server) api.Object {
 	}
 	since(9, "locked", false)
 	since(19, "description", nil)
-	since(26, "tags", append([]string{}, s.Tags...))
+	since(tagsSince, "tags", append([]string{}, s.Tags...))
 	since(63, "trusted_image_certificates", nil)
 	since(73, "locked_reason", nil)
+	since(100, "scheduler_hints", s.hints)
 	if c.Microversion >= 90 {
 		v["OS-EXT-SRV-ATTR:hostname"] = hostname(s.Name)
 	}

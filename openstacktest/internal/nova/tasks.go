@@ -60,6 +60,17 @@ func (n *Service) withServer(handle func(*api.Call, *server) api.Reply) api.Hand
 	}
 }
 
+// ifEditable lets a change of tags or metadata through if the server is active, paused, suspended or stopped.
+func ifEditable(action string, handle func(*api.Call, *server) api.Reply) func(*api.Call, *server) api.Reply {
+	return func(c *api.Call, s *server) api.Reply {
+		if vm, _, _ := serverStates(s.Status); !slices.Contains([]string{"active", "paused", "suspended", "stopped"}, vm) {
+			s.markSeen()
+			return refuse(http.StatusConflict, "Cannot '%s' instance %s while it is in vm_state %s", action, s.ID, vm)
+		}
+		return handle(c, s)
+	}
+}
+
 func (n *Service) deleteServer(_ *api.Call, s *server) api.Reply {
 	if s.task != nil && s.TaskState == "deleting" {
 		s.markSeen()

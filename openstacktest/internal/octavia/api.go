@@ -54,6 +54,8 @@ func (s *Service) API() api.Definition {
 		api.Get("/lbaas/loadbalancers/*/status", o.withPart(balancerKind, o.statusTree)),
 		api.Put("/lbaas/pools/*/members", o.withPart(poolKind, o.replaceMembers)),
 		api.Get("/lbaas/providers", o.listProviders),
+		api.Get("/lbaas/quotas/*", o.getQuota),
+		api.Get("/quotas/*", o.getQuota), // gophercloud uses this path.
 	)
 	listFlavors, getFlavor := o.listFlavors, o.getFlavor
 	if o.minor < flavorsSince {

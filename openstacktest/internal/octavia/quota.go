@@ -1,6 +1,10 @@
 package octavia
 
-import "net/http"
+import (
+	"net/http"
+
+	"github.com/regionstack/regionstack/openstacktest/internal/api"
+)
 
 // Quota limits what each project may create, as openstacktest.Quota describes.
 type Quota struct{ LoadBalancers, Listeners, Pools, Members, HealthMonitors int }
@@ -31,4 +35,17 @@ func (d *draft) checkQuota(next *tree, kinds ...partKind) {
 			d.fail(deny(status, "Quota has been met for resources: %s", kind).withNeutronType("OverQuota"))
 		}
 	}
+}
+
+// getQuota shows no usage, as in Octavia. Two of the limits have an old name and a new one.
+func (o *dialect) getQuota(c *api.Call) api.Reply {
+	if c.Args[0] != c.ProjectID {
+		return o.refuse(denyPolicy())
+	}
+	balancers, monitors := api.ShownLimit(o.quota.LoadBalancers), api.ShownLimit(o.quota.HealthMonitors)
+	return api.OK(api.Object{"quota": api.Object{
+		"loadbalancer": balancers, "load_balancer": balancers, "healthmonitor": monitors, "health_monitor": monitors,
+		"listener": api.ShownLimit(o.quota.Listeners), "pool": api.ShownLimit(o.quota.Pools), "member": api.ShownLimit(o.quota.Members),
+		"l7policy": -1, "l7rule": -1,
+	}})
 }
