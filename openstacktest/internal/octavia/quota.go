@@ -37,15 +37,14 @@ func (d *draft) checkQuota(next *tree, kinds ...partKind) {
 	}
 }
 
-// getQuota shows no usage, as in Octavia. Two of the limits have an old name and a new one.
+// getQuota shows no usage, as in Octavia. Octavia takes "loadbalancer" and "healthmonitor" in a write, but answers with their old names.
 func (o *dialect) getQuota(c *api.Call) api.Reply {
 	if c.Args[0] != c.ProjectID {
 		return o.refuse(denyPolicy())
 	}
-	balancers, monitors := api.ShownLimit(o.quota.LoadBalancers), api.ShownLimit(o.quota.HealthMonitors)
+	q := o.quota
 	return api.OK(api.Object{"quota": api.Object{
-		"loadbalancer": balancers, "load_balancer": balancers, "healthmonitor": monitors, "health_monitor": monitors,
-		"listener": api.ShownLimit(o.quota.Listeners), "pool": api.ShownLimit(o.quota.Pools), "member": api.ShownLimit(o.quota.Members),
-		"l7policy": -1, "l7rule": -1,
+		"load_balancer": api.ShownLimit(q.LoadBalancers), "listener": api.ShownLimit(q.Listeners), "pool": api.ShownLimit(q.Pools),
+		"member": api.ShownLimit(q.Members), "health_monitor": api.ShownLimit(q.HealthMonitors), "l7policy": -1, "l7rule": -1,
 	}})
 }
