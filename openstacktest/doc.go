@@ -8,6 +8,10 @@
 //
 // The fake is as strict as the real services about tokens, projects,
 // microversions, filters and paging. A call that it does not know gets 501 and
-// fails the test. Everything is safe for concurrent use. A mistake in setting a
+// fails the test. [Region.Handle] adds such a call, and [Region.Wrap] changes a
+// part of one. Everything is safe for concurrent use. A mistake in setting a
 // test up, such as an unknown region or server, panics.
+//
+// README.md in this package's folder lists the calls that the fake serves, and
+// where it differs from a real cloud.
 package openstacktest
