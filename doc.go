@@ -9,7 +9,8 @@
 //   - regions: the clients, and lookups across regions
 //   - instances: InstancesV2
 //   - instances/servergroups: affinity groups for machine controllers
-//   - loadbalancer: LoadBalancer
+//   - loadbalancer: LoadBalancer, and balancers without a Service
+//   - loadbalancer/inventory: listing and sweeping what clusters have made
 //   - openstacktest: a fake OpenStack for tests
 //
 // Importing it registers nothing and reads no environment.

@@ -34,7 +34,7 @@ func pages(t *testing.T) map[string]string {
 	names, err := filepath.Glob("docs/*.md")
 	require.NoError(t, err)
 	all := map[string]string{}
-	for _, name := range append(names, "README.md", "CONTRIBUTING.md", "internal/rigs/lab/README.md") {
+	for _, name := range append(names, "README.md", "CONTRIBUTING.md", "internal/rigs/lab/README.md", "openstacktest/README.md") {
 		text, err := os.ReadFile(name)
 		require.NoError(t, err)
 		all[name] = string(text)
@@ -49,7 +49,7 @@ func eachSample(t *testing.T, language string, check func(name, text string)) {
 		for i, match := range fenced.FindAllStringSubmatch(text, -1) {
 			if match[1] == language {
 				found++
-				check(fmt.Sprintf("%s_%d", strings.TrimSuffix(path.Base(page), ".md"), i+1), match[2])
+				check(fmt.Sprintf("%s_%d", strings.ReplaceAll(strings.TrimSuffix(page, ".md"), "/", "_"), i+1), match[2])
 			}
 		}
 	}
@@ -117,6 +117,7 @@ var sampleImports = []string{
 	"context", "fmt", "net/http", "net/netip", "os", "testing", "testing/synctest", "time",
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers", "github.com/prometheus/client_golang/prometheus",
 	"github.com/stretchr/testify/require", "k8s.io/cloud-provider", "k8s.io/klog/v2", module, module + "/config", module + "/instances/servergroups",
+	"k8s.io/client-go/informers", "k8s.io/client-go/kubernetes", module + "/loadbalancer",
 	module + "/openstacktest", module + "/providerid", module + "/regions",
 }
 
