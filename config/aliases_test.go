@@ -29,7 +29,7 @@ func TestTheCurrentKeyBeatsItsOlderName(t *testing.T) {
 		{"compute_endpoint_override", "compute_endpoint", "http://a", "http://b", func(r config.Region) string { return r.Endpoints["compute"].URL }},
 	} {
 		t.Run(c.current, func(t *testing.T) {
-			const start = "clouds:\n  a:\n    auth: {auth_url: 'https://k.example', username: u, password: p, domain_id: d}\n"
+			const start = "clouds:\n  a:\n    auth: {auth_url: 'https://k.example', username: u, password: p, domain_id: d, trust_id: t}\n"
 			line := func(key, value string) string { return fmt.Sprintf("    %s: %q\n", key, value) }
 			current, older := line(c.current, c.right), line(c.older, c.wrong)
 			for _, lines := range []string{current + older, older + current} {

@@ -87,6 +87,14 @@ func (a *Auth) defaultDomain(id, name string) {
 	}
 }
 
+// noProject is the warning for reliesOnDefaultProject.
+const noProject = "is unset, so the login works only if the user has a default project; set tenant-id or tenant-name"
+
+// reliesOnDefaultProject reports whether a login by password names no project. A token or an application credential brings its own.
+func (a Auth) reliesOnDefaultProject() bool {
+	return a.Method() == AuthPassword && a.Password != "" && a.ProjectID+a.ProjectName+a.TrustID == ""
+}
+
 // lacksProjectDomain reports whether the login goes by a project's name, and does not say in which domain that is.
 func (a Auth) lacksProjectDomain() bool {
 	usesProject := a.Method() != AuthExternal && a.Method() != AuthApplicationCredential

@@ -180,6 +180,9 @@ func (f *file) check(s statement, sec section, k key) statement {
 			s.fault = err.Error()
 		}
 	}
+	if !k.is(secret) && s.fault != joinsSecret {
+		f.warnOfInvisible(s.place, s.value)
+	}
 	if !k.is(secret) && s.startsWithOtherQuote() {
 		f.warnings.add(s.place, nil, "the value starts with a quotation mark that is read as part of it; use double quotes")
 	}

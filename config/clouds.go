@@ -297,6 +297,9 @@ func (l *loader) fromEntries(entries ...*entry) *Config {
 		if r.Auth.borrowUserDomain() {
 			l.warnings = append(l.warnings, views[i].reword(borrowedDomain(r)))
 		}
+		if r.Auth.reliesOnDefaultProject() {
+			l.warnings = append(l.warnings, views[i].reword(finding{place{section: secGlobal, key: "tenant-id"}, r, noProject}))
+		}
 		byRegion[r] = views[i]
 	}
 	reported := l.faults.places()

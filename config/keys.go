@@ -170,7 +170,7 @@ func (d *draft) loadBalancerKeys() []key {
 		{"enabled", boolean.inOptional(&lb.Enabled), 0, "true", "False keeps balancers out of the region."},
 		{"use-octavia", boolean.inOptional(&lb.UseOctavia), 0, "true", "False prefers Neutron-LBaaS where the region has it."},
 		{"lb-version", text(&lb.Version), 0, "v2", "The only version is v2."},
-		{"lb-provider", optionalText(&lb.Provider), 0, "amphora", "The provider of new balancers; empty means the cloud's default."},
+		{"lb-provider", optionalText(&lb.Provider), 0, "amphora", "The provider of new balancers. Unset on a cloud without amphora, it is the one that the cloud has. Empty means the cloud's default."},
 		{"lb-method", text(&lb.Method), 0, "ROUND_ROBIN", "The algorithm of pools. With ovn, the default is SOURCE_IP_PORT."},
 		{"flavor-id", optionalText(&lb.FlavorID), regionBound, "", "Octavia's flavor for new balancers."},
 		{"availability-zone", optionalText(&lb.AvailabilityZone), regionBound, "", "Octavia's zone for new balancers."},

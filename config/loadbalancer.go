@@ -15,8 +15,8 @@ type LoadBalancer struct {
 	UseOctavia *bool
 	// Version is the version of the API: "v2", which empty means too.
 	Version string
-	// Provider is the provider of new balancers. Nil means "amphora", and empty
-	// the cloud's default.
+	// Provider is the provider of new balancers. Nil means "amphora" if the cloud
+	// has that, and else the one that it has. Empty means the cloud's default.
 	Provider *string
 	// Method is the algorithm of pools. Empty means ROUND_ROBIN, or
 	// SOURCE_IP_PORT with the ovn provider.

@@ -117,7 +117,7 @@ func (c *Config) unwritable(values []flat) (fs findings) {
 	for i := range c.Regions {
 		r := &c.Regions[i]
 		if r.TLS.CAPEM != "" {
-			fs.add(place{key: "TLS.CAPEM"}, r, "has no key in cloud.conf; save it as a file, and set TLS.CAFile instead")
+			fs.add(place{key: "TLS.CAPEM"}, r, "has no key in cloud.conf; save it as a file that the controller can read, set TLS.CAFile to that path, and clear TLS.CAPEM")
 		}
 		if len(r.Endpoints) > 0 {
 			fs.add(place{key: "Endpoints"}, r, "has no key in cloud.conf; rely on the catalog, or keep the overrides in a clouds.yaml")

@@ -28,10 +28,9 @@ func (r *resolver) settleLogin() {
 	if a.Method() == AuthPassword && a.Password != "" {
 		ignored("application-credential-id", a.ApplicationCredentialID, "application-credential-secret")
 		ignored("application-credential-name", a.ApplicationCredentialName, "application-credential-secret")
-		if a.ProjectID+a.ProjectName+a.TrustID == "" {
-			r.file.warnings.add(r.at("tenant-id"), nil, "is unset, so the login works only if the user has a default project; "+
-				"set tenant-id or tenant-name")
-		}
+	}
+	if a.reliesOnDefaultProject() {
+		r.file.warnings.add(r.at("tenant-id"), nil, noProject)
 	}
 
 	if t := &r.TLS; t.CertFile == "" || t.KeyFile == "" {

@@ -121,6 +121,9 @@ func (l *loader) text(s setting) string {
 		return ""
 	}
 	isSecret := isSecretKey(normalKey(s.name))
+	if !isSecret {
+		l.warnOfInvisible(s.place, n.Value)
+	}
 	const quoted = yaml.SingleQuotedStyle | yaml.DoubleQuotedStyle
 	if isSecret && s.commented && n.Style&quoted == 0 {
 		l.warnings.add(s.place, nil, `the value is cut at a "#", which starts a comment; %s`, quoteIt)

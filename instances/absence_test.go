@@ -35,7 +35,7 @@ func TestDeletedServerIsAbsent(t *testing.T) {
 
 func TestNotRunningIsNotGone(t *testing.T) {
 	for status, want := range map[string]bool{
-		"SHUTOFF": true, "SHELVED": true, "SHELVED_OFFLOADED": true, "SOFT_DELETED": true,
+		"SHUTOFF": true, "SHELVED": true, "SHELVED_OFFLOADED": true, "SOFT_DELETED": true, "DELETED": true,
 		"ACTIVE": false, "PAUSED": false, "SUSPENDED": false, "RESIZE": false, "VERIFY_RESIZE": false,
 		"BUILD": false, "ERROR": false, "RESCUE": false, "UNKNOWN": false, "YET_TO_BE_INVENTED": false,
 	} {

@@ -132,7 +132,7 @@ func (in *Instances) InstanceShutdown(ctx context.Context, node *corev1.Node) (b
 	if errors.Is(err, ErrUnmanaged) {
 		return false, nil
 	}
-	return err == nil && found.server.poweredOff(), err
+	return err == nil && found.server.IsPoweredOff(), err
 }
 
 // InstanceMetadata returns the Node's provider ID, addresses and labels. If the

@@ -4,10 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"net/url"
-	"slices"
 
 	"github.com/gophercloud/gophercloud/v2"
 
+	"github.com/regionstack/regionstack/internal/openstack/nova"
 	"github.com/regionstack/regionstack/internal/openstack/rest"
 )
 
@@ -18,9 +18,9 @@ const (
 
 // server holds the fields of a Nova server that this package uses.
 type server struct {
+	nova.State
 	ID         string `json:"id"`
 	Name       string `json:"name"`
-	Status     string `json:"status"`
 	Zone       string `json:"OS-EXT-AZ:availability_zone"`
 	AccessIPv4 string `json:"accessIPv4"`
 	AccessIPv6 string `json:"accessIPv6"`
@@ -49,17 +49,13 @@ type novaAddress struct {
 	Type string `json:"OS-EXT-IPS:type"`
 }
 
-func (s *server) poweredOff() bool {
-	return slices.Contains([]string{"SHUTOFF", "SHELVED", "SHELVED_OFFLOADED", "SOFT_DELETED"}, s.Status)
-}
-
-func getServer(ctx context.Context, nova *gophercloud.ServiceClient, id string) (*server, error) {
-	return rest.GetServer(ctx, nova, id, func(s *server) string { return s.ID })
+func getServer(ctx context.Context, compute *gophercloud.ServiceClient, id string) (*server, error) {
+	return rest.GetServer(ctx, compute, id, func(s *server) string { return s.ID })
 }
 
 // findNamed returns the one server that fits a Node's name.
-func findNamed(ctx context.Context, nova *gophercloud.ServiceClient, nodeName string) (*server, error) {
-	list, err := rest.Find[server](ctx, nova, "servers", url.Values{"name": {namePattern(nodeName)}}, "servers", "detail")
+func findNamed(ctx context.Context, compute *gophercloud.ServiceClient, nodeName string) (*server, error) {
+	list, err := rest.Find[server](ctx, compute, "servers", url.Values{"name": {namePattern(nodeName)}}, "servers", "detail")
 	if err != nil {
 		return nil, err
 	}

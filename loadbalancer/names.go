@@ -39,10 +39,12 @@ const (
 	AnnotationTimeoutMemberConnect = "loadbalancer.openstack.org/timeout-member-connect"
 	AnnotationTimeoutTCPInspect    = "loadbalancer.openstack.org/timeout-tcp-inspect"
 	AnnotationProxyProtocol        = "loadbalancer.openstack.org/proxy-protocol"
+	AnnotationProxyProtocolPorts   = "loadbalancer.openstack.org/proxy-protocol-ports"
 	AnnotationForwardedFor         = "loadbalancer.openstack.org/x-forwarded-for"
 	AnnotationForwardedProto       = "loadbalancer.openstack.org/x-forwarded-proto"
 	AnnotationForwardedPort        = "loadbalancer.openstack.org/x-forwarded-port"
 	AnnotationTLSContainerRef      = "loadbalancer.openstack.org/default-tls-container-ref"
+	AnnotationTLSPorts             = "loadbalancer.openstack.org/tls-ports"
 
 	AnnotationHealthMonitor               = "loadbalancer.openstack.org/enable-health-monitor"
 	AnnotationHealthMonitorDelay          = "loadbalancer.openstack.org/health-monitor-delay"
@@ -95,6 +97,7 @@ const (
 	ReasonTagRefused          = "LoadBalancerTagRefused"
 	ReasonNodePortBlocked     = "LoadBalancerNodePortBlocked"
 	ReasonContested           = "LoadBalancerContested"
+	ReasonSeveralHostnames    = "LoadBalancerSeveralHostnames"
 	// ReasonTrafficCrossesRegions is advice, so its event is a normal one.
 	ReasonTrafficCrossesRegions = "LoadBalancerTrafficCrossesRegions"
 )

@@ -235,7 +235,7 @@ func TestValuesThatOctaviaWouldRefuseAreNotSent(t *testing.T) {
 	opts.Regions[0].Providers = []string{"ovn"}
 	withNetworks(t, "a provider that is not enabled", opts, func(w *world) {
 		w.run()
-		w.web()
+		w.web("lb-provider=amphora")
 		assert.Contains(w.t, w.events("web"), `set lb-provider to one of ["ovn"]`)
 		assert.Equal(w.t, 1, w.leakedPorts(), "only that of withNetworks")
 	})

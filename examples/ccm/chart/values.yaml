@@ -73,21 +73,28 @@ hostNetwork: true
 dnsPolicy: Default
 hostAliases: []
 priorityClassName: system-node-critical
-nodeSelector:
-  node-role.kubernetes.io/control-plane: ""
+
+# New. A DaemonSet has a Pod on each control-plane Node. For a hosted control plane, choose
+# Deployment: its replicas run on any Nodes, and in different regions if they can.
+kind: DaemonSet
+replicas: 2
+# With neither a nodeSelector nor a nodeAffinity, a DaemonSet requires that the label node-role.kubernetes.io/control-plane exists.
+nodeSelector: {}
+affinity: {} # New.
 tolerations:
   - {key: node.cloudprovider.kubernetes.io/uninitialized, operator: Exists}
   - {key: node.kubernetes.io/not-ready, operator: Exists}
   - {key: node-role.kubernetes.io/control-plane, operator: Exists}
+  - {key: node-role.kubernetes.io/master, operator: Exists}
+  - {key: node-role.kubernetes.io/etcd, operator: Exists}
+  - {key: node.cilium.io/agent-not-ready, operator: Exists}
+  - {key: node.kubernetes.io/network-unavailable, operator: Exists}
   - {key: CriticalAddonsOnly, operator: Exists}
 
-podSecurityContext:
-  runAsUser: 1001
-  seccompProfile: {type: RuntimeDefault}
-securityContext:
-  allowPrivilegeEscalation: false
-  readOnlyRootFilesystem: true
-  capabilities: {drop: [ALL]}
+# Yours replaces the default, and null sets none. Empty means the user 1001 and the seccomp profile RuntimeDefault.
+podSecurityContext: {}
+# Likewise. Empty means a read-only root, no capabilities and no escalation of privileges.
+securityContext: {}
 
 podAnnotations: {}
 podLabels: {}

@@ -13,7 +13,12 @@ spec:
     spec:
       serviceAccountName: cloud-controller-manager
       priorityClassName: system-node-critical
-      nodeSelector: {node-role.kubernetes.io/control-plane: ""}
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              # kubeadm leaves the label empty, and RKE2 and k3s set it to "true".
+              - matchExpressions: [{key: node-role.kubernetes.io/control-plane, operator: Exists}]
       # It runs before any Node is initialised, and so before the pod network and the cluster's DNS.
       hostNetwork: true
       dnsPolicy: Default
@@ -21,6 +26,10 @@ spec:
         - {key: node.cloudprovider.kubernetes.io/uninitialized, operator: Exists}
         - {key: node.kubernetes.io/not-ready, operator: Exists}
         - {key: node-role.kubernetes.io/control-plane, operator: Exists}
+        - {key: node-role.kubernetes.io/master, operator: Exists}
+        - {key: node-role.kubernetes.io/etcd, operator: Exists}
+        - {key: node.cilium.io/agent-not-ready, operator: Exists}
+        - {key: node.kubernetes.io/network-unavailable, operator: Exists}
         - {key: CriticalAddonsOnly, operator: Exists}
       securityContext:
         runAsUser: 1001

@@ -182,7 +182,6 @@ func TestValuesThatCannotWorkAreNamed(t *testing.T) {
 		{login + "  loadBalancer: {internal-lb: []}", "cloudConfig.loadBalancer.internal-lb cannot be a list"},
 		{login + "  loadBalancer: {monitor-delay: 60}", "cloudConfig.loadBalancer.monitor-delay has no unit; write it as in 60s"},
 		{west(westLogin) + "\n  loadBalancerClasses: {office@est: {subnet-id: s}}", `cloudConfig.loadBalancerClasses has the class "office@est"`},
-		{login + "securityContext: {privileged: true}", "securityContext.privileged contradicts"},
 		{login + "extraVolumeMounts: [{name: flexvolume-dir, mountPath: /f}]", `extraVolumeMounts has "flexvolume-dir"`},
 		{login + "controllerExtraArgs: --v=4", "controllerExtraArgs is no list"},
 
@@ -193,6 +192,7 @@ func TestValuesThatCannotWorkAreNamed(t *testing.T) {
 		{login + "  regions: {far west: {}}", "far west"},
 		{west("{auth-url: u}"), "auth-url"},
 		{login + "cluster: {name: ''}", "cluster"},
+		{login + "kind: StatefulSet", "kind"},
 		{login + "cloudconfig: {}", "cloudconfig"},
 	} {
 		_, err := template(t, c.values)

@@ -80,24 +80,28 @@ func (s *service) awaitMembersInUse(t *testing.T, in *site, want []*servers.Serv
 	for _, server := range want {
 		wanted[server.Name] = true
 	}
-	awaitEqual(t, "the members of "+s.name, wanted, func() map[string]bool {
-		b := s.balancers(t, in)[0]
-		pages, err := pools.ListMembers(in.octavia, b.Pools[0].ID, nil).AllPages(t.Context())
-		if markerHasGone := gophercloud.ResponseCodeIs(err, http.StatusBadRequest); markerHasGone {
-			return nil
+	awaitEqual(t, "the members of "+s.name, wanted, func() map[string]bool { return s.membersInUse(t, in) })
+}
+
+// membersInUse says of each, by name, whether it is ACTIVE. It returns nil while the balancer is changing.
+func (s *service) membersInUse(t *testing.T, in *site) map[string]bool {
+	t.Helper()
+	b := s.balancers(t, in)[0]
+	pages, err := pools.ListMembers(in.octavia, b.Pools[0].ID, nil).AllPages(t.Context())
+	if markerHasGone := gophercloud.ResponseCodeIs(err, http.StatusBadRequest); markerHasGone {
+		return nil
+	}
+	require.NoError(t, err)
+	members, err := pools.ExtractMembers(pages)
+	require.NoError(t, err)
+	got := map[string]bool{}
+	for _, m := range members {
+		if m.Weight > 0 {
+			got[m.Name] = m.ProvisioningStatus == "ACTIVE"
 		}
-		require.NoError(t, err)
-		members, err := pools.ExtractMembers(pages)
-		require.NoError(t, err)
-		got := map[string]bool{}
-		for _, m := range members {
-			if m.Weight > 0 {
-				got[m.Name] = m.ProvisioningStatus == "ACTIVE"
-			}
-		}
-		if s.balancers(t, in)[0].ProvisioningStatus != "ACTIVE" {
-			return nil
-		}
-		return got
-	})
+	}
+	if s.balancers(t, in)[0].ProvisioningStatus != "ACTIVE" {
+		return nil
+	}
+	return got
 }

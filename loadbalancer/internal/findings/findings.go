@@ -30,6 +30,7 @@ const (
 	TagRefused          = "LoadBalancerTagRefused"
 	NodePortBlocked     = "LoadBalancerNodePortBlocked"
 	Contested           = "LoadBalancerContested"
+	SeveralHostnames    = "LoadBalancerSeveralHostnames"
 	// TrafficCrossesRegions is advice. Its event is a normal one, and is not repeated.
 	TrafficCrossesRegions = "LoadBalancerTrafficCrossesRegions"
 )

@@ -156,7 +156,7 @@ func TestStatus(t *testing.T) {
 		{settings.Settings{Hostname: "web.example.com"}, corev1.LoadBalancerIngress{Hostname: "web.example.com"}},
 		{byName, corev1.LoadBalancerIngress{Hostname: ip + ".nip.io"}},
 	} {
-		part := placement.Ingress(c.settings, []netip.Addr{netip.MustParseAddr(ip)})
+		part := placement.Ingress(c.settings, c.settings.Rewriting(), []netip.Addr{netip.MustParseAddr(ip)})
 		assert.Equal(t, []corev1.LoadBalancerIngress{c.want}, placement.Status(part, part).Ingress, "equal parts are shown once")
 	}
 }

@@ -12,16 +12,15 @@ import (
 )
 
 // Ingress returns a region's part of the Service's status.
-func Ingress(s settings.Settings, addresses []netip.Addr) (all []corev1.LoadBalancerIngress) {
-	usesProxy := s.Proxy != ""
+func Ingress(s settings.Settings, rewriting settings.Rewriting, addresses []netip.Addr) (all []corev1.LoadBalancerIngress) {
 	for _, a := range addresses {
 		switch {
 		case s.Hostname != "":
 			all = append(all, corev1.LoadBalancerIngress{Hostname: s.Hostname})
-		case usesProxy && s.Config.EnableIngressHostname && a.Is4():
+		case rewriting.AddsProxyHeader && s.Config.EnableIngressHostname && a.Is4():
 			all = append(all, corev1.LoadBalancerIngress{Hostname: a.String() + "." + s.HostnameSuffix()})
-		case usesProxy:
-			// In VIP mode kube-proxy would send Pods' traffic past the balancer, so it would lack the PROXY header.
+		case rewriting.AddsProxyHeader, rewriting.SpeaksHTTP:
+			// In VIP mode kube-proxy would send Pods' traffic past the balancer, with its TLS and without its headers.
 			all = append(all, corev1.LoadBalancerIngress{IP: a.String(), IPMode: new(corev1.LoadBalancerIPModeProxy)})
 		default:
 			all = append(all, corev1.LoadBalancerIngress{IP: a.String(), IPMode: new(corev1.LoadBalancerIPModeVIP)})
@@ -85,7 +84,7 @@ func (p *Placement) CurrentIngress(svc *corev1.Service, region string, s setting
 	// If the process stopped between recording a new address and publishing it, the status still shows the old one.
 	hasRecordedAddress := own.ServedID != "" && own.Address.IsValid()
 	if part == nil && showsUnrecordedAddress && hasRecordedAddress {
-		return Ingress(s, []netip.Addr{own.Address})
+		return Ingress(s, s.Rewriting(), []netip.Addr{own.Address})
 	}
 	return part
 }

@@ -2,6 +2,7 @@ package planner
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/regionstack/regionstack/config"
 	"github.com/regionstack/regionstack/internal/openstack/lbaas"
@@ -27,6 +28,21 @@ func CapabilitiesOf(api lbaas.API, cfg config.LoadBalancer, b *lbaas.Balancer) C
 		return Capabilities{API: api}
 	}
 	return Capabilities{API: api, Provider: "amphora"}
+}
+
+// DefaultProvider chooses among those that Octavia has enabled, for a config that names none. It
+// prefers amphora. Among several others it returns "", which leaves the choice to the cloud.
+func DefaultProvider(enabled []string) string {
+	i := slices.IndexFunc(enabled, func(name string) bool { return Capabilities{Provider: name}.driver() == amphora })
+	switch {
+	case len(enabled) == 0, slices.Contains(enabled, "amphora"):
+		return "amphora"
+	case i >= 0:
+		return enabled[i]
+	case len(enabled) == 1:
+		return enabled[0]
+	}
+	return ""
 }
 
 func (c Capabilities) driver() driver {

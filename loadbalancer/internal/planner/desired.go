@@ -74,13 +74,13 @@ func Decide(o *Observed) *Desired {
 	return d
 }
 
-// ProxyProtocol returns the version of PROXY that the pools speak, or "". It can
-// differ from the annotation while that is malformed, or the balancer is frozen.
-func (d *Desired) ProxyProtocol() (protocol string) {
+// Rewriting returns how the desired listeners and pools change what clients send.
+func (d *Desired) Rewriting() (r settings.Rewriting) {
 	for _, l := range d.Balancer.Listeners {
-		protocol = cmp.Or(protocol, l.PoolOrZero().ProxyProtocol())
+		r.AddsProxyHeader = r.AddsProxyHeader || l.PoolOrZero().ProxyProtocol() != ""
+		r.SpeaksHTTP = r.SpeaksHTTP || l.Protocol == lbaas.HTTP || l.Protocol == lbaas.TLS
 	}
-	return protocol
+	return r
 }
 
 // AddedMembers returns the addresses that some pool gains.

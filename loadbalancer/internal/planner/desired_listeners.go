@@ -66,6 +66,7 @@ func matchPorts(o *Observed) []servicePort {
 		if port.model != nil {
 			port.settings = o.Settings.KeepingMalformed(port.model)
 		}
+		port.settings = port.settings.ForPort(int(spec.Port), port.listener)
 		if !o.Caps.Has(HTTPListeners) { // See warnOfLackingHeaders.
 			port.settings.ForwardedProto = nil
 			port.settings.ForwardedPort = nil
@@ -123,6 +124,11 @@ func checkPort(o *Observed, port servicePort, found *findings.Findings) {
 	if other := monitoredPortOfOthers(o, port); other != nil && !o.Caps.Has(ListenersBesideMonitors) {
 		found.Fail("on %s a new port can leave load balancer %s pending for good, since another user's port %s has a health monitor: "+
 			"turn that monitor off while the port is added, or use another balancer", o.Caps, o.Balancer.ID, keyOf(other))
+	}
+	if isNewTCPPort := port.listener == nil && lbaas.Transport(port.spec.Protocol) == lbaas.TCP; isNewTCPPort {
+		if key := port.settings.KeyInDoubtFor(int(port.spec.Port), port.model != nil); key != "" {
+			found.Fail("%s decides what a port speaks, so none is added until it is correct", key)
+		}
 	}
 	// While the ranges are malformed, a new port copies those of another listener. Without one, it would be open to all.
 	canCopyRanges := port.model != nil && o.Caps.Has(AllowedCIDRs)

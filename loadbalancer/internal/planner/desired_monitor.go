@@ -53,6 +53,12 @@ func desiredMonitor(o *Observed, d *Desired, port servicePort, have lbaas.Pool) 
 			monitor.Delay, monitor.Timeout, monitor.MaxRetriesDown = quickDelay, quickTimeout, quickRetriesDown
 		}
 	}
+	if monitor.Type == udpConnect && monitor.Delay < leastUDPDelay {
+		monitor.Delay = leastUDPDelay
+		if port.settings.IsSet(settings.KeyMonitorDelay) {
+			d.Findings.Warn(findings.SettingIgnored, "%s is below %d, which is the least that Octavia takes for UDP, so UDP ports get %[2]d", settings.KeyMonitorDelay, leastUDPDelay)
+		}
+	}
 	if !o.Caps.Has(RetriesDown) {
 		monitor.MaxRetriesDown = 0
 	}
@@ -63,6 +69,12 @@ func desiredMonitor(o *Observed, d *Desired, port servicePort, have lbaas.Pool) 
 	}
 	return monitor
 }
+
+const (
+	udpConnect = "UDP-CONNECT"
+	// leastUDPDelay is in seconds. It is the default of Octavia's udp_connect_min_interval_health_monitor.
+	leastUDPDelay = 3
+)
 
 // A new monitor of kube-proxy's health check takes a Node out within about 3 s of its last Pod beginning to terminate.
 const quickDelay, quickTimeout, quickRetriesDown = 1, 1, 3
@@ -84,7 +96,7 @@ func monitorType(o *Observed, transport string) string {
 	case hasHealthCheck && canProbeHTTP:
 		return lbaas.HTTP
 	case transport == lbaas.UDP:
-		return "UDP-CONNECT"
+		return udpConnect
 	}
 	return transport
 }

@@ -141,7 +141,13 @@ func (l *stepList) syncListener(o *Observed, balancerID string, want, have *lbaa
 	case needsNote:
 		update(": noted as failed", new(ownership.Truncate(description, ownership.MaxText-len(ownership.ResendNote))+ownership.ResendNote))
 	case len(changed) > 0:
-		update(": "+strings.Join(changed, ", "), nil)
+		step := update(": "+strings.Join(changed, ", "), nil)
+		if len(changed) > 1 && slices.Contains(changed, sourceRanges) { // A refused certificate must not keep a revoked range admitted.
+			rangesOnly := UpdateListener{want.ID, lbaas.ListenerSettings{AllowedCIDRs: want.AllowedCIDRs}}
+			step.Salvage = func() []Step {
+				return []Step{{Op: rangesOnly, Action: Update, Detail: port + ": " + sourceRanges, Chain: ownChain}}
+			}
+		}
 	}
 	l.steps = append(l.steps, poolSteps.steps...)
 	switch {
@@ -155,6 +161,8 @@ func (l *stepList) syncListener(o *Observed, balancerID string, want, have *lbaa
 // sentAgain ends the detail of a step that repairs a child by repeating its last write.
 const sentAgain = ": sent again"
 
+const sourceRanges = "source ranges"
+
 // changedSettings names what differs. A zero field of want asks for no change.
 func changedSettings(o *Observed, want, have lbaas.ListenerSettings) (changed []string) {
 	differs := func(want, have *int) bool { return want != nil && *want != ptr.Deref(have, -1) }
@@ -167,7 +175,7 @@ func changedSettings(o *Observed, want, have lbaas.ListenerSettings) (changed []
 		{"certificate", want.TLSRef != "" && want.TLSRef != have.TLSRef},
 		{"connection limit", differs(want.ConnectionLimit, have.ConnectionLimit)},
 		{"headers", want.Headers != nil && !maps.Equal(want.Headers, have.Headers)},
-		{"source ranges", want.AllowedCIDRs != nil && !slices.Equal(o.rangesOrEveryone(want.AllowedCIDRs), o.rangesOrEveryone(have.AllowedCIDRs))},
+		{sourceRanges, want.AllowedCIDRs != nil && !slices.Equal(o.rangesOrEveryone(want.AllowedCIDRs), o.rangesOrEveryone(have.AllowedCIDRs))},
 		{"tags", want.Tags != nil && !sameTags(want.Tags, have.Tags)},
 		{"timeouts", clientTimeoutsDiffer || memberTimeoutsDiffer},
 	} {

@@ -36,11 +36,15 @@ func GroupSteps(id ownership.Identity, want *DesiredGroup, have ObservedGroup) (
 		syncRules(&opening, &removing, group, want, have)
 		syncPorts(&opening, &removing, group.ID, want, have.Ports[group.ID])
 	}
+	firstOfSpare := len(removing.steps)
 	for _, group := range spare {
 		for _, port := range have.Ports[group.ID] {
 			removing.leaveGroup(port, group.ID)
 		}
 		removing.add(Delete, group.Name, DeleteGroup{group.ID})
+	}
+	for i := range removing.steps[firstOfSpare:] {
+		removing.steps[firstOfSpare+i].NeedsOpening = true
 	}
 	return opening.steps, removing.steps
 }
@@ -61,18 +65,24 @@ func syncRules(opening, removing *stepList, group neutron.Group, want *DesiredGr
 		exists[effectOf(rule)] = true
 	}
 	isWanted := make(map[neutron.Rule]bool, len(want.Rules))
+	isWantedPort := map[string]bool{}
+	isInUse := len(have.Ports[group.ID]) > 0
 	for _, rule := range want.Rules {
 		detail := rule.String
 		rule = withGroupID(rule, group.ID)
 		effect := effectOf(rule)
 		if !exists[effect] && !isWanted[effect] {
-			opening.add(Create, detail(), CreateRule{rule})
+			step := opening.add(Create, detail(), CreateRule{rule})
+			if isInUse { // A full quota must keep neither a revoked range admitted, nor a new Node out.
+				step.Chain = string(Rule)
+			}
 		}
 		isWanted[effect] = true
+		isWantedPort[portOf(rule)] = true
 	}
 
 	// A group on a VIP needs its egress rules. Nodes that have a group already may have come to rely on its egress rules.
-	keepsEgress := want.GuardsVIP || len(have.Ports[group.ID]) > 0
+	keepsEgress := want.GuardsVIP || isInUse
 	for _, rule := range existing {
 		phase := removing
 		switch {
@@ -81,9 +91,11 @@ func syncRules(opening, removing *stepList, group neutron.Group, want *DesiredGr
 		case rule.Direction == egress, want.Restricts:
 			phase = opening // The rule allows too much, so it must go before more ports join the group.
 		}
-		phase.add(Delete, rule.String(), DeleteRule{rule.ID})
+		phase.add(Delete, rule.String(), DeleteRule{rule.ID}).NeedsOpening = phase == removing && isWantedPort[portOf(rule)]
 	}
 }
+
+func portOf(r neutron.Rule) string { return portKey(r.PortMin, strings.ToUpper(r.Protocol)) }
 
 // effectOf returns the same value for all rules that allow the same traffic.
 func effectOf(r neutron.Rule) neutron.Rule {

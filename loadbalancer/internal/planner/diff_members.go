@@ -2,6 +2,7 @@ package planner
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
 
 	"github.com/regionstack/regionstack/internal/openstack/lbaas"
@@ -44,7 +45,7 @@ func (l *stepList) syncMembers(o *Observed, port string, want, have lbaas.Pool) 
 	hasBatches := o.Caps.Has(BatchMembers) && !o.Settings.Config.SerialAPICalls
 	p := memberParts{
 		changes: changes, port: port, pool: want, chain: l.chain, isNewPool: have.ID == "",
-		merges: hasBatches && o.Caps.Has(MemberMerges), hasWeights: o.drainsByWeight(),
+		merges: hasBatches && o.Caps.Has(MemberMerges), hasWeights: o.drainsByWeight(), nodes: o.Nodes,
 	}
 	listFits := countFitting(want.Members) == len(want.Members)
 	switch {
@@ -78,6 +79,7 @@ type memberParts struct {
 	isNewPool   bool
 	// merges is true if one request can add or update many members, and leave the others.
 	merges, hasWeights bool
+	nodes              []Node
 }
 
 func (p memberParts) all() []Step {
@@ -111,14 +113,15 @@ func (p memberParts) needsAdditions() bool {
 	return len(p.changes.added) > 0 && !slices.ContainsFunc(p.pool.Members, staysInUse)
 }
 
-// independentOfAdditions leaves a member in use, whether or not the additions have worked.
+// independentOfAdditions leaves a member that can serve, whether or not the additions have worked.
 func (p memberParts) independentOfAdditions() []Step {
 	l := stepList{chain: p.chain}
 	p.repair(&l)
 	if !p.needsAdditions() {
 		p.reweighAndRemove(&l, p.changes.reweighed, p.changes.removed)
-	} else if last := p.lastToRemove(); last >= 0 {
-		p.reweighAndRemove(&l, nil, slices.Delete(slices.Clone(p.changes.removed), last, last+1))
+	} else {
+		_, early := p.splitRemovals()
+		p.reweighAndRemove(&l, nil, early)
 	}
 	return l.steps
 }
@@ -128,18 +131,26 @@ func (p memberParts) dependentOnAdditions() []Step {
 		return nil
 	}
 	l := stepList{chain: p.additionsChain()}
-	var removed []lbaas.Member
-	if last := p.lastToRemove(); last >= 0 {
-		removed = p.changes.removed[last : last+1]
-	}
-	p.reweighAndRemove(&l, p.changes.reweighed, removed)
+	last, _ := p.splitRemovals()
+	p.reweighAndRemove(&l, p.changes.reweighed, last)
 	return l.steps
 }
 
-// lastToRemove returns the index of a removed member, if possible of one that is in use. It is -1 if none is removed.
-func (p memberParts) lastToRemove() int {
-	inUse := slices.IndexFunc(p.changes.removed, isInUse)
-	return max(inUse, min(0, len(p.changes.removed)-1))
+// splitRemovals picks one member to stay until a new one has been added, if one of them can still serve.
+// A member whose Node or node port has gone cannot, and may hold the very quota that its successor needs.
+func (p memberParts) splitRemovals() (last, early []lbaas.Member) {
+	isNode := map[netip.Addr]bool{}
+	for _, n := range p.nodes {
+		for _, address := range n.Addresses {
+			isNode[address] = true
+		}
+	}
+	removed := p.changes.removed
+	i := slices.IndexFunc(removed, func(m lbaas.Member) bool { return isInUse(m) && isNode[m.Address] && m.Port == p.changes.added[0].Port })
+	if i < 0 {
+		return nil, removed
+	}
+	return removed[i : i+1], slices.Concat(removed[:i], removed[i+1:])
 }
 
 // repair changes monitor ports, and sends broken members again.

@@ -2,6 +2,7 @@ package planner
 
 import (
 	"fmt"
+	"slices"
 
 	"k8s.io/utils/ptr"
 
@@ -73,6 +74,9 @@ func (l *stepList) syncMembersAndMonitor(o *Observed, port string, want, have lb
 		current = *want.Monitor
 		current.Enabled = current.Type != lbaas.HTTP || len(have.Members) == 0
 		current.ID = l.create(port, CreateMonitor{want.ID, current})
+		if membersFollow := o.Caps.Has(MonitorsBeforeMembers) && !dropsHTTPMonitor && have.ID != ""; membersFollow {
+			l.steps[len(l.steps)-1].Salvage = func() []Step { return membersWithoutMonitor(o, port, want, have) }
+		}
 		l.finishMonitorWrite(o.Caps, want.ID, afterOthers)
 	}
 	if !dropsHTTPMonitor {
@@ -93,6 +97,25 @@ func (l *stepList) syncMembersAndMonitor(o *Observed, port string, want, have lb
 	}
 	l.add(Update, port, UpdateMonitor{current.ID, want.Monitor.MonitorSettings})
 	l.finishMonitorWrite(o.Caps, want.ID, inOrder)
+}
+
+// membersWithoutMonitor has a pool follow the Nodes although its monitor was refused. Only an
+// HTTP monitor would tell which Nodes have a Pod, so without that one, members only leave.
+func membersWithoutMonitor(o *Observed, port string, want, have lbaas.Pool) []Step {
+	if want.Monitor.Type == lbaas.HTTP {
+		removed := setOf(idsOf(compareMembers(want.Members, have.Members).removed))
+		want.Members = slices.DeleteFunc(slices.Clone(have.Members), func(m lbaas.Member) bool { return removed[m.ID] })
+	}
+	l := stepList{chain: port}
+	l.syncMembers(o, port, want, have)
+	return l.steps
+}
+
+func idsOf(members []lbaas.Member) (ids []string) {
+	for _, m := range members {
+		ids = append(ids, m.ID)
+	}
+	return ids
 }
 
 func (l *stepList) deleteMonitor(caps Capabilities, detail, poolID, id string) {

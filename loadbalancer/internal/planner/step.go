@@ -22,6 +22,10 @@ type Step struct {
 	WarnOnRefusal string
 	// Instead, if set, returns smaller steps with the same effect. They replace this one if it is refused for its size or for a quota.
 	Instead func() []Step
+	// Salvage, if set, returns what must still be done if this step is refused: the removals that it, or the rest of its chain, would have made.
+	Salvage func() []Step
+	// NeedsOpening is true for a step of Plan.CloseGroup that removes something which Plan.OpenGroup replaces.
+	NeedsOpening bool
 
 	turn turn
 }
@@ -49,6 +53,9 @@ func (s Step) ChangesBalancer() bool {
 	}
 	return false
 }
+
+// Removes reports whether the step takes something away.
+func (s Step) Removes() bool { return s.Action == Delete || s.Action == Detach }
 
 // ChangesMembersOfExistingPool is false for the first members of a pool that the plan creates.
 func (s Step) ChangesMembersOfExistingPool() bool {

@@ -10,6 +10,7 @@ import (
 	"github.com/regionstack/regionstack/config"
 	"github.com/regionstack/regionstack/internal/openstack/lbaas"
 	"github.com/regionstack/regionstack/internal/openstack/neutron"
+	"github.com/regionstack/regionstack/internal/openstack/rest"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
 	"github.com/regionstack/regionstack/regions"
 )
@@ -26,6 +27,7 @@ type (
 		ReadPools(ctx context.Context, b *lbaas.Balancer, of []*lbaas.Listener, inFull bool) error
 		DownPools(ctx context.Context) (map[string]bool, error)
 		HasOnlyBackupsLeft(ctx context.Context, poolID string) (bool, error)
+		Providers(ctx context.Context) ([]string, error)
 		StatusTree(ctx context.Context, id string) ([]*lbaas.Listener, error)
 	}
 	networkReader interface {
@@ -79,7 +81,25 @@ func (r *Reconciler) prefersNeutron(ctx context.Context, cfg config.LoadBalancer
 func (r *Reconciler) Capabilities(ctx context.Context) (planner.Capabilities, error) {
 	cfg := r.region.Config().LoadBalancer
 	b, err := r.preferredBackend(ctx, cfg)
+	if err == nil {
+		cfg.Provider, err = r.providerForNewBalancer(ctx, b, cfg)
+	}
 	return planner.CapabilitiesOf(b.api, cfg, nil), err
+}
+
+// providerForNewBalancer asks Octavia which providers it has, unless the config or an annotation names one.
+func (r *Reconciler) providerForNewBalancer(ctx context.Context, b backend, cfg config.LoadBalancer) (*string, error) {
+	if cfg.Provider != nil || b.read == nil || b.api.Neutron {
+		return cfg.Provider, nil
+	}
+	enabled, err := r.providers.Get(ctx, "", func(ctx context.Context) ([]string, error) {
+		enabled, err := b.read.Providers(ctx)
+		if rest.Refused(err) { // An old Octavia lacks the call, and a policy can forbid it.
+			return nil, nil
+		}
+		return enabled, err
+	})
+	return new(planner.DefaultProvider(enabled)), err
 }
 
 func (r *Reconciler) preferredBackend(ctx context.Context, cfg config.LoadBalancer) (backend, error) {

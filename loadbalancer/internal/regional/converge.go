@@ -90,6 +90,11 @@ func (p *planning) planWithoutBalancer(ctx context.Context) (*Work, error) {
 	case p.findings.Err != nil:
 		return nil, p.findings.Err
 	}
+	provider, err := p.reconciler.providerForNewBalancer(ctx, p.backend, p.req.Settings.Config)
+	if err != nil {
+		return nil, fmt.Errorf("cannot list Octavia's providers: %w", err)
+	}
+	p.req.Settings.Config.Provider = provider
 	return p.planBalancer(ctx)
 }
 
@@ -162,7 +167,7 @@ func (p *planning) planBalancer(ctx context.Context) (*Work, error) {
 		w.publication = planner.Publication{}
 	}
 	if d.Balancer != nil {
-		w.proxyProtocol = d.ProxyProtocol()
+		w.rewriting = d.Rewriting()
 		w.leavesMembers = ownership.HaveMembers(d.Balancer.Listeners)
 	}
 	p.planGroup(ctx, o, w, p.ownGroupNeeds(ctx, o, d, w))

@@ -122,6 +122,11 @@ func (e *liveExecutor) Run(ctx context.Context, steps []planner.Step) (progress 
 			var skipped []planner.Step
 			skipped, steps = splitOffChain(steps, step.Chain)
 			progress.Skipped = append(progress.Skipped, skipped...)
+			if step.Salvage != nil {
+				salvaged := step.Salvage()
+				given += len(salvaged)
+				steps = append(salvaged, steps...)
+			}
 		}
 	}
 	progress.Remaining = steps

@@ -13,6 +13,7 @@ import (
 	"github.com/regionstack/regionstack/internal/openstack/lbaas"
 	"github.com/regionstack/regionstack/internal/openstack/neutron"
 	"github.com/regionstack/regionstack/internal/openstack/neutronclient"
+	"github.com/regionstack/regionstack/internal/openstack/nova"
 	"github.com/regionstack/regionstack/internal/openstack/rest"
 	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
@@ -243,23 +244,23 @@ func serversAt(ports []neutron.Port, addresses []netip.Addr) (ids []string) {
 	return ids
 }
 
-// stoppedStatuses are those of a server that someone has turned off or deleted. In any other, it may serve now or soon.
-var stoppedStatuses = []string{"SHUTOFF", "SHELVED", "SHELVED_OFFLOADED", "SOFT_DELETED", "DELETED"}
-
 // serverRuns asks for the server by its ID, because Nova's lists leave out the servers of a cell that is down.
 func (r *Reconciler) serverRuns(ctx context.Context, id string) (bool, error) {
-	nova, err := r.region.Compute(ctx)
+	compute, err := r.region.Compute(ctx)
 	if err != nil {
 		return false, err
 	}
-	type server struct{ ID, Status string }
-	found, err := rest.GetServer(ctx, nova, id, func(s *server) string { return s.ID })
+	type server struct {
+		nova.State
+		ID string
+	}
+	found, err := rest.GetServer(ctx, compute, id, func(s *server) string { return s.ID })
 	if errors.Is(err, rest.ErrNotFound) {
 		return false, nil
 	} else if err != nil {
 		return false, err
 	}
-	return !slices.Contains(stoppedStatuses, found.Status), nil
+	return !found.IsPoweredOff(), nil
 }
 
 // Take takes one step. neutron says which backend it is for, if it is for a balancer.

@@ -43,6 +43,7 @@ type Reconciler struct {
 	subnets          *cache.Map[neutron.Subnet]
 	portsByServer    *cache.Map[[]neutron.Port]
 	externalNetworks *cache.Map[[]string]
+	providers        *cache.Map[[]string]
 	statefulGroups   *cache.Map[*bool]
 	// nodeGroups has the sorted IDs of several groups as its key.
 	nodeGroups *cache.Map[[]neutron.Group]
@@ -57,6 +58,7 @@ func New(region *regions.Region, isDefault bool) *Reconciler {
 		subnets:          cache.New[neutron.Subnet](10 * time.Minute),
 		portsByServer:    cache.New[[]neutron.Port](time.Minute),
 		externalNetworks: cache.New[[]string](time.Minute),
+		providers:        cache.New[[]string](10 * time.Minute),
 		statefulGroups:   cache.New[*bool](time.Minute),
 		nodeGroups:       cache.New[[]neutron.Group](10 * time.Second),
 	}

@@ -85,7 +85,7 @@ func (p *planning) planRelease(ctx context.Context) (*Work, error) {
 			floating = ip.Address
 		}
 		w.result.Addresses = planner.AddressesToPublish(planner.FamiliesOf(o.Service), floating, planner.AddressesOf(p.balancer, nil))
-		w.result.Ingress = placement.Ingress(o.Settings, w.result.Addresses)
+		w.result.Ingress = placement.Ingress(o.Settings, o.Settings.Rewriting(), w.result.Addresses)
 	}
 	return w, nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/regionstack/regionstack/loadbalancer/internal/pass"
 	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
+	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
 )
 
 // planLife is how long a plan is followed before the region is observed again.
@@ -50,8 +51,8 @@ type Work struct {
 	// exposureNeedsGroup is true if the group admits everyone until openGroup is done.
 	exposureNeedsGroup bool
 	publication        planner.Publication
-	// proxyProtocol is what the pools speak. The status depends on it.
-	proxyProtocol string
+	// rewriting is that of the balancer. The status depends on it.
+	rewriting settings.Rewriting
 	// pools is nil if they have not been read. leavesMembers is true if they have members after the last step.
 	pools         *pass.Pools
 	leavesMembers bool
@@ -92,6 +93,11 @@ func (p *phase) hasSucceeded() bool {
 func (p *phase) skipAll() {
 	p.skipped = append(p.skipped, p.remaining...)
 	p.remaining = nil
+}
+
+func (p *phase) skipWhere(fits func(planner.Step) bool) {
+	p.skipped = append(p.skipped, slices.DeleteFunc(slices.Clone(p.remaining), func(s planner.Step) bool { return !fits(s) })...)
+	p.remaining = slices.DeleteFunc(p.remaining, fits)
 }
 
 func (p *phase) notTaken() []planner.Step { return slices.Concat(p.remaining, p.skipped, p.planned) }
@@ -194,6 +200,9 @@ func (r *Reconciler) carryOut(ctx context.Context, req Request, w *Work) pass.Re
 		if w.mustSkip(p) {
 			p.skipAll()
 		}
+		if p == &w.closeGroup && w.openGroup.hasFailed() {
+			p.skipWhere(func(s planner.Step) bool { return s.NeedsOpening })
+		}
 		// The floating IP also waits until the last change of the balancer has taken effect.
 		if p == &w.expose && w.pending != "" {
 			break
@@ -227,7 +236,8 @@ func (w *Work) mustSkip(p *phase) bool {
 	case &w.balancer:
 		return w.prepare.hasFailed() || w.needsNewPlan
 	case &w.closeGroup:
-		return balancerHasFailed || w.openGroup.hasFailed()
+		// Only a member or a listener that should have gone still needs what is closed. A refused addition holds up nothing.
+		return w.prepare.hasFailed() || w.needsNewPlan || slices.ContainsFunc(w.balancer.skipped, planner.Step.Removes)
 	case &w.expose:
 		admitsEveryone := w.exposureNeedsGroup && w.openGroup.hasFailed()
 		return balancerHasFailed || w.hasBrokenPort || admitsEveryone
@@ -312,11 +322,9 @@ func (w *Work) outcome(req Request) pass.Result {
 		}
 	}
 	if addresses != nil {
-		s := req.Settings
-		s.Proxy = w.proxyProtocol
 		result.HasLostAddress, result.AddressIsGone = false, false
 		result.Addresses = addresses
-		result.Ingress = placement.Ingress(s, addresses)
+		result.Ingress = placement.Ingress(req.Settings, w.rewriting, addresses)
 	}
 
 	switch {

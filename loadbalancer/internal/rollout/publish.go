@@ -56,7 +56,8 @@ func (r *round) readStoredStatus(name string) {
 func (r *round) unpublishedIngress(region string) []corev1.LoadBalancerIngress {
 	fault, hasCondition := r.shownFault(region)
 	if entry := r.place.Entry(region); hasCondition && fault.HasAddress() && entry.Address.IsValid() {
-		return placement.Ingress(r.regions[region].settings.Settings, []netip.Addr{entry.Address})
+		s := r.regions[region].settings.Settings
+		return placement.Ingress(s, s.Rewriting(), []netip.Addr{entry.Address})
 	}
 	return nil
 }

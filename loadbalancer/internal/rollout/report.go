@@ -152,6 +152,11 @@ func (r *round) warnings() []findings.Warning {
 		add(findings.TrafficCrossesRegions, "each Node sends connections to the Pods of all regions, so when a site dies, its Pods' share of the requests to "+
 			"every other address fails for about a minute: set spec.trafficDistribution to PreferClose, or externalTrafficPolicy to Local")
 	}
+	if status := r.addresses(); !r.goal.IsDeletion && cannotBeOneDNSName(status) {
+		add(findings.SeveralHostnames, fmt.Sprintf("the status has a hostname beside other entries, and a DNS name can be the alias of only one: "+
+			"remove %s and %s so that addresses are published, give all regions the same hostname, or set %s to failover",
+			settings.KeyHostname, settings.KeyIngressHostname, settings.KeyPublish))
+	}
 	for _, name := range slices.Sorted(maps.Keys(r.regions)) {
 		if last := r.regions[name].last; last != nil {
 			for _, w := range last.Warnings {
@@ -166,6 +171,11 @@ func (r *round) warnings() []findings.Warning {
 		}
 	}
 	return all
+}
+
+// cannotBeOneDNSName reports whether a status would need a CNAME beside another record.
+func cannotBeOneDNSName(status corev1.LoadBalancerStatus) bool {
+	return len(status.Ingress) > 1 && slices.ContainsFunc(status.Ingress, func(entry corev1.LoadBalancerIngress) bool { return entry.Hostname != "" })
 }
 
 // trafficCrossesRegions reports whether a Service in several regions has nothing that keeps a connection within its site.

@@ -161,7 +161,7 @@ func answers(region string, result pass.Result) step {
 func serving(region string) pass.Result {
 	addresses := []netip.Addr{netip.MustParseAddr(addressIn[region])}
 	return pass.Result{
-		State: pass.Serving, BalancerID: "lb-" + region, Addresses: addresses, Ingress: placement.Ingress(settings.Settings{}, addresses),
+		State: pass.Serving, BalancerID: "lb-" + region, Addresses: addresses, Ingress: placement.Ingress(settings.Settings{}, settings.Rewriting{}, addresses),
 		Pools: &pass.Pools{FollowNodes: true, AreComplete: true}, HasLocalMembers: true, GroupNeeds: planner.NoGroupNeeds(),
 	}
 }

@@ -44,10 +44,12 @@ const (
 	KeyTimeoutMemberConnect = Prefix + "timeout-member-connect"
 	KeyTimeoutTCPInspect    = Prefix + "timeout-tcp-inspect"
 	KeyProxy                = Prefix + "proxy-protocol"
+	KeyProxyPorts           = Prefix + "proxy-protocol-ports"
 	KeyForwardedFor         = Prefix + "x-forwarded-for"
 	KeyForwardedProto       = Prefix + "x-forwarded-proto"
 	KeyForwardedPort        = Prefix + "x-forwarded-port"
 	KeyTLS                  = Prefix + "default-tls-container-ref"
+	KeyTLSPorts             = Prefix + "tls-ports"
 
 	KeyMonitor            = Prefix + "enable-health-monitor"
 	KeyMonitorDelay       = Prefix + "health-monitor-delay"

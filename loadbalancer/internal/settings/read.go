@@ -83,14 +83,14 @@ func (a Annotations) For(region Region, found *findings.Findings) Settings {
 	for _, declared := range table(&s) {
 		s.readAnnotation(declared, a, region, found)
 	}
-	if s.ForwardedFor && s.Proxy != "" {
+	if s.ForwardedFor && s.speaksProxyEverywhere() {
 		s.malformed[KeyForwardedFor] = true
 		s.malformed[KeyProxy] = true
 		found.Fail("%s and %s exclude each other: remove one", KeyForwardedFor, KeyProxy)
 	}
 	for _, key := range s.HeaderKeys() {
 		// The Service works without these headers, and an error would freeze it.
-		if key != KeyForwardedFor && s.Proxy != "" {
+		if key != KeyForwardedFor && s.speaksProxyEverywhere() {
 			s.ForwardedProto = nil
 			s.ForwardedPort = nil
 			found.Warn(findings.SettingIgnored, "%s is ignored beside %s: remove one", key, KeyProxy)
@@ -108,6 +108,7 @@ func (a Annotations) For(region Region, found *findings.Findings) Settings {
 	s.Networks = s.mergeNetworks(region, found)
 
 	s.markTypos(a.typos, a.svc.Annotations, region.Name)
+	s.readPortLists(a.svc, found)
 	if region.Config.Internal { // No annotation can override this key.
 		s.fromManifest[KeyInternal] = s.fromManifest[KeyInternal] && s.Internal
 		s.Internal = true

@@ -58,6 +58,8 @@ type Settings struct {
 	// ForwardedProto and ForwardedPort are nil if they are unset. A header that someone else has added then stays.
 	ForwardedProto, ForwardedPort *bool
 	TLSRef                        string
+	// TLSPorts and ProxyPorts limit TLSRef and Proxy. ForPort applies them.
+	TLSPorts, ProxyPorts PortList
 
 	// Monitor is nil if neither an annotation nor the config says whether pools get one.
 	Monitor *bool
@@ -72,6 +74,8 @@ type Settings struct {
 	// class and annotatedNetworks are what the annotations say. Networks is made from them.
 	class             string
 	annotatedNetworks config.Networks
+	// TLSPorts and ProxyPorts are made from these.
+	tlsPortsText, proxyPortsText string
 
 	// set and malformed hold keys of annotations. So does fromManifest, which lacks the program's defaults.
 	set, malformed, fromManifest map[string]bool

@@ -130,8 +130,9 @@ func table(s *Settings) []annotation {
 		{KeyProxy, 0, proxyVersion(&s.Proxy),
 			"On TCP ports, pass the client's address to the members with the PROXY protocol. Changing this replaces the pools. Default: false.",
 			func(l *lbaas.Listener) { s.Proxy = l.PoolOrZero().ProxyProtocol() }},
+		{KeyProxyPorts, 0, text(&s.proxyPortsText, portNumbers), "Limit `proxy-protocol` to these ports. Default: all TCP ports.", nil},
 		{KeyForwardedFor, 0, boolean(&s.ForwardedFor),
-			"Treat TCP ports as HTTP, and add the header X-Forwarded-For to each request. It cannot be combined with `proxy-protocol`. " +
+			"Treat TCP ports as HTTP, and add the header X-Forwarded-For to each request. It cannot be combined with `proxy-protocol` on the same port. " +
 				"Changing this replaces the listeners. Default: false.",
 			func(l *lbaas.Listener) { s.ForwardedFor = l.AddsHeader(lbaas.ForwardedFor) }},
 		{KeyForwardedProto, 0, optionalBoolean(&s.ForwardedProto), "Like `x-forwarded-for`, for the header X-Forwarded-Proto.",
@@ -141,12 +142,13 @@ func table(s *Settings) []annotation {
 		{KeyTLS, regionBound, text(&s.TLSRef, "a URL"),
 			"Terminate TLS on TCP ports, with the certificate in this Barbican container or secret. Default: the config key.",
 			func(l *lbaas.Listener) { s.TLSRef = l.TLSRef }},
+		{KeyTLSPorts, 0, text(&s.tlsPortsText, portNumbers), "Terminate TLS only on these ports. Default: all TCP ports.", nil},
 
 		{KeyMonitor, 0, optionalBoolean(&s.Monitor),
 			"Give each pool a health monitor. Default: the config key `create-monitor`. " +
 				"If that is not set either, only new ports of a Service with `externalTrafficPolicy: Local` get one.",
 			func(l *lbaas.Listener) { s.Monitor = new(l.PoolOrZero().Monitor != nil) }},
-		probe(KeyMonitorDelay, &s.Probe.Delay, math.MaxInt32, "Seconds between a monitor's probes. Default: the config key `monitor-delay`.",
+		probe(KeyMonitorDelay, &s.Probe.Delay, math.MaxInt32, "Seconds between a monitor's probes, and at least 3 for UDP. Default: the config key `monitor-delay`.",
 			func(m lbaas.MonitorSettings) int { return m.Delay }),
 		probe(KeyMonitorTimeout, &s.Probe.Timeout, math.MaxInt32, "Seconds that a probe may take. Default: the config key `monitor-timeout`.",
 			func(m lbaas.MonitorSettings) int { return m.Timeout }),

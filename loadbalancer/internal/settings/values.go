@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	anID = "an ID"
+	anID        = "an ID"
+	portNumbers = "numbers of the Service's TCP ports, with commas"
 	// Only these two spellings count. "True" has always meant the default, so it cannot start to mean true.
 	aBoolean = "`true` or `false`"
 )

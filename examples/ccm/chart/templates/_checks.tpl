@@ -31,12 +31,8 @@
 {{- end }}
 {{- end }}
 
-{{/* Takes the values. These two come from values of OCCM's chart that meet our defaults. */}}
+{{/* Takes the values. OCCM's chart has volumes by default, which ours lacks. */}}
 {{- define "regionstack.checkPod" -}}
-{{- $security := .securityContext | default dict }}
-{{- if and $security.privileged (hasKey $security "allowPrivilegeEscalation") (not $security.allowPrivilegeEscalation) }}
-  {{- fail "securityContext.privileged contradicts allowPrivilegeEscalation: false; remove it, since the controller needs no privileges" }}
-{{- end }}
 {{- $volumes := list }}
 {{- if .secret.enabled }}
   {{- $volumes = list "cloud-config-volume" }}

@@ -7,7 +7,7 @@ imagePullSecrets: [{name: pull}]
 nodeSelector: {node-role.kubernetes.io/control-plane: "true"}
 priorityClassName: high
 tolerations: [{operator: Exists}]
-securityContext: {runAsUser: 2002, seccompProfile: {type: RuntimeDefault}}
+securityContext: {runAsUser: 2002}
 volumes:
   - {name: cloud-config-volume, secret: {secretName: ccm-config}}
   - {name: ca, configMap: {name: ca}}
@@ -39,7 +39,7 @@ containers:
     livenessProbe: {tcpSocket: {port: 10258}}
     readinessProbe: {httpGet: *health, timeoutSeconds: 15}
     resources: {limits: {memory: 100Mi}}
-    securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: false, capabilities: {drop: [ALL]}}
+    securityContext: {readOnlyRootFilesystem: false}
     volumeMounts:
       - {name: cloud-config-volume, mountPath: /etc/config, readOnly: true}
       - {name: ca, mountPath: /ca}

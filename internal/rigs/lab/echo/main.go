@@ -1,10 +1,13 @@
 // Command echo is the application behind the lab's balancers:
 //
 //	echo NAME PORT...
+//	echo --fetch URL CERTIFICATE
 //
 // It answers HTTP and UDP, in both address families, with one line of JSON that describes the request.
 // A connection may begin with a header of the PROXY protocol. Without ports it only waits, as a Pod's sandbox does.
 // It ends at SIGTERM, once it has answered the requests that are under way.
+//
+// With --fetch it is a client instead, which fails unless the URL answers with 200. It trusts only the given PEM text.
 package main
 
 import (
@@ -31,6 +34,12 @@ type answer struct {
 }
 
 func main() {
+	if len(os.Args) == 4 && os.Args[1] == "--fetch" {
+		if err := fetch(os.Args[2], os.Args[3]); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
 	server := &http.Server{Handler: http.HandlerFunc(answerHTTP), ReadHeaderTimeout: time.Hour,

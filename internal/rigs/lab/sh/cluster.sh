@@ -99,7 +99,11 @@ write_cloud_conf() {
 }
 
 # The first Node of each site counts as the control plane, so that the chart has a Pod in each.
-label_control_plane() { kube label --overwrite nodes {east,west}-1 node-role.kubernetes.io/control-plane= &>/dev/null; }
+# East's has the label as RKE2 and k3s set it, and west's as kubeadm does.
+label_control_plane() {
+	kube label --overwrite node east-1 node-role.kubernetes.io/control-plane=true &>/dev/null &&
+		kube label --overwrite node west-1 node-role.kubernetes.io/control-plane= &>/dev/null
+}
 
 cmd_cluster_up() {
 	local region node jobs=()
