@@ -86,11 +86,11 @@ func TestAnEmptyKeyClearsTheOlderNameThatItOverrides(t *testing.T) {
 }
 
 func TestEndpointTypeWinsAsInOtherClients(t *testing.T) {
-	cfg := parse(t, entry+"    endpoint_type: internalURL\n    interface: public")
+	cfg := parse(t, scoped+"    endpoint_type: internalURL\n    interface: public")
 	assert.Equal(t, config.InterfaceInternal, cfg.Regions[0].Interface)
 	assertLines(t, []string{"interface: is ignored, since clouds.a.endpoint_type"}, cfg.Warnings)
-	assert.Empty(t, parse(t, entry+"    endpoint_type: internalURL\n    interface: internal").Warnings)
-	assert.Equal(t, config.InterfaceAdmin, parse(t, entry+"    endpoint_type: admin\n    interface: [ignored]").Regions[0].Interface)
+	assert.Empty(t, parse(t, scoped+"    endpoint_type: internalURL\n    interface: internal").Warnings)
+	assert.Equal(t, config.InterfaceAdmin, parse(t, scoped+"    endpoint_type: admin\n    interface: [ignored]").Regions[0].Interface)
 }
 
 func TestAProjectNameWithoutADomainTakesTheUsers(t *testing.T) {

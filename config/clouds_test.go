@@ -21,6 +21,9 @@ import (
 // entry ends on line 6, within auth.
 const entry = "clouds:\n  a:\n    auth:\n      auth_url: https://k.example\n      user_id: u\n      password: " + hush + "\n"
 
+// scoped is entry with a project, so that it gives no warning. It too ends on line 6.
+var scoped = strings.Replace(entry, "user_id: u", "<<: {user_id: u, project_id: p}", 1)
+
 func write(t *testing.T, dir, name, text string) string {
 	t.Helper()
 	path := filepath.Join(dir, name)
@@ -108,34 +111,34 @@ func TestChoiceOfEntriesAndRegions(t *testing.T) {
 }
 
 func TestYAMLFaults(t *testing.T) {
-	password := func(value string) string { return strings.Replace(entry, hush, value, 1) }
+	password := func(value string) string { return strings.Replace(scoped, hush, value, 1) }
 	for text, want := range map[string][]string{
 		"clouds:\n  a:\n    auth:\n      username: u\n      password: " + hush + "\n    verify: /ca.pem\n    interface: private\n" +
-			"    api_timeout: 1m\n    compute_endpoint: nova\n    auth_type: v3samlpassword\n": {
+			"    api_timeout: 1m\n    compute_endpoint: nova\n    auth_type: v3samlpassword\n    project_id: p\n": {
 			"clouds.yaml:2: clouds.a.auth.auth_url: is missing", ":4: clouds.a.auth.username: needs the user's domain; set domain_name,",
 			":6: clouds.a.verify: is not a boolean", `:7: clouds.a.interface: "private" is unknown`, ":8: clouds.a.api_timeout: is not a number",
 			":9: clouds.a.compute_endpoint: is not a URL", ":10: clouds.a.auth_type: is not supported"},
-		password("!" + hush):        {`:6: clouds.a.auth.password: starts with "!" or "&"`},
-		password("&" + hush):        {`:6: clouds.a.auth.password: starts with "!" or "&"`},
-		password("*" + hush):        {":6: not YAML"},
-		password("#" + hush):        {":6: clouds.a.auth.password: is missing", `is cut at a "#"`},
-		password("{" + hush + "}"):  {":6: clouds.a.auth.password: is a list or a mapping"},
-		password("@" + hush):        {":6: not YAML"},
-		password("\xe9" + hush):     {":6: not YAML"},
-		entry + "\tregion_name: x":  {":7: not YAML"},
-		entry + "---\n" + entry:     {":8: a second document"},
-		"```yaml\n" + entry + "```": {":1: not YAML"},
-		entry + "      token:\u00a0" + hush + "\n      username: u":                  {":7: not YAML"},
+		password("!" + hush):         {`:6: clouds.a.auth.password: starts with "!" or "&"`},
+		password("&" + hush):         {`:6: clouds.a.auth.password: starts with "!" or "&"`},
+		password("*" + hush):         {":6: not YAML"},
+		password("#" + hush):         {":6: clouds.a.auth.password: is missing", `is cut at a "#"`},
+		password("{" + hush + "}"):   {":6: clouds.a.auth.password: is a list or a mapping"},
+		password("@" + hush):         {":6: not YAML"},
+		password("\xe9" + hush):      {":6: not YAML"},
+		scoped + "\tregion_name: x":  {":7: not YAML"},
+		scoped + "---\n" + entry:     {":8: a second document"},
+		"```yaml\n" + scoped + "```": {":1: not YAML"},
+		scoped + "      token:\u00a0" + hush + "\n      username: u":                 {":7: not YAML"},
 		password("*"+hush) + "\n# Next.\n    region_name: x\n    interface: admin\n": {"clouds.yaml:6: not YAML"},
 		password(`"`+hush) + "    region_name: x\n":                                  {"clouds.yaml:6: not YAML"},
-		entry + "    region_name: x\n   interface: admin\n    verify: true\n":        {"clouds.yaml:8: not YAML"},
+		scoped + "    region_name: x\n   interface: admin\n    verify: true\n":       {"clouds.yaml:8: not YAML"},
 		"clouds:\n": {"there is no entry"},
-		entry + "    region_name: x\n      token:" + hush:        {":7: clouds.a.region_name: runs on into the line of a secret"},
-		entry + "    regions: [{name: x, interface: admin}, {}]": {"regions.0: has a key other than name and values", "regions.1: has no name", "region_name: is missing"},
-		entry + "    regions: [x, far west]":                     {`:7: region "far west": clouds.a.region_alias: the name does not fit`},
-		entry + "    token: " + hush + "\n    cacert: /{token}":  {":8: clouds.a.cacert: a name in braces"},
-		entry + "    cert: c\n    key: -----BEGIN " + hush:       {":8: clouds.a.key: holds PEM text"},
-		entry + "    region_name: " + strings.Repeat("r,", 300):  {"more than 256 regions"},
+		scoped + "    region_name: x\n      token:" + hush:        {":7: clouds.a.region_name: runs on into the line of a secret"},
+		scoped + "    regions: [{name: x, interface: admin}, {}]": {"regions.0: has a key other than name and values", "regions.1: has no name", "region_name: is missing"},
+		scoped + "    regions: [x, far west]":                     {`:7: region "far west": clouds.a.region_alias: the name does not fit`},
+		scoped + "    token: " + hush + "\n    cacert: /{token}":  {":8: clouds.a.cacert: a name in braces"},
+		scoped + "    cert: c\n    key: -----BEGIN " + hush:       {":8: clouds.a.key: holds PEM text"},
+		scoped + "    region_name: " + strings.Repeat("r,", 300):  {"more than 256 regions"},
 	} {
 		t.Run(want[0], func(t *testing.T) {
 			_, err := config.Parse([]byte(text), quiet)
@@ -161,7 +164,7 @@ func TestYAMLWarnings(t *testing.T) {
 		"    image_format: raw\n    networks: [a]": "",
 	} {
 		t.Run(tail, func(t *testing.T) {
-			if got := parse(t, entry+tail+"\n").Warnings; want == "" {
+			if got := parse(t, scoped+tail+"\n").Warnings; want == "" {
 				assert.Empty(t, got)
 			} else {
 				assertLines(t, []string{want}, got)
@@ -217,11 +220,11 @@ func TestFromEnv(t *testing.T) {
 
 	home := t.TempDir()
 	t.Chdir(home)
-	write(t, home, ".config/openstack/clouds.yml", entry+"    cacert: ~/ca.pem")
+	write(t, home, ".config/openstack/clouds.yml", scoped+"    cacert: ~/ca.pem")
 	secure := write(t, home, "elsewhere", "clouds: {a: {auth: {password: safe}}}")
 	cfg, err := config.FromEnv([]string{"HOME=" + home, "OS_CLOUD=a", "OS_TOKEN=" + hush, "OS_CLIENT_SECURE_FILE=" + secure}, quiet)
 	require.NoError(t, err)
-	assert.Equal(t, config.Auth{URL: "https://k.example", UserID: "u", Password: "safe"}, cfg.Regions[0].Auth)
+	assert.Equal(t, config.Auth{URL: "https://k.example", UserID: "u", Password: "safe", ProjectID: "p"}, cfg.Regions[0].Auth)
 	assert.Equal(t, filepath.Join(home, "ca.pem"), cfg.Regions[0].TLS.CAFile)
 	assertLines(t, []string{"OS_TOKEN: is ignored"}, cfg.Warnings)
 
@@ -249,7 +252,7 @@ func TestFromSecret(t *testing.T) {
 
 func TestFromCloud(t *testing.T) {
 	cloud := clientconfig.Cloud{
-		AuthInfo:     &clientconfig.AuthInfo{AuthURL: "https://{region_name}.example", UserID: "007", Password: "<\n#\\", AllowReauth: true},
+		AuthInfo:     &clientconfig.AuthInfo{AuthURL: "https://{region_name}.example", UserID: "007", ProjectID: "p", Password: "<\n#\\", AllowReauth: true},
 		EndpointType: "internal", Verify: new(true),
 		Regions: []clientconfig.Region{{Name: "x"}, {Name: "y", Values: clientconfig.Cloud{Verify: new(false)}}},
 	}
@@ -258,7 +261,7 @@ func TestFromCloud(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, &config.Config{Regions: []config.Region{{
 			KeystoneRegion: region, Interface: config.InterfaceInternal, TLS: config.TLS{Insecure: insecure},
-			Auth: config.Auth{URL: "https://" + region + ".example", UserID: "007", Password: "<\n#\\"},
+			Auth: config.Auth{URL: "https://" + region + ".example", UserID: "007", ProjectID: "p", Password: "<\n#\\"},
 		}}}, cfg)
 	}
 	_, err := config.FromCloud(clientconfig.Cloud{}, quiet)

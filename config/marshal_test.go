@@ -90,6 +90,7 @@ func (g generator) config() *config.Config {
 	g.fill(reflect.ValueOf(cfg).Elem())
 	cfg.Warnings, cfg.UnknownKeys = nil, nil
 	cfg.DefaultRegions = pick(g, nil, []string{"*"})
+	cfg.LoadBalancerClass = pick(g, "", "example.com/stretched")
 	cfg.BlockStorage = pick(g, nil, map[string]string{"bs-version": g.text(), "rescan-on-resize": ""})
 	classes := pick(g, nil, []string{"c" + strings.ReplaceAll(g.text(), "\n", "")}, []string{"a@r0", "b@x", "c"})
 	count := 1 + g.IntN(3)

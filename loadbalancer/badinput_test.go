@@ -57,6 +57,8 @@ func badInputCases() []badInputCase {
 		{"release-delay=1m", "release-delay=60", "a duration", false},
 		{"member-regions=local", "member-regions=near", "`local` or `all`", false},
 		{"member-regions=all", "member-regions=All", "`local` or `all`", false},
+		{"proxy-protocol=true proxy-protocol-ports=80", "proxy-protocol-ports=http", "TCP ports", true},
+		{"default-tls-container-ref=<secret> tls-ports=80", "tls-ports=http", "TCP ports", true},
 		{internalAnnotation + "=true", internalAnnotation + "=True", truth, true},
 		{"", internalAnnotation + "=1", truth, true},
 		{rangesAnnotation + "=10.0.0.0/8", rangesAnnotation + "=10.0.0.0/8,10.1", "CIDRs", true},

@@ -395,8 +395,15 @@ func documentedAnnotations(t *testing.T) []string {
 func TestEachDocumentedSettingHasACase(t *testing.T) {
 	t.Parallel()
 	var documented []string
-	// These have tests of their own, in external_test.go, silence_test.go and every_region_test.go.
-	tested := []string{asConfig + " health-url", asConfig + " early-failover", asConfig + " default-regions"}
+	// These have tests of their own.
+	tested := []string{
+		asConfig + " health-url",               // external_test.go
+		asConfig + " early-failover",           // silence_test.go
+		asConfig + " default-regions",          // every_region_test.go
+		asConfig + " load-balancer-class",      // class_test.go
+		asAnnotation + " tls-ports",            // ports_test.go
+		asAnnotation + " proxy-protocol-ports", // ports_test.go
+	}
 	for name := range settingStories() {
 		tested = append(tested, name)
 	}
