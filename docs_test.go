@@ -33,8 +33,11 @@ var fenced = regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```$")
 func pages(t *testing.T) map[string]string {
 	names, err := filepath.Glob("docs/*.md")
 	require.NoError(t, err)
+	for _, dir := range []string{".", "config", "instances", "loadbalancer", "openstacktest", "internal/routes", "internal/rigs/bench", "internal/rigs/lab"} {
+		names = append(names, path.Join(dir, "README.md"))
+	}
 	all := map[string]string{}
-	for _, name := range append(names, "README.md", "CONTRIBUTING.md", "internal/rigs/lab/README.md", "openstacktest/README.md") {
+	for _, name := range append(names, "CONTRIBUTING.md", "CHANGELOG.md") {
 		text, err := os.ReadFile(name)
 		require.NoError(t, err)
 		all[name] = string(text)

@@ -74,7 +74,7 @@ func Load(path string, opts Options) (*Config, error) {
 //
 // A key that names a file is an error, unless opts has AllowFiles or an Environ.
 //
-// A file beyond the limits in docs/config.md is refused. They keep a load to about 64 MiB.
+// A file beyond the limits in README.md is refused. They keep a load to about 64 MiB.
 //
 // The error lists the first 200 faults, one a line, with position, key and remedy,
 // and never quotes a secret. Warnings follow the faults, since a misspelled key

@@ -29,7 +29,16 @@ func reference() string {
 		if len(sec.keys) == 0 {
 			continue
 		}
-		fmt.Fprintf(&b, "\n### `[%s]`\n\n| Key | Default | Meaning |\n|---|---|---|\n", sec.name)
+		fmt.Fprintf(&b, "\n### `[%s]`\n\n", sec.name)
+		if sec.name == secClass {
+			var names []string
+			for _, k := range sec.keys {
+				names = append(names, code(k.name))
+			}
+			fmt.Fprintf(&b, "A class has these keys of `[LoadBalancer]`: %s.\n", strings.Join(names, ", "))
+			continue
+		}
+		b.WriteString("| Key | Default | Meaning |\n|---|---|---|\n")
 		for _, k := range sec.keys {
 			if k.is(regionBound) {
 				k.doc += " Bound to a region."
@@ -40,20 +49,22 @@ func reference() string {
 			fmt.Fprintf(&b, "| `%s` | %s | %s |\n", k.name, code(k.preset), prose(k.doc))
 		}
 	}
-	b.WriteString("\n### An entry of clouds.yaml\n\n| Key | In `[Global]` | Meaning |\n|---|---|---|\n")
-	global, _ := known.section(secGlobal)
+	var asInGlobal, others strings.Builder
 	for _, k := range slices.Concat(loginKeys, entryKeys, serviceKeys) {
-		if same, ok := global.key(k.conf); ok && k.doc == "" {
-			k.doc = same.doc
-		}
 		if isLoginKey(k.name) {
 			k.name = "auth." + k.name
 		} else if strings.HasPrefix(k.name, "_") {
 			k.name = "SERVICE" + k.name
 		}
-		fmt.Fprintf(&b, "| `%s` | %s | %s |\n", k.name, code(k.conf), prose(k.doc))
+		if k.doc == "" {
+			fmt.Fprintf(&asInGlobal, "| `%s` | `%s` |\n", k.name, k.conf)
+		} else {
+			fmt.Fprintf(&others, "| `%s` | %s | %s |\n", k.name, code(k.conf), prose(k.doc))
+		}
 	}
+	b.WriteString("\n### An entry of clouds.yaml\n\n| Key | In `[Global]` | Meaning |\n|---|---|---|\n" + others.String())
 	fmt.Fprintf(&b, "\n`SERVICE` is one of `%s`.\n", strings.Join(serviceTypes, "`, `"))
+	b.WriteString("\nThese keys mean the same as in `[Global]`:\n\n| Key | In `[Global]` |\n|---|---|\n" + asInGlobal.String())
 	return b.String()
 }
 

@@ -13,5 +13,5 @@
 //
 // [LoadBalancer.EnsureStandalone] makes balancers that have no Service, such as those of a cluster's API servers.
 //
-// The annotations are in docs/annotations.md, and docs/architecture.md follows one reconcile through the code.
+// The annotations are in docs/annotations.md, and README.md follows one reconcile through the code.
 package loadbalancer

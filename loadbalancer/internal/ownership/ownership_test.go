@@ -37,7 +37,7 @@ func Example() {
 	// Output: true false
 }
 
-// The cases are those of "What is ours" in docs/loadbalancers.md.
+// The cases are those of "Marks" in loadbalancer/README.md.
 func TestOwnership(t *testing.T) {
 	const staging = "kube_service_staging_default_web"
 	id := ownership.Identify(ownership.Cluster{Name: "kubernetes"}, web(30080))
