@@ -99,6 +99,23 @@ func TestAMalformedListLeavesTheListeners(t *testing.T) {
 	})
 }
 
+func TestAMisspeltListLeavesTheListeners(t *testing.T) {
+	onTwoPorts(t, "proxy-protocol=true proxy-protocol-ports=443 x-forwarded-proto=true", func(w *world) {
+		w.edit("web", annotated("proxy-protocol-ports", "proxy-protocol-port=443"))
+		assert.Equal(w.t, "443:TCP>PROXY 80:HTTP>HTTP", w.protocols())
+	})
+}
+
+func TestANewPortDoesNotCopyAPlainOneWhileProxyProtocolIsMalformed(t *testing.T) {
+	onTwoPorts(t, "proxy-protocol=true proxy-protocol-ports=80", func(w *world) {
+		w.edit("web", func(svc *corev1.Service) {
+			annotated("proxy-protocol=V2", "proxy-protocol-ports=80,8080")(svc)
+			svc.Spec.Ports = append(svc.Spec.Ports, corev1.ServicePort{Port: 8080, NodePort: 32080})
+		})
+		assert.Equal(w.t, "443:TCP>TCP 80:TCP>PROXY", w.protocols())
+	})
+}
+
 func TestAShortDelayIsLengthenedOnlyForUDP(t *testing.T) {
 	inWorld(t, in("east"), func(w *world) {
 		w.configure(func(lb *config.LoadBalancer) { lb.CreateMonitor, lb.MonitorDelay = new(true), 2*time.Second })

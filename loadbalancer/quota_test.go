@@ -3,6 +3,7 @@ package loadbalancer_test
 import (
 	"net/http"
 	"net/netip"
+	"regexp"
 	"slices"
 	"testing"
 	"time"
@@ -61,22 +62,91 @@ func TestTheOnlyMemberMakesRoomForItsSuccessor(t *testing.T) {
 }
 
 func TestMembersFollowTheNodesWithoutTheirMonitor(t *testing.T) {
-	for policy, want := range map[corev1.ServiceExternalTrafficPolicy][]string{"Cluster": {"east-2", "east-3"}, "Local": {"east-2"}} {
-		inWorld(t, in("east"), func(w *world) {
-			w.east.SetQuota(openstacktest.Quota{HealthMonitors: -1})
-			w.start()
-			svc := service("web", "enable-health-monitor=false")
-			svc.Spec.ExternalTrafficPolicy = policy
-			w.SetEndpoints("web", "east-1", "east-2")
-			w.create(svc)
-			w.edit("web", annotated("enable-health-monitor=true"))
-			w.join("east", "east-3")
-			w.dropNode("east-1")
-			w.settle()
-			assert.ElementsMatch(t, want, memberNames(w.balancer("east").Listeners[0]), policy)
-			assert.Contains(t, w.events("web"), "Quota has been met")
-		})
+	for policy, want := range map[corev1.ServiceExternalTrafficPolicy][]string{"Cluster": {"east-2", "east-3"}, "Local": {"east-3"}} {
+		for _, serial := range []bool{false, true} {
+			inWorld(t, in("east"), func(w *world) {
+				w.configure(func(lb *config.LoadBalancer) { lb.SerialAPICalls = serial })
+				w.east.SetQuota(openstacktest.Quota{HealthMonitors: -1})
+				w.start()
+				svc := service("web", "enable-health-monitor=false")
+				svc.Spec.ExternalTrafficPolicy = policy
+				w.SetEndpoints("web", "east-1")
+				w.create(svc)
+				w.edit("web", annotated("enable-health-monitor=true"))
+				w.join("east", "east-3")
+				w.SetEndpoints("web", "east-3")
+				w.dropNode("east-1")
+				outlastBackOff()
+				var got []string
+				for _, name := range memberNames(w.balancer("east").Listeners[0]) {
+					got = append(got, regexp.MustCompile(`east-\d`).FindString(name))
+				}
+				assert.ElementsMatch(t, want, got, policy)
+				assert.Contains(t, w.events("web"), "Quota has been met")
+				assert.NotContains(t, w.events("web"), "409")
+			})
+		}
 	}
+}
+
+func TestADeadMemberLeavesWhileANewOneIsRefusedAsInvalid(t *testing.T) {
+	inWorld(t, in("east"), func(w *world) {
+		w.start()
+		w.create(service("web"))
+		w.east.Fail(openstacktest.Fault{Method: http.MethodPut, Path: "/lbaas/pools", Status: http.StatusBadRequest})
+		w.east.Fail(openstacktest.Fault{Method: http.MethodPost, Path: "/lbaas/pools", Status: http.StatusBadRequest})
+		w.join("east", "east-3")
+		w.dropNode("east-1")
+		outlastBackOff()
+		assert.Equal(t, []string{"east-2"}, memberNames(w.balancer("east").Listeners[0]))
+	})
+}
+
+func TestAnExcludedNodeStaysAMemberUntilItsSuccessorIsOne(t *testing.T) {
+	inWorld(t, in("east"), func(w *world) {
+		w.configure(func(lb *config.LoadBalancer) { lb.SerialAPICalls = true })
+		w.start()
+		w.create(service("web"))
+		w.east.Fail(openstacktest.Fault{Method: http.MethodPost, Path: "/lbaas/pools", Status: http.StatusBadRequest})
+		w.join("east", "east-3")
+		for _, name := range []string{"east-1", "east-2"} {
+			w.EditNode(name, func(n *corev1.Node) { n.Labels[corev1.LabelNodeExcludeBalancers] = "" })
+		}
+		outlastBackOff()
+		assert.Len(t, w.balancer("east").Listeners[0].Pool.Members, 1)
+	})
+}
+
+func TestAServiceTurnsInternalAtAFullQuotaOfRules(t *testing.T) {
+	inWorld(t, in("east"), func(w *world) {
+		w.setNodeRules()
+		w.start()
+		w.create(service("web", "lb-provider=ovn"))
+		w.fillQuotaOfRules()
+		w.edit("web", annotated(internalAnnotation+"=true"))
+		outlastBackOff()
+		require.NotEmpty(t, w.ownRules())
+		for _, rule := range w.ownRules() {
+			assert.Positive(t, rule.RemotePrefix.Bits(), "the rule admits everyone")
+		}
+	})
+}
+
+func TestAServiceWithAnErrorStillClosesWhatItGivesUp(t *testing.T) {
+	onTwoPorts(t, "", func(w *world) {
+		w.edit("web", func(svc *corev1.Service) {
+			annotated("tls-ports=https")(svc)
+			withSourceRanges("192.0.2.0/24")(svc)
+			svc.Spec.Ports = svc.Spec.Ports[:1]
+			svc.Spec.Ports[0].Port = 8443
+		})
+		w.dropNode("east-1")
+		w.settle()
+		require.Equal(w.t, "443:TCP>TCP", w.protocols(), "port 80 has gone, and 443 serves until 8443 can")
+		listener := w.balancer("east").Listeners[0]
+		assert.Equal(w.t, []netip.Prefix{netip.MustParsePrefix("192.0.2.0/24")}, listener.AllowedCIDRs)
+		assert.Equal(w.t, []string{"east-2"}, memberNames(listener))
+	})
 }
 
 func TestARevokedRangeGoesAtAFullQuotaOfRules(t *testing.T) {

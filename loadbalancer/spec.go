@@ -45,7 +45,7 @@ type RegionSpec struct {
 	// SubnetID is the subnet of the balancer's own address. Without it, the config's
 	// subnet-id is used, and then the members' subnet. It cannot change later.
 	SubnetID string
-	// Members may be empty. The balancer then has an address, and serves nobody.
+	// Members may be empty. The balancer then needs SubnetID or subnet-id. It has an address, and serves nobody.
 	Members []Member
 }
 

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
+	"time"
 
 	"go.uber.org/multierr"
 
@@ -34,10 +35,17 @@ type RegionResult struct {
 	Warnings []Warning
 }
 
-var errAwaitsReplacement = errors.New("the Spec no longer lists it, but its balancer stays until one of the Spec's regions has an address and members")
+// canServe is false if anything is known that would keep the region's clients from its members.
+func (r RegionResult) canServe() bool {
+	hindersMembers := func(w Warning) bool { return w.Reason == ReasonNodePortBlocked || w.Reason == ReasonMembersSkipped }
+	return r.Err == nil && r.Address.IsValid() && !slices.ContainsFunc(r.Warnings, hindersMembers)
+}
+
+var errAwaitsReplacement = errors.New("the Spec no longer lists it, but its balancer stays until one of the Spec's regions has an address, and members that it can reach")
 
 // EnsureStandalone makes each region of the Spec have its balancer. It needs no Kubernetes client and no Run, and ignores Options.
-// It deletes the balancer of a region that only the State names, with its address, once another region has an address and members.
+// It deletes the balancer of a region that only the State names, with its address, once another region can serve.
+// To give up a region that is gone for good, take it out of the Spec, and pass an empty State.
 //
 // The regions work at the same time, and none depends on another. The call returns when each is done, has
 // failed or is stuck, or when ctx ends. A new balancer can take minutes, so a reconciler should give ctx a deadline,
@@ -50,7 +58,7 @@ func (lb *LoadBalancer) EnsureStandalone(ctx context.Context, spec Spec, state S
 	results := call.inEach(ctx, spec.Regions, false)
 	hasReplacement := false
 	for i, result := range results {
-		hasReplacement = hasReplacement || (result.Err == nil && result.Address.IsValid() && len(spec.Regions[i].Members) > 0)
+		hasReplacement = hasReplacement || (len(spec.Regions[i].Members) > 0 && result.canServe())
 	}
 	var mayGo []RegionSpec
 	for _, region := range call.unlistedRegions() {
@@ -121,7 +129,7 @@ func (c *standaloneCall) inEach(ctx context.Context, all []RegionSpec, isDeletio
 func (c *standaloneCall) inRegion(ctx context.Context, region RegionSpec, isDeletion bool) (RegionResult, storedRegion) {
 	stored := c.state.Regions[region.Name]
 	if _, err := c.pool.Region(region.Name); err != nil {
-		err = fmt.Errorf("the State may have a balancer there, so restore the region in the config: %w", err)
+		err = fmt.Errorf("the State may have a balancer there, so restore the region in the config, or give it up by passing an empty State: %w", err)
 		return RegionResult{Region: region.Name, Address: stored.Address, Err: &regions.Error{Region: region.Name, Err: err}}, stored
 	}
 	work := controller.Standalone{Owner: c.spec.Owner, Region: region.Name, IsDeletion: isDeletion}
@@ -136,7 +144,13 @@ func (c *standaloneCall) inRegion(ctx context.Context, region RegionSpec, isDele
 		err = &regions.Error{Region: region.Name, Err: err}
 	}
 
-	stored = storedIn(svc, region.Name)
+	askedAt := stored.AskedAt
+	if stored = storedIn(svc, region.Name); stored.ID == "" {
+		stored.AskedAt = askedAt
+		if isRecorded := svc.Annotations[AnnotationPlacedIn] != ""; isRecorded && !isDeletion {
+			stored.AskedAt = time.Now().UTC()
+		}
+	}
 	result := RegionResult{Region: region.Name, Err: err}
 	if !isDeletion {
 		result.Address = stored.Address

@@ -1,7 +1,11 @@
 package loadbalancer_test
 
 import (
+	"bytes"
 	"context"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"net/netip"
 	"strings"
 	"testing"
@@ -221,5 +225,58 @@ func TestSweepKnowsAStandaloneBalancerByItsOwner(t *testing.T) {
 		w.setServers("SHUTOFF")
 		assert.Empty(t, w.sweep(nil, items[0].Clusters[0]))
 		w.assertNothingLeft()
+	})
+}
+
+func TestStandaloneMembersGetTheirGroupAfterItsCreateHasFailed(t *testing.T) {
+	inWorld(t, in("east"), func(w *world) {
+		spec := w.apiServers("prod", "east")
+		result := w.ensureStandalone(spec, "")
+		spec.Regions[0].Members = w.asMembers("east-1")
+		w.setNodeRules()
+		before := len(w.east.SecurityGroups())
+		w.east.Fail(openstacktest.Fault{Method: http.MethodPost, Path: "/security-groups", Status: http.StatusInternalServerError, Times: 1})
+		result, err := w.standalone().EnsureStandalone(w.t.Context(), spec, result.State)
+		require.Error(t, err)
+
+		result = w.ensureStandalone(spec, result.State)
+		assert.Empty(t, result.Regions[0].Warnings)
+		assert.Len(t, w.east.SecurityGroups(), before+1)
+	})
+}
+
+func TestStandaloneKeepsARegionWhileItsReplacementIsBlocked(t *testing.T) {
+	inWorld(t, in("east", "west"), func(w *world) {
+		w.configure(func(lb *config.LoadBalancer) { lb.NeverManageSecurityGroups = true })
+		inEast := w.ensureStandalone(w.apiServers("prod", "east"), "")
+		spec := w.apiServers("prod", "west")
+		spec.Regions[0].Members = w.asMembers("west-1")
+		_, err := w.standalone().EnsureStandalone(w.t.Context(), spec, inEast.State)
+		require.ErrorContains(t, err, "members that it can reach")
+		assert.Len(t, w.east.LoadBalancers(), 1)
+	})
+}
+
+func TestAnotherProcessDeletesAStandaloneBalancerThatCommitsLate(t *testing.T) {
+	inWorld(t, in("east"), func(w *world) {
+		w.east.Wrap("load-balancer", "POST /lbaas/loadbalancers", func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
+			body, _ := io.ReadAll(r.Body)
+			late := r.Clone(context.WithoutCancel(r.Context()))
+			late.Body = io.NopCloser(bytes.NewReader(body))
+			time.AfterFunc(40*time.Second, func() { next.ServeHTTP(httptest.NewRecorder(), late) })
+			rw.WriteHeader(http.StatusGatewayTimeout)
+		})
+		spec := w.apiServers("prod", "east")
+		result, err := w.standalone().EnsureStandalone(w.t.Context(), spec, "")
+		require.Error(t, err)
+		for range 8 { // Each call is that of a new process.
+			if result, err = w.standalone().DeleteStandalone(w.t.Context(), spec, result.State); err == nil {
+				break
+			}
+			pass(time.Minute)
+		}
+		require.NoError(t, err)
+		pass(time.Minute)
+		assert.Empty(t, w.leftovers("east"))
 	})
 }

@@ -4,18 +4,22 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/netip"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/regionstack/regionstack/loadbalancer/internal/findings"
 	"github.com/regionstack/regionstack/loadbalancer/internal/placement"
+	"github.com/regionstack/regionstack/loadbalancer/internal/regional"
 )
 
 // State is a short text that the caller stores for a standalone balancer, and passes to the next call.
 // It is empty before the first call, and after a deletion. It holds no secret.
 //
-// If a State is lost, the balancers in the Spec's regions are found again. What is lost is the list
-// of regions that the Spec no longer names, and the address of a region that is down.
+// If a State is lost, the balancers in the Spec's regions are found again. What is lost is the list of regions that
+// the Spec no longer names, the address of a region that is down, and the floating IP of a balancer that someone
+// has deleted. A sweep finds that floating IP.
 type State string
 
 // storedState is a State as JSON. Callers store it, so its fields can never change.
@@ -25,11 +29,13 @@ type storedState struct {
 	Regions map[string]storedRegion `json:"regions"`
 }
 
-// storedRegion is zero until the region's balancer has had an address.
+// storedRegion has an ID once the region's balancer has had an address.
 type storedRegion struct {
 	ID      string     `json:"id,omitzero"`
 	Address netip.Addr `json:"address,omitzero"`
 	Neutron bool       `json:"neutron,omitzero"`
+	// AskedAt is set while there is no ID. It is the end of the last call that may have sent a create.
+	AskedAt time.Time `json:"askedAt,omitzero"`
 }
 
 func (s State) parse(owner string) (storedState, error) {
@@ -60,6 +66,9 @@ func (s storedState) format() State {
 // applyTo gives a Service the annotations and the status that it would have stored.
 func (r storedRegion) applyTo(svc *corev1.Service, region string) {
 	if r.ID == "" {
+		if mayStillAppear := time.Since(r.AskedAt) < regional.LateCommitTime; mayStillAppear {
+			metav1.SetMetaDataAnnotation(&svc.ObjectMeta, AnnotationPlacedIn, region)
+		}
 		return
 	}
 	svc.Annotations = placement.Served(region, r.Neutron, r.ID, r.Address).ChangesTo(nil).Apply(svc.Annotations)

@@ -3,6 +3,7 @@ package regions_test
 import (
 	"context"
 	"errors"
+	"io"
 	"net"
 	"net/url"
 	"testing"
@@ -97,6 +98,11 @@ func TestClassifyTellsWhetherAServerMayExist(t *testing.T) {
 		require.Error(w, err)
 		assertKind(w, nil, err)
 	})
+}
+
+func TestClassifyLooksBehindASecondLogin(t *testing.T) {
+	lost := &url.Error{Op: "Post", URL: "https://nova.example/servers", Err: io.EOF}
+	assert.ErrorIs(t, regions.Classify(&gophercloud.ErrErrorAfterReauthentication{ErrOriginal: lost}), regions.ErrOutcomeUnknown)
 }
 
 func TestServerFault(t *testing.T) {

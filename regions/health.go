@@ -29,6 +29,7 @@ const healthLife = 30 * time.Second
 
 // Health returns that of a service type, such as "compute". It makes no request.
 // To choose a region, avoid only HealthDown: without new requests, that turns into HealthUnknown after 30 seconds.
+// After a refused login it lasts until the next attempt is allowed, which is up to 10 minutes.
 func (r *Region) Health(serviceType string) Health {
 	if r.session.Load().isLockedOut() {
 		return HealthDown

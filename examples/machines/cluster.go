@@ -52,13 +52,27 @@ func openCluster(s spec, cfg *config.Config, opts regions.Options, statusPath st
 
 // create boots one machine after another, since Nova keeps a server apart only from those that have a host.
 func (c *cluster) create(ctx context.Context) error {
-	// A real cluster needs the addresses for its first machine's certificates. One region's is enough to go on.
-	if err := c.ensureBalancers(ctx); err != nil {
-		fmt.Fprintln(c.out, "balancers:", err)
-	}
+	// Machines that have run come last, so that one in a region which is down holds up no new one.
+	var fresh, known []machine
 	for _, m := range c.machines() {
-		if err := c.retry(ctx, m.name, func() error { return c.reconcile(ctx, m) }); err != nil {
-			return err
+		if c.status.Machines[m.name].Address.IsValid() {
+			known = append(known, m)
+		} else {
+			fresh = append(fresh, m)
+		}
+	}
+	for _, machines := range [][]machine{fresh, known} {
+		if len(machines) == 0 {
+			continue
+		}
+		// A real cluster needs the addresses for its first machine's certificates. One region's is enough to go on.
+		if err := c.ensureBalancers(ctx); err != nil {
+			fmt.Fprintln(c.out, "balancers:", err)
+		}
+		for _, m := range machines {
+			if err := c.retry(ctx, m.name, func() error { return c.reconcile(ctx, m) }); err != nil {
+				return err
+			}
 		}
 	}
 	return c.retry(ctx, "balancers", func() error { return c.ensureBalancers(ctx) })

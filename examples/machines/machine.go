@@ -75,7 +75,8 @@ func (c *cluster) reconcile(ctx context.Context, m machine) error {
 func (c *cluster) place(ctx context.Context, m machine) error {
 	var usable []*regions.Region
 	for _, listed := range regions.Collect(ctx, c.healthyRegions(), listLimit, c.serversIn) {
-		if i := slices.IndexFunc(listed.Value, func(s servers.Server) bool { return s.Name == m.name }); i >= 0 { // The status was lost.
+		// This recovers from a lost status, but only in regions that answer. So keep the status safe.
+		if i := slices.IndexFunc(listed.Value, func(s servers.Server) bool { return s.Name == m.name }); i >= 0 {
 			return errors.Join(c.record(m, placement{Region: listed.Region.Name(), ServerID: listed.Value[i].ID}), errWaiting)
 		}
 		if listed.Err == nil && time.Since(c.refusedAt[listed.Region.Name()]) > avoidTime {

@@ -134,7 +134,9 @@ func (w *world) assertBuilt() {
 	for _, r := range []*openstacktest.Region{w.east, w.west} {
 		require.Len(w, r.LoadBalancers(), 1, r.Name())
 		assert.Len(w, r.FloatingIPs(), 1)
-		members += len(r.LoadBalancers()[0].Listeners[0].Pool.Members)
+		inRegion := len(r.LoadBalancers()[0].Listeners[0].Pool.Members)
+		assert.Len(w, r.SecurityGroups(), 1+min(inRegion, 1), "the group default, and one that lets the balancer in")
+		members += inRegion
 	}
 	assert.EqualValues(w, w.controlPlane, members)
 }
@@ -231,5 +233,16 @@ func TestAMachineStaysWhereItMayExist(t *testing.T) {
 		w.east.Recover()
 		require.NoError(w, w.run((*cluster).create))
 		w.assertBuilt()
+	})
+}
+
+func TestANewMachineDoesNotWaitForOneInARegionThatIsDown(t *testing.T) {
+	inWorld(t, func(w *world) {
+		require.NoError(w, w.run((*cluster).create))
+		defer w.east.Fail(openstacktest.Fault{Down: true})()
+		w.workers++
+		require.Error(w, w.run((*cluster).create))
+		machines := w.machines()
+		assert.Equal(w, []string{"west"}, w.placed()[machines[len(machines)-1].name])
 	})
 }

@@ -39,8 +39,8 @@ func (g Group) Hint() servers.SchedulerHintOpts { return servers.SchedulerHintOp
 //
 // Callers in one process get one group, even from clients of their own for the
 // same endpoint. Nova cannot keep names unique, so two processes may make twins.
-// With an Owner, all calls then choose the same twin, and [DeleteOwned] deletes
-// both. Without one, later calls return [ErrAmbiguous].
+// With an Owner, the two calls may return different ones. Later calls choose the
+// same twin, and [DeleteOwned] deletes both. Without one, later calls return [ErrAmbiguous].
 //
 // After a lost reply, call it again: it finds the group, and created is false.
 func Ensure(ctx context.Context, compute *gophercloud.ServiceClient, spec Spec) (group Group, created bool, err error) {

@@ -78,12 +78,12 @@ priorityClassName: system-node-critical
 # Deployment: its replicas run on any Nodes, and in different regions if they can.
 kind: DaemonSet
 replicas: 2
-# With neither a nodeSelector nor a nodeAffinity, a DaemonSet requires that the label node-role.kubernetes.io/control-plane exists.
+# With neither a nodeSelector nor a required nodeAffinity, a DaemonSet requires that the label node-role.kubernetes.io/control-plane exists.
 nodeSelector: {}
 affinity: {} # New.
 tolerations:
   - {key: node.cloudprovider.kubernetes.io/uninitialized, operator: Exists}
-  - {key: node.kubernetes.io/not-ready, operator: Exists}
+  - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoSchedule}
   - {key: node-role.kubernetes.io/control-plane, operator: Exists}
   - {key: node-role.kubernetes.io/master, operator: Exists}
   - {key: node-role.kubernetes.io/etcd, operator: Exists}

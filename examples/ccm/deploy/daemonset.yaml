@@ -24,7 +24,7 @@ spec:
       dnsPolicy: Default
       tolerations:
         - {key: node.cloudprovider.kubernetes.io/uninitialized, operator: Exists}
-        - {key: node.kubernetes.io/not-ready, operator: Exists}
+        - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoSchedule}
         - {key: node-role.kubernetes.io/control-plane, operator: Exists}
         - {key: node-role.kubernetes.io/master, operator: Exists}
         - {key: node-role.kubernetes.io/etcd, operator: Exists}

@@ -52,15 +52,20 @@ func Classify(err error) error {
 	if err == nil {
 		return nil
 	}
+	// In gophercloud's older versions, the error after a second login does not wrap its cause.
+	cause := err
+	if again, ok := errors.AsType[*gophercloud.ErrErrorAfterReauthentication](err); ok {
+		cause = again.ErrOriginal
+	}
 	var kinds []error
 	// A 404 or a 400 can quote a name that the user has chosen, but a 400 is also Neutron's answer for a full network.
-	if reply, ok := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err); ok && reply.Actual != http.StatusNotFound {
+	if reply, ok := errors.AsType[gophercloud.ErrUnexpectedResponseCode](cause); ok && reply.Actual != http.StatusNotFound {
 		kinds = KindsIn(string(reply.Body))
 		if reply.Actual == http.StatusBadRequest {
 			kinds = slices.DeleteFunc(kinds, func(kind error) bool { return !errors.Is(kind, ErrNoCapacity) })
 		}
 	}
-	if len(kinds) == 0 && mayHaveWritten(err) {
+	if len(kinds) == 0 && mayHaveWritten(cause) {
 		kinds = []error{ErrOutcomeUnknown}
 	}
 	if len(kinds) == 0 {

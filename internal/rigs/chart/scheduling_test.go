@@ -35,7 +35,11 @@ func TestAUsersValueReplacesTheDefault(t *testing.T) {
 
 	const preferred = "[{weight: 1, preference: {matchExpressions: [{key: pool, operator: Exists}]}}]"
 	affinity := pod("affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: " + preferred + "}}").Affinity
-	assert.Nil(t, affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
+	assert.Len(t, affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution, 1)
+	assert.NotNil(t, affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution, "a preference must not spread the credentials to all Nodes")
+	const required = "{nodeSelectorTerms: [{matchExpressions: [{key: pool, operator: Exists}]}]}"
+	terms := pod("affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: " + required + "}}").Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
+	assert.Equal(t, []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: "pool", Operator: "Exists"}}}}, terms)
 	assert.NotNil(t, pod("affinity: {podAntiAffinity: {}}").Affinity.NodeAffinity, "that chooses no Nodes")
 
 	secured := pod("podSecurityContext: {runAsNonRoot: true}\nsecurityContext: {privileged: true}")

@@ -72,7 +72,7 @@ type DesiredGroup struct {
 	PortIDs []string
 	// GuardsVIP is true if the group is for the balancer's port.
 	GuardsVIP bool
-	// Restricts is true if the rules enforce source ranges. Any other rule would then undo the restriction.
+	// Restricts is true if the rules enforce source ranges, or keep a Service internal. Any other rule would then undo the restriction.
 	Restricts bool
 	// Stateful is that of the ports' other groups, since Neutron allows no mix on one port. It is nil if they do not say.
 	// It is known only while the group is on no port, and only then can it be changed.
@@ -114,7 +114,7 @@ func Openings(o *Observed, d *Desired, cidrs map[string]netip.Prefix) GroupNeeds
 		Openings: map[string]*Opening{},
 		Complete: !slices.ContainsFunc(d.Members.Targets, Target.isUndecided),
 	}
-	restricts := o.Caps.Has(KeepsClientAddress) && len(d.Ranges) > 0
+	restricts := o.Caps.Has(KeepsClientAddress) && (len(d.Ranges) > 0 || o.Group.IsAuto && o.Settings.Internal)
 	openingAt := map[netip.Addr]*Opening{}
 	for _, t := range d.Members.Targets {
 		hasServer := t.Node != nil && t.Node.Location == InConfiguredRegion

@@ -187,10 +187,9 @@ func replaceMonitorsBesideNewListeners(all []*lbaas.Listener) {
 	}
 }
 
-// frozenListeners keeps exactly the listeners and pools that exist, with their protocols.
+// frozenListeners adds no listener, and changes no protocol. The listener of a port that the Service has given up still goes.
 func frozenListeners(o *Observed, d *Desired, ports []servicePort) (all []*lbaas.Listener) {
-	hasPort := map[string]bool{}
-	for _, port := range ports {
+	for _, port := range slices.Concat(ports, renumberedPorts(o, ports)) {
 		have := port.listener
 		if have == nil {
 			continue
@@ -201,15 +200,35 @@ func frozenListeners(o *Observed, d *Desired, ports []servicePort) (all []*lbaas
 			port.settings.ForwardedProto = new(have.AddsHeader(lbaas.ForwardedProto))
 			port.settings.ForwardedPort = new(have.AddsHeader(lbaas.ForwardedPort))
 		}
-		hasPort[have.ID] = true
 		all = append(all, desiredListener(o, d, port, have.Protocol, have.PoolOrZero().Protocol))
 	}
 	for _, have := range o.Listeners {
-		if !hasPort[have.ID] {
+		if servesMetrics(have) {
 			all = append(all, have)
 		}
 	}
 	return all
+}
+
+// renumberedPorts returns, under their old numbers, the ports that have got a new number and kept their node port.
+// Such a port's old listener still serves, so it stays until the new one can be added.
+func renumberedPorts(o *Observed, ports []servicePort) (renumbered []servicePort) {
+	for _, old := range o.Listeners {
+		if slices.ContainsFunc(ports, func(p servicePort) bool { return p.listener == old }) {
+			continue
+		}
+		members := old.PoolOrZero().Members
+		isSuccessor := func(p servicePort) bool {
+			return p.listener == nil && len(members) > 0 && portKey(members[0].Port, old.Protocol) == portKey(int(p.spec.NodePort), string(p.spec.Protocol))
+		}
+		if i := slices.IndexFunc(ports, isSuccessor); i >= 0 {
+			port := ports[i]
+			port.spec.Port, port.listener, port.model = int32(old.Port), old, old
+			port.settings = o.Settings.KeepingMalformed(old).ForPort(old.Port, old)
+			renumbered = append(renumbered, port)
+		}
+	}
+	return renumbered
 }
 
 // desiredListener returns a listener without a pool if poolProtocol is empty.

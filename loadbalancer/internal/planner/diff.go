@@ -58,7 +58,7 @@ func BalancerSteps(o *Observed, d *Desired, guard *DesiredGroup) Plan {
 		open, remove := GroupSteps(o.Identity, guard, o.Group)
 		children.steps = slices.Concat(open, remove)
 	}
-	children.syncListeners(o, d.Balancer)
+	children.syncListeners(o, d.Balancer, d.Members)
 	return Plan{Prepare: prepare.steps, Balancer: children.steps, Expose: exposeSteps(o, d.Floating)}
 }
 
@@ -69,14 +69,14 @@ func (l *stepList) relabel(have *lbaas.Balancer, want lbaas.Labels) {
 	}
 }
 
-func (l *stepList) syncListeners(o *Observed, b *lbaas.Balancer) {
+func (l *stepList) syncListeners(o *Observed, b *lbaas.Balancer, choice MemberChoice) {
 	first := len(l.steps)
 	unwanted := byPortKey(o.Listeners)
 	for _, want := range mostOutdatedFirst(b.Listeners, unwanted) {
 		have := unwanted[keyOf(want)]
 		delete(unwanted, keyOf(want))
 		if isFrozenAsItIs := want == have; !isFrozenAsItIs {
-			l.syncListener(o, b.ID, want, have)
+			l.syncListener(o, choice, b.ID, want, have)
 		}
 	}
 	for _, port := range slices.Sorted(maps.Keys(unwanted)) {
@@ -108,7 +108,7 @@ func mostOutdatedFirst(want []*lbaas.Listener, have map[string]*lbaas.Listener) 
 }
 
 // syncListener brings one port in line. have is the listener on that port, or nil.
-func (l *stepList) syncListener(o *Observed, balancerID string, want, have *lbaas.Listener) {
+func (l *stepList) syncListener(o *Observed, choice MemberChoice, balancerID string, want, have *lbaas.Listener) {
 	port := keyOf(want)
 	if want.ID == "" {
 		l.chain = port
@@ -119,7 +119,7 @@ func (l *stepList) syncListener(o *Observed, balancerID string, want, have *lbaa
 		if servesMetrics(want) {
 			l.steps[len(l.steps)-1].WarnOnRefusal = findings.SettingIgnored
 		}
-		l.syncPool(o, port, listenerID, want.Pool, nil)
+		l.syncPool(o, choice, port, listenerID, want.Pool, nil)
 		return
 	}
 	ownChain := "listener " + port // So a refused setting does not hold up the members, nor they the listener.
@@ -130,7 +130,7 @@ func (l *stepList) syncListener(o *Observed, balancerID string, want, have *lbaa
 		return l.add(Update, port+detail, UpdateListener{want.ID, settings})
 	}
 	poolSteps := stepList{chain: port}
-	poolSteps.syncPool(o, port, want.ID, want.Pool, have.Pool)
+	poolSteps.syncPool(o, choice, port, want.ID, want.Pool, have.Pool)
 	description, hasNote := strings.CutSuffix(ptr.Deref(have.Description, ""), ownership.ResendNote)
 
 	// Each of the pool's steps makes the listener ACTIVE, although its settings were never applied. So a failed

@@ -45,12 +45,16 @@ func (l *stepList) syncMembers(o *Observed, port string, want, have lbaas.Pool) 
 	hasBatches := o.Caps.Has(BatchMembers) && !o.Settings.Config.SerialAPICalls
 	p := memberParts{
 		changes: changes, port: port, pool: want, chain: l.chain, isNewPool: have.ID == "",
-		merges: hasBatches && o.Caps.Has(MemberMerges), hasWeights: o.drainsByWeight(), nodes: o.Nodes,
+		merges: hasBatches && o.Caps.Has(MemberMerges), hasWeights: o.drainsByWeight(), clusterAddresses: o.ClusterAddresses,
 	}
 	listFits := countFitting(want.Members) == len(want.Members)
 	switch {
 	case hasBatches && (!p.merges || (listFits && len(changes.added) <= maxMembersInPart)):
-		l.setMembers(p).Instead = p.all
+		step := l.setMembers(p)
+		step.Instead = p.all
+		if len(changes.added) > 0 && len(changes.removed) > 0 { // Octavia refuses the whole request for one new member.
+			step.Salvage = p.independentOfAdditions
+		}
 	case p.merges && listFits && len(changes.removed) > 0:
 		l.steps = append(l.steps, p.additions()...)
 		l.setMembers(p).Instead = p.independentOfAdditions
@@ -79,7 +83,7 @@ type memberParts struct {
 	isNewPool   bool
 	// merges is true if one request can add or update many members, and leave the others.
 	merges, hasWeights bool
-	nodes              []Node
+	clusterAddresses   func() []netip.Addr
 }
 
 func (p memberParts) all() []Step {
@@ -90,7 +94,7 @@ func (p memberParts) additionsChain() string {
 	if p.isNewPool {
 		return p.chain
 	}
-	return p.chain + " additions"
+	return p.chain + additionsSuffix
 }
 
 func (p memberParts) detail(m lbaas.Member) string { return p.port + ": " + m.Key().String() }
@@ -139,13 +143,11 @@ func (p memberParts) dependentOnAdditions() []Step {
 // splitRemovals picks one member to stay until a new one has been added, if one of them can still serve.
 // A member whose Node or node port has gone cannot, and may hold the very quota that its successor needs.
 func (p memberParts) splitRemovals() (last, early []lbaas.Member) {
-	isNode := map[netip.Addr]bool{}
-	for _, n := range p.nodes {
-		for _, address := range n.Addresses {
-			isNode[address] = true
-		}
-	}
 	removed := p.changes.removed
+	if len(removed) == 0 {
+		return nil, nil
+	}
+	isNode := setOf(p.clusterAddresses())
 	i := slices.IndexFunc(removed, func(m lbaas.Member) bool { return isInUse(m) && isNode[m.Address] && m.Port == p.changes.added[0].Port })
 	if i < 0 {
 		return nil, removed

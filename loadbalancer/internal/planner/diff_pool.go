@@ -2,7 +2,6 @@ package planner
 
 import (
 	"fmt"
-	"slices"
 
 	"k8s.io/utils/ptr"
 
@@ -11,7 +10,7 @@ import (
 )
 
 // syncPool brings the pool of one port in line. If want is nil, the listener stays without one.
-func (l *stepList) syncPool(o *Observed, port, listenerID string, want, have *lbaas.Pool) {
+func (l *stepList) syncPool(o *Observed, choice MemberChoice, port, listenerID string, want, have *lbaas.Pool) {
 	if want == nil {
 		return
 	}
@@ -21,13 +20,13 @@ func (l *stepList) syncPool(o *Observed, port, listenerID string, want, have *lb
 		}
 		created := *want
 		created.ID = l.create(port, CreatePool{listenerID, *want})
-		l.syncMembersAndMonitor(o, port, created, lbaas.Pool{})
+		l.syncMembersAndMonitor(o, choice, port, created, lbaas.Pool{})
 		return
 	}
 	if have.Status.Unready() { // Until it is ACTIVE, its members and its monitor take no write.
 		l.add(Update, port+sentAgain, ReapplyPool{want.ID})
 	}
-	l.syncMembersAndMonitor(o, port, *want, *have)
+	l.syncMembersAndMonitor(o, choice, port, *want, *have)
 	if ptr.Deref(want.Persistence, lbaas.Persistence{}) != ptr.Deref(have.Persistence, lbaas.Persistence{}) {
 		l.add(Update, port+": session affinity", SetPersistence{want.ID, want.Persistence})
 	}
@@ -45,7 +44,7 @@ func (l *stepList) syncPool(o *Observed, port, listenerID string, want, have *lb
 //     not read monitor ports otherwise, so a leftover one would never be noticed.
 //   - An enabled HTTP monitor probes no member that lacks a monitor port. It would
 //     probe the node port instead, and take the member down.
-func (l *stepList) syncMembersAndMonitor(o *Observed, port string, want, have lbaas.Pool) {
+func (l *stepList) syncMembersAndMonitor(o *Observed, choice MemberChoice, port string, want, have lbaas.Pool) {
 	old := have.Monitor
 	if staysUntouched := old != nil && want.Monitor == old; staysUntouched {
 		l.syncMembers(o, port, want, have)
@@ -75,7 +74,7 @@ func (l *stepList) syncMembersAndMonitor(o *Observed, port string, want, have lb
 		current.Enabled = current.Type != lbaas.HTTP || len(have.Members) == 0
 		current.ID = l.create(port, CreateMonitor{want.ID, current})
 		if membersFollow := o.Caps.Has(MonitorsBeforeMembers) && !dropsHTTPMonitor && have.ID != ""; membersFollow {
-			l.steps[len(l.steps)-1].Salvage = func() []Step { return membersWithoutMonitor(o, port, want, have) }
+			l.steps[len(l.steps)-1].Salvage = func() []Step { return membersWithoutMonitor(o, choice, port, want, have) }
 		}
 		l.finishMonitorWrite(o.Caps, want.ID, afterOthers)
 	}
@@ -99,23 +98,15 @@ func (l *stepList) syncMembersAndMonitor(o *Observed, port string, want, have lb
 	l.finishMonitorWrite(o.Caps, want.ID, inOrder)
 }
 
-// membersWithoutMonitor has a pool follow the Nodes although its monitor was refused. Only an
-// HTTP monitor would tell which Nodes have a Pod, so without that one, members only leave.
-func membersWithoutMonitor(o *Observed, port string, want, have lbaas.Pool) []Step {
-	if want.Monitor.Type == lbaas.HTTP {
-		removed := setOf(idsOf(compareMembers(want.Members, have.Members).removed))
-		want.Members = slices.DeleteFunc(slices.Clone(have.Members), func(m lbaas.Member) bool { return removed[m.ID] })
+// membersWithoutMonitor is for a pool whose monitor was refused. It gives it the members of a pool that wants none.
+func membersWithoutMonitor(o *Observed, choice MemberChoice, port string, want, have lbaas.Pool) []Step {
+	if hasMonitorPorts := want.Monitor.Type == lbaas.HTTP && len(want.Members) > 0; hasMonitorPorts {
+		traits := poolTraits{nodePort: want.Members[0].Port, hasPersistence: want.Persistence != nil, followsEndpoints: o.Endpoints != nil}
+		want.Members = desiredMembers(o, choice, traits, have.Members)
 	}
 	l := stepList{chain: port}
 	l.syncMembers(o, port, want, have)
 	return l.steps
-}
-
-func idsOf(members []lbaas.Member) (ids []string) {
-	for _, m := range members {
-		ids = append(ids, m.ID)
-	}
-	return ids
 }
 
 func (l *stepList) deleteMonitor(caps Capabilities, detail, poolID, id string) {

@@ -65,7 +65,7 @@ func TestStepsAndTheirOrder(t *testing.T) {
 		{"a shared balancer keeps its address", edits{newAddress, shared}, ""},
 
 		{"with an error, only members change", edits{hasError, east3, port81, internal}, "SetMembers"},
-		{"with an error, no port is removed", edits{hasError, firstPortRemoved}, ""},
+		{"with an error, a port is still removed", edits{hasError, firstPortRemoved}, "DeletePool DeleteListener"},
 		{"with an error, no balancer is made", edits{hasError, noBalancer}, ""},
 		{"nor with malformed source ranges", edits{set(settings.KeySourceRanges, "10.1"), noBalancer}, ""},
 	} {

@@ -17,7 +17,7 @@ type ServerAddress struct {
 type Opening struct {
 	Rules   []neutron.Rule
 	Servers []ServerAddress
-	// Restricts is true if the rules enforce source ranges.
+	// Restricts is true if the rules enforce source ranges, or keep a Service internal.
 	Restricts bool
 }
 

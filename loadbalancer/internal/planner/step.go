@@ -24,7 +24,7 @@ type Step struct {
 	Instead func() []Step
 	// Salvage, if set, returns what must still be done if this step is refused: the removals that it, or the rest of its chain, would have made.
 	Salvage func() []Step
-	// NeedsOpening is true for a step of Plan.CloseGroup that removes something which Plan.OpenGroup replaces.
+	// NeedsOpening marks a step of Plan.CloseGroup that removes what Plan.OpenGroup replaces. It is skipped if a step of that phase has failed.
 	NeedsOpening bool
 
 	turn turn
@@ -52,6 +52,15 @@ func (s Step) ChangesBalancer() bool {
 		return true
 	}
 	return false
+}
+
+// additionsSuffix names the chain that adds a pool's members, after the pool's own chain.
+const additionsSuffix = " additions"
+
+// FallsWith reports whether the step must be skipped once an earlier one has been refused.
+func (s Step) FallsWith(refused Step) bool {
+	isPlannedAnew := refused.Salvage != nil && s.Chain == refused.Chain+additionsSuffix
+	return refused.Chain == "" || s.Chain == refused.Chain || isPlannedAnew
 }
 
 // Removes reports whether the step takes something away.

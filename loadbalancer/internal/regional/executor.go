@@ -120,7 +120,7 @@ func (e *liveExecutor) Run(ctx context.Context, steps []planner.Step) (progress 
 		default:
 			failures = multierr.Append(failures, failure)
 			var skipped []planner.Step
-			skipped, steps = splitOffChain(steps, step.Chain)
+			skipped, steps = splitOffChain(steps, step)
 			progress.Skipped = append(progress.Skipped, skipped...)
 			if step.Salvage != nil {
 				salvaged := step.Salvage()
@@ -187,10 +187,10 @@ func describeFailure(step planner.Step, err error) error {
 	return fmt.Errorf("cannot %s: %w", step, err)
 }
 
-// splitOffChain separates the steps that depend on a refused step of this chain from those that can still be taken.
-func splitOffChain(steps []planner.Step, chain string) (dependent, independent []planner.Step) {
+// splitOffChain separates the steps that depend on a refused one from those that can still be taken.
+func splitOffChain(steps []planner.Step, refused planner.Step) (dependent, independent []planner.Step) {
 	for _, step := range steps {
-		if chain == "" || step.Chain == chain {
+		if step.FallsWith(refused) {
 			dependent = append(dependent, step)
 		} else {
 			independent = append(independent, step)

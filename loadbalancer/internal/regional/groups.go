@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 
+	"github.com/regionstack/regionstack/loadbalancer/internal/ownership"
 	"github.com/regionstack/regionstack/loadbalancer/internal/planner"
 	"github.com/regionstack/regionstack/loadbalancer/internal/settings"
 )
@@ -87,6 +88,8 @@ func (p *planning) planGroupOnNodes(ctx context.Context, o *planner.Observed, w 
 		w.result.Group.RemovalsHeld = true
 	}
 	w.hasGroupPlan = true
+	isNewAutoGroup := want != nil && o.Group.IsAuto && len(o.Group.Groups) == 0
+	w.firstMembersNeedGroup = isNewAutoGroup && p.wasPublished(o.Floating.Attached) && !ownership.HaveMembers(o.Listeners)
 	p.req.Memory.hasGroup = p.req.Memory.hasGroup || want != nil
 	w.leavesNoGroup = want == nil && !w.result.Group.RemovalsHeld
 

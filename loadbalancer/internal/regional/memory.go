@@ -57,8 +57,8 @@ func (m *Memory) noteWrite(step planner.Step) {
 	}
 }
 
-// lateCommitTime is how long OpenStack may go on with a create after its request has ended.
-const lateCommitTime = 5 * time.Minute
+// LateCommitTime is how long OpenStack may go on with a create after its request has ended.
+const LateCommitTime = 5 * time.Minute
 
 // notePass takes in what a pass has found. A region that placed-in has without a balancer may have got a create just before a restart.
 func (m *Memory) notePass(e placement.Entry, foundBalancer bool) {
@@ -73,7 +73,7 @@ func (m *Memory) notePass(e placement.Entry, foundBalancer bool) {
 
 // mayCommitLate reports whether something of the Service may still appear in the region.
 func (m *Memory) mayCommitLate() bool {
-	return min(time.Since(m.unansweredCreateAt), time.Since(m.inheritedDoubtAt)) < lateCommitTime
+	return min(time.Since(m.unansweredCreateAt), time.Since(m.inheritedDoubtAt)) < LateCommitTime
 }
 
 // continueRepair returns the steps, less those that this attempt has taken in vain

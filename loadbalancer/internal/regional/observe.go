@@ -23,15 +23,16 @@ import (
 // newObserved returns what is known without a further request. The read methods fill in the rest.
 func (p *planning) newObserved() *planner.Observed {
 	return &planner.Observed{
-		Service:    p.req.Service,
-		Identity:   p.req.Identity,
-		Region:     p.req.Entry.Region,
-		Settings:   p.req.Settings,
-		Caps:       p.capabilities(),
-		Findings:   p.findings,
-		Balancer:   p.balancer,
-		VIPSubnets: planner.VIPSubnetsOf(p.balancer),
-		IsTakeover: p.req.Entry.InheritsStatus,
+		Service:          p.req.Service,
+		Identity:         p.req.Identity,
+		Region:           p.req.Entry.Region,
+		Settings:         p.req.Settings,
+		Caps:             p.capabilities(),
+		Findings:         p.findings,
+		Balancer:         p.balancer,
+		ClusterAddresses: p.req.ClusterAddresses,
+		VIPSubnets:       planner.VIPSubnetsOf(p.balancer),
+		IsTakeover:       p.req.Entry.InheritsStatus,
 
 		ReplacesBalancer: p.req.Entry.ServedID != "" && (p.balancer == nil || p.balancer.ID != p.req.Entry.ServedID),
 	}

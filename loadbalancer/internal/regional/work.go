@@ -50,7 +50,9 @@ type Work struct {
 	lacksOwnGroup bool
 	// exposureNeedsGroup is true if the group admits everyone until openGroup is done.
 	exposureNeedsGroup bool
-	publication        planner.Publication
+	// firstMembersNeedGroup is true if a published balancer gets its first members, and a new group for them.
+	firstMembersNeedGroup bool
+	publication           planner.Publication
 	// rewriting is that of the balancer. The status depends on it.
 	rewriting settings.Rewriting
 	// pools is nil if they have not been read. leavesMembers is true if they have members after the last step.
@@ -234,7 +236,8 @@ func (w *Work) mustSkip(p *phase) bool {
 		// A Service that turns internal may drop its source ranges too. Its public address must go before the group admits more.
 		return planner.TouchFloatingIP(w.prepare.skipped)
 	case &w.balancer:
-		return w.prepare.hasFailed() || w.needsNewPlan
+		// Once a published balancer has members, no group is added unasked. So they must wait until the group exists.
+		return w.prepare.hasFailed() || w.needsNewPlan || (w.firstMembersNeedGroup && w.openGroup.hasFailed())
 	case &w.closeGroup:
 		// Only a member or a listener that should have gone still needs what is closed. A refused addition holds up nothing.
 		return w.prepare.hasFailed() || w.needsNewPlan || slices.ContainsFunc(w.balancer.skipped, planner.Step.Removes)

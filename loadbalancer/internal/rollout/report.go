@@ -154,7 +154,7 @@ func (r *round) warnings() []findings.Warning {
 	}
 	if status := r.addresses(); !r.goal.IsDeletion && cannotBeOneDNSName(status) {
 		add(findings.SeveralHostnames, fmt.Sprintf("the status has a hostname beside other entries, and a DNS name can be the alias of only one: "+
-			"remove %s and %s so that addresses are published, give all regions the same hostname, or set %s to failover",
+			"remove %s and turn %s off so that addresses are published, give all regions the same hostname, or set %s to failover",
 			settings.KeyHostname, settings.KeyIngressHostname, settings.KeyPublish))
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.regions)) {

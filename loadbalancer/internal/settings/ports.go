@@ -44,7 +44,7 @@ func (s *Settings) readPortLists(svc *corev1.Service, found *findings.Findings) 
 	s.ProxyPorts = s.readPorts(KeyProxyPorts, s.proxyPortsText, svc, found)
 	if len(s.TLSPorts) > 0 && s.TLSRef == "" && !s.malformed[KeyTLS] {
 		s.malformed[KeyTLSPorts] = true
-		found.Warn(findings.AnnotationInvalid, "%s needs a certificate: set %s, or remove it", KeyTLSPorts, KeyTLS)
+		found.Warn(findings.AnnotationInvalid, "%s needs a certificate: set %s, or remove %[1]s", KeyTLSPorts, KeyTLS)
 	}
 	if len(s.ProxyPorts) > 0 && !s.set[KeyProxy] && !s.malformed[KeyProxy] {
 		found.Warn(findings.SettingIgnored, "%s has no effect by itself: set %s to true", KeyProxyPorts, KeyProxy)
@@ -52,7 +52,9 @@ func (s *Settings) readPortLists(svc *corev1.Service, found *findings.Findings) 
 }
 
 // speaksProxyEverywhere reports whether every TCP port is asked to use the PROXY protocol.
-func (s Settings) speaksProxyEverywhere() bool { return s.Proxy != "" && s.proxyPortsText == "" }
+func (s Settings) speaksProxyEverywhere() bool {
+	return s.Proxy != "" && s.proxyPortsText == "" && !s.malformed[KeyProxyPorts]
+}
 
 // ForPort returns the settings of one TCP port. own is its listener, or nil. While a list of ports is malformed, a listener stays as it is.
 func (s Settings) ForPort(port int, own *lbaas.Listener) Settings {
@@ -86,6 +88,8 @@ func (s Settings) KeyInDoubtFor(port int, hasOtherListener bool) string {
 		return KeyTLS
 	case s.malformed[KeyProxyPorts]:
 		return KeyProxyPorts
+	case s.malformed[KeyProxy] && slices.Contains(s.ProxyPorts, port) && s.Proxy == "":
+		return KeyProxy
 	}
 	return ""
 }

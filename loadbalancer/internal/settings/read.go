@@ -83,6 +83,7 @@ func (a Annotations) For(region Region, found *findings.Findings) Settings {
 	for _, declared := range table(&s) {
 		s.readAnnotation(declared, a, region, found)
 	}
+	s.markTypos(a.typos, a.svc.Annotations, region.Name)
 	if s.ForwardedFor && s.speaksProxyEverywhere() {
 		s.malformed[KeyForwardedFor] = true
 		s.malformed[KeyProxy] = true
@@ -107,7 +108,6 @@ func (a Annotations) For(region Region, found *findings.Findings) Settings {
 	}
 	s.Networks = s.mergeNetworks(region, found)
 
-	s.markTypos(a.typos, a.svc.Annotations, region.Name)
 	s.readPortLists(a.svc, found)
 	if region.Config.Internal { // No annotation can override this key.
 		s.fromManifest[KeyInternal] = s.fromManifest[KeyInternal] && s.Internal

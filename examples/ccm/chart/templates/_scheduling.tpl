@@ -31,16 +31,19 @@ user's, so such defaults are in the templates. They apply while the value is emp
 {{- end }}
 
 {{- $affinity := .Values.affinity | default dict | deepCopy }}
-{{- $choosesNoNodes := and (kindIs "map" .Values.nodeSelector) (empty .Values.nodeSelector) (not $affinity.nodeAffinity) }}
+{{- $required := "requiredDuringSchedulingIgnoredDuringExecution" }}
+{{- $nodeAffinity := $affinity.nodeAffinity | default dict }}
+{{- $antiAffinity := $affinity.podAntiAffinity | default dict }}
+{{- $choosesNoNodes := and (kindIs "map" .Values.nodeSelector) (empty .Values.nodeSelector) (not (get $nodeAffinity $required)) }}
 {{- if and $choosesNoNodes (not $isDeployment) }}
   {{- /* kubeadm leaves the label empty, and RKE2 and k3s set it to "true". */}}
   {{- $term := dict "matchExpressions" (list (dict "key" "node-role.kubernetes.io/control-plane" "operator" "Exists")) }}
-  {{- $_ := set $affinity "nodeAffinity" (dict "requiredDuringSchedulingIgnoredDuringExecution" (dict "nodeSelectorTerms" (list $term))) }}
+  {{- $_ := set $affinity "nodeAffinity" (set $nodeAffinity $required (dict "nodeSelectorTerms" (list $term))) }}
 {{- end }}
-{{- if and $isDeployment (include "regionstack.onHost" .) (not $affinity.podAntiAffinity) }}
+{{- if and $isDeployment (include "regionstack.onHost" .) (not (get $antiAffinity $required)) }}
   {{- /* Two Pods on one Node would need the same port. */}}
   {{- $term := dict "labelSelector" $ownPods "topologyKey" "kubernetes.io/hostname" }}
-  {{- $_ := set $affinity "podAntiAffinity" (dict "requiredDuringSchedulingIgnoredDuringExecution" (list $term)) }}
+  {{- $_ := set $affinity "podAntiAffinity" (set $antiAffinity $required (list $term)) }}
 {{- end }}
 {{- with $affinity }}
   {{- $_ := set $fields "affinity" . }}
