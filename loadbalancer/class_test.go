@@ -1,6 +1,10 @@
 package loadbalancer_test
 
 import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
 	"testing"
 	"time"
 
@@ -158,5 +162,31 @@ func TestTheFrameworksCallsAreRefusedWithAClass(t *testing.T) {
 		r.DeleteService("web")
 		assert.ErrorContains(t, r.sync("web"), "load-balancer-class is set")
 		assert.Empty(t, r.cloud.Requests())
+	})
+}
+
+// Two controllers give a new Node their groups at the same moment, and Neutron accepts both writes of one revision.
+func TestAPortIsWrittenAgainAfterAnotherControllersWriteAtTheSameMoment(t *testing.T) {
+	inWorld(t, in("east"), func(w *world) {
+		w.setNodeRules()
+		w.start()
+		w.create(service("web"))
+		writes := 0
+		w.east.Wrap("network", "PUT /ports/{id}", func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
+			if writes++; writes == 1 {
+				other := r.Clone(r.Context())
+				other.Body = io.NopCloser(strings.NewReader(`{"port": {"name": "changed"}}`))
+				next.ServeHTTP(httptest.NewRecorder(), other)
+				r.Header.Del("If-Match")
+			}
+			next.ServeHTTP(rw, r)
+		})
+		w.join("east", "east-3")
+		w.settle()
+		assert.Equal(t, 2, writes)
+
+		w.join("east", "east-4")
+		w.settle()
+		assert.Equal(t, 3, writes, "a write that meets no other is not repeated")
 	})
 }

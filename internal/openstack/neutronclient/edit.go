@@ -10,14 +10,24 @@ import (
 
 // EditPort replaces the lists that edit returns, unless someone else changed
 // the port since it was read; then it reads and edits again. A nil list stays.
+// edit may be called again for a port that already has its result.
 func (c Client) EditPort(ctx context.Context, id string, edit func(neutron.Port) neutron.PortLists) error {
-	return c.untilCurrent(ctx, id, func() error {
+	var metOtherWrite bool
+	update := func() error {
 		p, err := c.Port(ctx, id)
 		if err != nil {
 			return err
 		}
-		return rest.PutIf(ctx, c.ServiceClient, p.Revision, "port", edit(p), "ports", id)
-	})
+		written, err := rest.PutIf[neutron.Port](ctx, c.ServiceClient, p.Revision, "port", edit(p), "ports", id)
+		metOtherWrite = p.Revision != nil && written.Revision != nil && *written.Revision > *p.Revision+1
+		return err
+	}
+	if err := c.untilCurrent(ctx, id, update); err != nil || !metOtherWrite {
+		return err
+	}
+	// Neutron has accepted another program's write of the same revision. It then stores the security groups
+	// of both writes, but applies only those of the later one. One more write applies all that it has stored.
+	return c.untilCurrent(ctx, id, update)
 }
 
 // EditRoutes replaces all routes with what edit returns, unless someone else
@@ -28,7 +38,8 @@ func (c Client) EditRoutes(ctx context.Context, routerID string, edit func([]neu
 		if err != nil {
 			return err
 		}
-		return rest.PutIf(ctx, c.ServiceClient, r.Revision, "router", routeList{append([]neutron.Route{}, edit(r.Routes)...)}, "routers", routerID)
+		_, err = rest.PutIf[neutron.Router](ctx, c.ServiceClient, r.Revision, "router", routeList{append([]neutron.Route{}, edit(r.Routes)...)}, "routers", routerID)
+		return err
 	})
 }
 

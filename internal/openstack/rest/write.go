@@ -39,13 +39,18 @@ func PutEmpty(ctx context.Context, c *gophercloud.ServiceClient, path ...string)
 }
 
 // PutIf is Put on the condition that Neutron's revision, if there is one, is
-// still current. If it is not, the status is 412.
-func PutIf[Body any](ctx context.Context, c *gophercloud.ServiceClient, revision *int, key string, body Body, path ...string) error {
-	opts := gophercloud.RequestOpts{JSONBody: map[string]Body{key: body}}
+// still current. If it is not, the status is 412. It returns what the reply has under key.
+func PutIf[T, Body any](ctx context.Context, c *gophercloud.ServiceClient, revision *int, key string, body Body, path ...string) (T, error) {
+	var reply envelope
+	opts := gophercloud.RequestOpts{JSONBody: map[string]Body{key: body}, JSONResponse: &reply}
 	if revision != nil {
 		opts.MoreHeaders = map[string]string{"If-Match": "revision_number=" + strconv.Itoa(*revision)}
 	}
-	return write(ctx, c, http.MethodPut, nil, path, opts)
+	if err := write(ctx, c, http.MethodPut, nil, path, opts); err != nil {
+		var zero T
+		return zero, err
+	}
+	return member[T](reply, key, path)
 }
 
 // Delete removes what is at path. It succeeds if the service says that there is no such thing.
