@@ -151,7 +151,8 @@ func ExampleClassify() {
 	ctx := context.Background()
 	nova, err := pool.Default().Compute(ctx)
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 	opts := servers.CreateOpts{Name: "worker", FlavorRef: east.FlavorID("m1.small"), ImageRef: east.AddImage(openstacktest.Image{Name: "node"}).ID}
 

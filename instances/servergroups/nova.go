@@ -59,7 +59,7 @@ func connect(ctx context.Context, compute *gophercloud.ServiceClient) (nova, err
 		return nova{}, err
 	}
 	probe.client.Microversion = "latest"
-	resp, err := probe.client.Get(transport.AsRead(ctx, time.Time{}), compute.ServiceURL(collection)+"?limit=1", nil, nil) //nolint:bodyclose // gophercloud closes it
+	resp, err := probe.client.Get(transport.AsRead(ctx, time.Time{}), compute.ServiceURL(collection)+"?limit=1", nil, nil)
 	if err != nil {
 		// Not %w for a 404, which is about the path and must not pass for ErrNotFound.
 		if err = rest.Explain(err); errors.Is(err, ErrNotFound) {
