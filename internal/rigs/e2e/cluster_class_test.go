@@ -22,8 +22,13 @@ func TestClusterWithAClassBesideTheUsualController(t *testing.T) {
 
 	all := slices.Concat(c.nodes[c.east], c.nodes[c.west])
 	ofClass, plain := c.service(t, "class"), c.service(t, "plain")
-	ofClass.write(t, annotated("region", "east,west"), annotated("lb-provider", "ovn"), listening(tcp(80)), toItsPods,
-		func(svc *corev1.Service) { svc.Spec.LoadBalancerClass = new(class) })
+	withClass := func(svc *corev1.Service) { svc.Spec.LoadBalancerClass = new(class) }
+	// Once both controllers are at work, they give the Nodes' ports their security groups at the same moment.
+	early := c.service(t, "early")
+	early.write(t, annotated("lb-provider", "ovn"), listening(tcp(80)), withClass)
+	early.awaitCondition(t, "LoadBalancerSynced", "Synced")
+
+	ofClass.write(t, annotated("region", "east,west"), annotated("lb-provider", "ovn"), listening(tcp(80)), toItsPods, withClass)
 	plain.write(t, annotated("lb-provider", "ovn"), listening(tcp(80)), toItsPods, toPodsOf(ofClass))
 	c.deploy(t, ofClass, all...)
 	ofClass.awaitCondition(t, "LoadBalancerSynced", "Synced")
