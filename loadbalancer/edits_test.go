@@ -96,7 +96,11 @@ func TestEditsEndWhereAFreshServiceStarts(t *testing.T) {
 }
 
 func editAtRandom(t *testing.T, opts openstacktest.Options, configure func(*config.LoadBalancer)) {
-	for seed := range *seeds {
+	count := *seeds
+	if testing.Short() {
+		count = min(count, 2)
+	}
+	for seed := range count {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			onRig(t, opts, func(r *rig) {
 				random := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // The sequence must repeat.
