@@ -87,8 +87,10 @@ func TestYAMLSamplesLoad(t *testing.T) {
 			require.NoError(t, yaml.UnmarshalStrict([]byte(deployment), new(appsv1.Deployment)), name)
 			assertPlansCleanly(t, &svc)
 		case strings.Contains(text, "clouds:"):
-			_, err := config.Parse([]byte(text), config.Options{AllowFiles: true})
-			assert.NoError(t, err, name)
+			cfg, err := config.Parse([]byte(text), config.Options{AllowFiles: true})
+			if assert.NoError(t, err, name) {
+				assert.Empty(t, cfg.Warnings, name)
+			}
 		case strings.HasPrefix(text, "# values.yaml"): // internal/rigs/chart also renders these, which needs Helm.
 			assert.NoError(t, yaml.UnmarshalStrict([]byte(text), new(map[string]json.RawMessage)), name)
 		default: // Another tool's variables.
