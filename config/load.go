@@ -108,6 +108,7 @@ var (
 	commentLines = regexp.MustCompile(`\A(?:\s*[#;].*)*\s*`)
 	yamlStart    = regexp.MustCompile(`\A(?:\{|---|%YAML|["']?[\w-]+["']?[ \t]*:\s)`)
 	cloudsKey    = regexp.MustCompile(`(?im)^[ \t]*clouds[ \t]*:`)
+	loneCR       = regexp.MustCompile(`\r[^\r\n]`)
 	shellExport  = regexp.MustCompile(`(?m)^[ \t]*export OS_`)
 )
 
@@ -135,6 +136,9 @@ func (l *loader) parse(path string, data []byte) (*Config, error) {
 	}
 	if !l.count(&fileItems, bytes.Count(data, []byte("\n")), place{}) {
 		return l.finish(name, nil)
+	}
+	if at := loneCR.FindIndex(data); at != nil { // After a comment, it would hide the settings that follow.
+		l.warnings.add(place{line: 1 + bytes.Count(data[:at[0]], []byte("\n"))}, nil, "a CR alone does not end a line; save the file with lines that end in LF or CRLF")
 	}
 	var cfg *Config
 	if f := l.readFile(scan(data)); !f.shapeless {
