@@ -136,5 +136,6 @@ func (o *octavia) testOVNStepwise() {
 	o.read(listeners[0]).has("listener/provisioning_status", "ACTIVE")
 
 	o.change(o.put(pools[1], object{"description": "without admin_state_up"}), 200)
-	o.read(pools[1]).has("pool/provisioning_status", "ACTIVE")
+	// A late report of the monitor's deletion can make the balancer ACTIVE before its pool.
+	o.settle(pools[1]).has("pool/provisioning_status", "ACTIVE")
 }

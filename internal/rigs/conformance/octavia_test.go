@@ -72,10 +72,11 @@ func (o *octavia) change(r *response, status int) *response {
 
 func (o *octavia) settle(path string) *response {
 	o.t.Helper()
+	kind, _, _ := strings.Cut(path, "s/")
 	deadline := time.Now().Add(3 * time.Minute)
 	for pause := time.Duration(0); ; pause = 500 * time.Millisecond {
 		r := o.read(path)
-		if !strings.HasPrefix(r.text("loadbalancer/provisioning_status"), "PENDING_") {
+		if !strings.HasPrefix(r.text(kind+"/provisioning_status"), "PENDING_") {
 			return r
 		}
 		require.True(o.t, time.Now().Before(deadline), "%s stays pending", path)

@@ -155,6 +155,9 @@ func (w *world) checkAddress(s *service, r *region, h holdings) {
 		}
 	case held != address:
 		w.fail("address lost", fmt.Sprintf("%s had %s in %s, and has %q", s.name, held, r.Name(), address))
+	case s.slip != "" && !slices.ContainsFunc(h.balancersOf(s), hasMembers):
+		// An error has stopped a change of ports. The old ones are closed and the new ones not added, so the region may be withdrawn.
+		delete(s.shown, r)
 	case slices.Contains(published, held):
 		if !s.mayWithdraw(r) && w.leadersHaveSeen(s) {
 			s.shown[r] = true
@@ -162,6 +165,10 @@ func (w *world) checkAddress(s *service, r *region, h holdings) {
 	case s.shown[r]:
 		w.fail("address lost", fmt.Sprintf("the status of %s no longer has %s of %s", s.name, held, r.Name()))
 	}
+}
+
+func hasMembers(b openstacktest.LoadBalancer) bool {
+	return slices.ContainsFunc(b.Listeners, func(l openstacktest.Listener) bool { return l.Pool != nil && len(l.Pool.Members) > 0 })
 }
 
 // checkReleases fails if a floating IP has gone, although no edit has given up the Service's address in that region.
