@@ -204,6 +204,9 @@ func (c interruption) play(t *testing.T, opts openstacktest.Options, configure f
 
 func TestInterruptedChangesConverge(t *testing.T) {
 	t.Parallel()
+	if testing.Short() {
+		t.Skip("takes minutes under the race detector")
+	}
 	for _, backend := range interruptedBackends {
 		for _, c := range interruptions() {
 			for name, setting := range interruptedSettings {
