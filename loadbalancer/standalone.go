@@ -8,7 +8,6 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
-	"time"
 
 	"go.uber.org/multierr"
 
@@ -144,13 +143,7 @@ func (c *standaloneCall) inRegion(ctx context.Context, region RegionSpec, isDele
 		err = &regions.Error{Region: region.Name, Err: err}
 	}
 
-	askedAt := stored.AskedAt
-	if stored = storedIn(svc, region.Name); stored.ID == "" {
-		stored.AskedAt = askedAt
-		if isRecorded := svc.Annotations[AnnotationPlacedIn] != ""; isRecorded && !isDeletion {
-			stored.AskedAt = time.Now().UTC()
-		}
-	}
+	stored = stored.afterCall(svc, region.Name, isDeletion)
 	result := RegionResult{Region: region.Name, Err: err}
 	if !isDeletion {
 		result.Address = stored.Address

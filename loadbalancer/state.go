@@ -77,13 +77,17 @@ func (r storedRegion) applyTo(svc *corev1.Service, region string) {
 	}
 }
 
-// storedIn is the reverse of applyTo. The address is that of the status, which loses one that the project no longer has.
-func storedIn(svc *corev1.Service, region string) (r storedRegion) {
+// afterCall is the reverse of applyTo. The address is that of the status, which loses one that the project no longer has.
+func (r storedRegion) afterCall(svc *corev1.Service, region string, isDeletion bool) storedRegion {
 	if place := placement.Read(svc, []string{region}, &findings.Findings{}); place.Has(region) && place.Entry(region).ServedID != "" {
-		r.ID, r.Neutron = place.Entry(region).ServedID, place.Entry(region).Neutron
+		served := storedRegion{ID: place.Entry(region).ServedID, Neutron: place.Entry(region).Neutron}
 		if ingress := svc.Status.LoadBalancer.Ingress; len(ingress) > 0 {
-			r.Address, _ = netip.ParseAddr(ingress[0].IP) // We have written it.
+			served.Address, _ = netip.ParseAddr(ingress[0].IP) // We have written it.
 		}
+		return served
 	}
-	return r
+	if mayHaveSentCreate := svc.Annotations[AnnotationPlacedIn] != "" && !isDeletion; mayHaveSentCreate {
+		return storedRegion{AskedAt: time.Now().UTC()}
+	}
+	return storedRegion{AskedAt: r.AskedAt}
 }

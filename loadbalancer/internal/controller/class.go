@@ -31,11 +31,13 @@ type Class struct {
 	Cluster string
 }
 
+func (c Class) isSet() bool { return c.Name != "" }
+
 func (c Class) finalizer() string { return ownership.Finalizer(c.Name) }
 
 // wants is false for a Service that is being deleted, has another type, or is not of the class. Without a class, the caller chooses.
 func (c Class) wants(svc *corev1.Service) bool {
-	isOfClass := c.Name == "" || ptr.Deref(svc.Spec.LoadBalancerClass, "") == c.Name
+	isOfClass := !c.isSet() || ptr.Deref(svc.Spec.LoadBalancerClass, "") == c.Name
 	return svc.Spec.Type == corev1.ServiceTypeLoadBalancer && svc.DeletionTimestamp == nil && isOfClass
 }
 

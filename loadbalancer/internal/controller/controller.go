@@ -103,7 +103,7 @@ func (c *Controller) setLoop(isRunning bool, l *loop) {
 // it also waits for the first Service, so that a program whose service controller is turned off pays nothing.
 func (c *Controller) awaitStart(ctx context.Context) bool {
 	complain := time.After(wiringPatience)
-	for c.kube.missingWiring() != nil || (c.class.Name == "" && len(c.services.all()) == 0) {
+	for c.kube.missingWiring() != nil || (!c.class.isSet() && len(c.services.all()) == 0) {
 		select {
 		case <-c.mayStart:
 		case <-complain:
@@ -131,7 +131,7 @@ func (c *Controller) runIsActive() bool {
 
 // takeCall has a call handled directly, or else by the loop.
 func (c *Controller) takeCall(ctx context.Context, svc *corev1.Service, forLoop func() error, direct func(context.Context) error) error {
-	if c.class.Name != "" {
+	if c.class.isSet() {
 		return errHasClass
 	}
 	if !c.runIsActive() {
@@ -165,7 +165,7 @@ func (c *Controller) enrol(cluster string, svc *corev1.Service, isDeletion bool)
 
 // Ensure is EnsureLoadBalancer.
 func (c *Controller) Ensure(ctx context.Context, cluster string, svc *corev1.Service, nodes []*corev1.Node) (status *corev1.LoadBalancerStatus, _ error) {
-	if err := c.class.checkNotHeld(svc); err != nil && c.class.Name == "" {
+	if err := c.class.checkNotHeld(svc); err != nil && !c.class.isSet() {
 		return nil, err
 	}
 	err := c.takeCall(ctx, svc, func() error {
@@ -210,7 +210,7 @@ func (c *Controller) Update(ctx context.Context, cluster string, svc *corev1.Ser
 
 // Delete is EnsureLoadBalancerDeleted.
 func (c *Controller) Delete(ctx context.Context, cluster string, svc *corev1.Service) error {
-	if c.class.Name == "" && isServedByAClass(svc) {
+	if !c.class.isSet() && isServedByAClass(svc) {
 		return nil
 	}
 	return c.takeCall(ctx, svc, func() error {
@@ -235,7 +235,7 @@ func (c *Controller) Delete(ctx context.Context, cluster string, svc *corev1.Ser
 // Get is GetLoadBalancer.
 func (c *Controller) Get(ctx context.Context, cluster string, svc *corev1.Service) (_ *corev1.LoadBalancerStatus, exists bool, _ error) {
 	switch {
-	case c.class.Name != "":
+	case c.class.isSet():
 		return nil, false, errHasClass
 	case isServedByAClass(svc):
 		return nil, false, nil

@@ -47,7 +47,7 @@ func (l *loop) run(ctx context.Context) {
 	running.Go(func() { l.endpoints.run(ctx) })
 	running.Go(func() { l.leases.run(ctx) })
 	running.Go(func() { l.followConfig(ctx) })
-	if l.class.Name != "" {
+	if l.class.isSet() {
 		running.Go(func() { runClass(ctx, l.syncQueue) })
 	}
 	for name := range l.reconcilers {

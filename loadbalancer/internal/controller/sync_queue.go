@@ -269,7 +269,7 @@ func (q *syncQueue) endDeletion(ctx context.Context, s *service, c *call, svc *c
 	if isHeldByOthers {
 		err = q.clearStatus(ctx, s)
 	}
-	if mayRemoveFinalizer := !isHeldByOthers || q.class.Name != ""; mayRemoveFinalizer && err == nil {
+	if mayRemoveFinalizer := !isHeldByOthers || q.class.isSet(); mayRemoveFinalizer && err == nil {
 		err = q.removeTraces(ctx, s, q.class.finalizer())
 	}
 	if err == nil {

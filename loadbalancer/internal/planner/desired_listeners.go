@@ -61,19 +61,25 @@ func matchPorts(o *Observed) []servicePort {
 	ports := make([]servicePort, len(o.Service.Spec.Ports))
 	for i, spec := range o.Service.Spec.Ports {
 		key := portKey(int(spec.Port), string(spec.Protocol))
-		port := servicePort{spec: spec, index: i, listener: own[key], model: cmp.Or(own[key], sibling), settings: o.Settings}
+		port := servicePort{spec: spec, index: i, listener: own[key], model: cmp.Or(own[key], sibling)}
 		port.takenByOther = ofOthers[key] != nil
-		if port.model != nil {
-			port.settings = o.Settings.KeepingMalformed(port.model)
-		}
-		port.settings = port.settings.ForPort(int(spec.Port), port.listener)
-		if !o.Caps.Has(HTTPListeners) { // See warnOfLackingHeaders.
-			port.settings.ForwardedProto = nil
-			port.settings.ForwardedPort = nil
-		}
+		port.settings = settingsOfPort(o, port)
 		ports[i] = port
 	}
 	return ports
+}
+
+func settingsOfPort(o *Observed, port servicePort) settings.Settings {
+	s := o.Settings
+	if port.model != nil {
+		s = s.KeepingMalformed(port.model)
+	}
+	s = s.ForPort(int(port.spec.Port), port.listener)
+	if !o.Caps.Has(HTTPListeners) { // See warnOfLackingHeaders.
+		s.ForwardedProto = nil
+		s.ForwardedPort = nil
+	}
+	return s
 }
 
 func (o *Observed) listenersOfOthers() []*lbaas.Listener {
@@ -224,7 +230,7 @@ func renumberedPorts(o *Observed, ports []servicePort) (renumbered []servicePort
 		if i := slices.IndexFunc(ports, isSuccessor); i >= 0 {
 			port := ports[i]
 			port.spec.Port, port.listener, port.model = int32(old.Port), old, old
-			port.settings = o.Settings.KeepingMalformed(old).ForPort(old.Port, old)
+			port.settings = settingsOfPort(o, port)
 			renumbered = append(renumbered, port)
 		}
 	}

@@ -184,15 +184,8 @@ func mayBeNamedAfter(memberName, nodeName string) bool {
 	return memberName == "" || slices.Contains(nameParts(memberName), nodeName)
 }
 
-// poolTraits is what decides the members of one pool, beside the targets.
-type poolTraits struct {
-	nodePort, monitorPort            int
-	hasPersistence, followsEndpoints bool
-}
-
-// desiredMembers returns the members of one pool. Those that exist keep their ID, name and subnet.
-func desiredMembers(o *Observed, choice MemberChoice, pool poolTraits, have []lbaas.Member) []lbaas.Member {
-	targets, nodePort := choice.Targets, pool.nodePort
+// desiredMembers returns the members of a pool whose monitor and persistence are decided. Those that exist keep their ID, name and subnet.
+func desiredMembers(o *Observed, choice MemberChoice, pool lbaas.Pool, nodePort int, have []lbaas.Member) []lbaas.Member {
 	if nodePort == 0 {
 		return nil
 	}
@@ -200,8 +193,12 @@ func desiredMembers(o *Observed, choice MemberChoice, pool poolTraits, have []lb
 	for _, m := range have {
 		existing[m.Key()] = m
 	}
-	serving := targets
-	if pool.followsEndpoints {
+	monitorPort := 0
+	if hasHTTPMonitor(pool) {
+		monitorPort = int(o.Service.Spec.HealthCheckNodePort)
+	}
+	targets, serving := choice.Targets, choice.Targets
+	if needsEndpoints(o.Service, pool) && o.Endpoints != nil {
 		serving = targetsWithEndpoints(o, targets, nodePort, have)
 	}
 	isDrained := drainedTargets(o, serving, have)
@@ -222,10 +219,10 @@ func desiredMembers(o *Observed, choice MemberChoice, pool poolTraits, have []lb
 		if drains && m.Name == "" { // A name cannot be made empty again.
 			m.Name = t.Name
 		}
-		m.MonitorPort = pool.monitorPort
+		m.MonitorPort = monitorPort
 		isBackup := choice.HasBackups && (t.isRemoteFrom(o.Region) || (t.isUndecided() && isBackupName(m.Name)))
 		m.Name = withoutDrainSuffix(m.Name)
-		members = append(members, withDrain(withRole(m, isBackup), drains, pool.hasPersistence))
+		members = append(members, withDrain(withRole(m, isBackup), drains, pool.Persistence != nil))
 	}
 	return members
 }

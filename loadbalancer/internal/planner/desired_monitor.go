@@ -48,7 +48,7 @@ func desiredMonitor(o *Observed, d *Desired, port servicePort, have lbaas.Pool) 
 		monitor.Method = "GET"
 		monitor.Path = "/healthz"
 		monitor.Codes = "200"
-		hasUsualPace := have.Monitor != nil && have.Monitor.Type == lbaas.HTTP && samePace(have.Monitor.MonitorSettings, monitor.MonitorSettings)
+		hasUsualPace := hasHTTPMonitor(have) && samePace(have.Monitor.MonitorSettings, monitor.MonitorSettings)
 		if port.settings.HasDefaultProbePace() && !hasUsualPace {
 			monitor.Delay, monitor.Timeout, monitor.MaxRetriesDown = quickDelay, quickTimeout, quickRetriesDown
 		}

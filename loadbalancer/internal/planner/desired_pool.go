@@ -62,14 +62,20 @@ func poolFrom(o *Observed, d *Desired, port servicePort, protocol string, have l
 	if hasDefaultMonitor && !o.Caps.Has(MonitorsBeforeMembers) {
 		want.Description = ownership.MonitoredPoolDescription
 	}
-	traits := poolTraits{nodePort: int(port.spec.NodePort), hasPersistence: want.Persistence != nil}
-	if want.Monitor != nil && want.Monitor.Type == lbaas.HTTP {
-		traits.monitorPort = int(o.Service.Spec.HealthCheckNodePort)
-	} else if hasLocalTraffic(o.Service) {
-		traits.followsEndpoints, d.FollowsEndpoints = o.Endpoints != nil, true
+	if needsEndpoints(o.Service, *want) {
+		d.FollowsEndpoints = true
 	}
-	want.Members = desiredMembers(o, d.Members, traits, have.Members)
+	want.Members = desiredMembers(o, d.Members, *want, int(port.spec.NodePort), have.Members)
 	return want
+}
+
+func hasHTTPMonitor(pool lbaas.Pool) bool {
+	return pool.Monitor != nil && pool.Monitor.Type == lbaas.HTTP
+}
+
+// needsEndpoints reports whether the Service has Local traffic, and the pool has no monitor that sees where its Pods are.
+func needsEndpoints(svc *corev1.Service, pool lbaas.Pool) bool {
+	return hasLocalTraffic(svc) && !hasHTTPMonitor(pool)
 }
 
 // algorithmFeature returns what a backend needs for an algorithm.

@@ -100,9 +100,9 @@ func (l *stepList) syncMembersAndMonitor(o *Observed, choice MemberChoice, port 
 
 // membersWithoutMonitor is for a pool whose monitor was refused. It gives it the members of a pool that wants none.
 func membersWithoutMonitor(o *Observed, choice MemberChoice, port string, want, have lbaas.Pool) []Step {
-	if hasMonitorPorts := want.Monitor.Type == lbaas.HTTP && len(want.Members) > 0; hasMonitorPorts {
-		traits := poolTraits{nodePort: want.Members[0].Port, hasPersistence: want.Persistence != nil, followsEndpoints: o.Endpoints != nil}
-		want.Members = desiredMembers(o, choice, traits, have.Members)
+	if hasMonitorPorts := hasHTTPMonitor(want) && len(want.Members) > 0; hasMonitorPorts {
+		want.Monitor = nil
+		want.Members = desiredMembers(o, choice, want, want.Members[0].Port, have.Members)
 	}
 	l := stepList{chain: port}
 	l.syncMembers(o, port, want, have)

@@ -127,7 +127,7 @@ func FindBlockage(o *Observed, d *Desired, hasClients bool) (worst *Blockage) {
 	for _, l := range d.Balancer.Listeners {
 		pool := l.PoolOrZero()
 		probed := nodePort{"tcp", int(o.Service.Spec.HealthCheckNodePort)}
-		if pool.Monitor != nil && pool.Monitor.Type == lbaas.HTTP && !slices.Contains(ports, probed) {
+		if hasHTTPMonitor(pool) && !slices.Contains(ports, probed) {
 			ports = append(ports, probed)
 		}
 		for _, m := range pool.Members {

@@ -23,7 +23,7 @@ type Observed struct {
 	Caps     Capabilities
 	// Nodes are sorted by name, so that no choice depends on the order in which they came.
 	Nodes []Node
-	// ClusterAddresses returns those of all Nodes, also of the ones that are excluded from load balancers. It is costly.
+	// ClusterAddresses returns those of all Nodes, also of the ones that are excluded from load balancers. Its first call is costly.
 	ClusterAddresses func() []netip.Addr
 	// Drains holds, by name, those of them that are to get no new connections.
 	Drains map[string]Drain

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"path"
 	"slices"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -30,7 +31,7 @@ func (p *planning) newObserved() *planner.Observed {
 		Caps:             p.capabilities(),
 		Findings:         p.findings,
 		Balancer:         p.balancer,
-		ClusterAddresses: p.req.ClusterAddresses,
+		ClusterAddresses: sync.OnceValue(p.req.ClusterAddresses),
 		VIPSubnets:       planner.VIPSubnetsOf(p.balancer),
 		IsTakeover:       p.req.Entry.InheritsStatus,
 
