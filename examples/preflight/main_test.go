@@ -169,6 +169,29 @@ func TestRegionsThatShareAZoneAreNamed(t *testing.T) {
 	}
 }
 
+func TestAReplacementIsExpectedToFollowItsPeers(t *testing.T) {
+	cloud, kube := openstacktest.New(t, "east", "west"), kubesim.New()
+	for region, form := range map[string]struct{ idPrefix, zone string }{
+		"east": {"openstack:///", "nova"},
+		"west": {"openstack://west/", "west-nova"},
+	} {
+		server := cloud.Region(region).AddServer(region + "-1")
+		node := kubesim.Joined(server.Name, form.idPrefix+server.ID)
+		node.Labels = map[string]string{corev1.LabelTopologyRegion: region, corev1.LabelTopologyZone: form.zone}
+		kube.AddNode(node)
+	}
+	pool, err := regions.New(cloud.Config(), regions.Options{})
+	require.NoError(t, err)
+	found, err := newChecker(pool, "kubernetes", io.Discard).check(t.Context(), kube.Client)
+	require.NoError(t, err)
+
+	var out bytes.Buffer
+	require.NoError(t, found.print(&out))
+	assert.Equal(t, safe, found.Verdict)
+	assert.Contains(t, out.String(), "west-1")
+	assert.NotContains(t, out.String(), "replacement")
+}
+
 func TestWithoutARegionPreflightChecksThatOfTheNodes(t *testing.T) {
 	cloud, kube := openstacktest.New(t, "east", "west"), kubesim.New()
 	kube.AddNode(kubesim.Joined("worker", "openstack:///"+cloud.Region("west").AddServer("worker").ID))

@@ -70,6 +70,8 @@ func ips(addresses []corev1.NodeAddress) (all []string) {
 func (c *checker) compareReplacement(ctx context.Context, r *nodeReport, node *corev1.Node, at instances.Location) {
 	fresh := &corev1.Node{}
 	fresh.Name, fresh.Status.NodeInfo.SystemUUID = node.Name, at.ServerID
+	// Only a Node with this taint gets the forms that its region's Nodes have.
+	fresh.Spec.Taints = []corev1.Taint{{Key: api.TaintExternalCloudProvider, Effect: corev1.TaintEffectNoSchedule}}
 	metadata, err := c.instances.InstanceMetadata(ctx, fresh)
 	if err != nil {
 		r.note(unknown, "what a replacement would get: %v", err)
