@@ -28,10 +28,10 @@ var faultTexts = map[health.Fault]string{
 	health.BalancerInError:      "its load balancer or one of its ports stays in ERROR, or left that less than 30 seconds ago",
 	health.Deleting:             "its load balancer is being removed",
 	health.NodesNotReady:        "its members' Nodes are not Ready, or became Ready less than 30 seconds ago",
-	health.SiteSilent:           "within the last 30 seconds, its Nodes have neither renewed their Leases nor answered a probe",
-	health.ExternalCheckFailed:  "within the last 30 seconds, the external check has not reached it",
+	health.SiteSilent:           "its Nodes have stopped renewing their Leases and answering probes, or came back less than 30 seconds ago",
+	health.ExternalCheckFailed:  "the external check fails, or recovered less than 30 seconds ago",
 	health.NoEndpoints:          "traffic is Local, and its members' Nodes have no ready endpoint, or got one less than 30 seconds ago",
-	health.MembersDown:          "a health monitor has found every member of a port down within the last 30 seconds",
+	health.MembersDown:          "a health monitor finds every member of a port down, or did so less than 30 seconds ago",
 }
 
 // conditions returns those that the Service is to have.
