@@ -155,6 +155,35 @@ func TestARestoredClusterAdoptsAllItsBalancers(t *testing.T) {
 	})
 }
 
+func TestTheAddressOfARestoredSharedBalancerLosesTheOldClustersTag(t *testing.T) {
+	t.Parallel()
+	for _, restored := range [][]string{{"web", "a", "b"}, {"a", "web", "b"}, {"a", "b", "web"}, {"a", "b"}} {
+		for _, clusterName := range []string{"kubernetes", "renamed"} {
+			t.Run(fmt.Sprint(restored, clusterName), func(t *testing.T) {
+				onRig(t, in("east"), func(r *rig) {
+					old := r.AddAPIService()
+					r.reconfigure(func(c *config.LoadBalancer) { c.MaxShared = 3 })
+					r.create(service("web"))
+					id := r.eastBalancer().ID
+					backup := map[string]*corev1.Service{"web": sharing("web", id, 80), "a": sharing("a", id, 81), "b": sharing("b", id, 82)}
+					r.create(backup["a"])
+					r.create(backup["b"])
+					if !slices.Contains(restored, "web") {
+						r.remove("web")
+					}
+
+					r.restoreWith(old)
+					r.cluster = clusterName
+					for _, name := range restored {
+						r.create(backup[name])
+					}
+					assert.Equal(r.t, []string{clusterTag(string(r.Service("kubernetes").UID))}, r.east.FloatingIPs()[0].Tags)
+				})
+			})
+		}
+	}
+}
+
 // untaggedNeighbour is a neighbour whose controller adds no cluster's tag.
 func (r *rig) untaggedNeighbour(name string) *rig {
 	other := r.neighbour(name)

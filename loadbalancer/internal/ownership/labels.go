@@ -24,8 +24,8 @@ func valuesAfter(prefix string, words []string) (values []string) {
 	return values
 }
 
-// IsClusterTag reports whether a tag names a cluster.
-func IsClusterTag(word string) bool { return strings.HasPrefix(word, clusterTagPrefix) }
+// isClusterTag reports whether a tag names a cluster.
+func isClusterTag(word string) bool { return strings.HasPrefix(word, clusterTagPrefix) }
 
 func clusterIDs(words []string) []string { return valuesAfter(clusterTagPrefix, words) }
 
@@ -46,7 +46,7 @@ func nameTags(tags []string) []string {
 
 // ClusterTags returns the tags that name a cluster.
 func ClusterTags(words []string) []string {
-	return slices.DeleteFunc(slices.Clone(words), func(word string) bool { return !IsClusterTag(word) })
+	return slices.DeleteFunc(slices.Clone(words), func(word string) bool { return !isClusterTag(word) })
 }
 
 // WantedClusterTags returns those that a resource with these tags is to have. isShared says that another cluster may use it.
@@ -71,7 +71,7 @@ func (id Identity) TagsOfOthers(b *lbaas.Balancer) []string {
 }
 
 func (id Identity) withoutOwnTags(b *lbaas.Balancer) []string {
-	return ReplaceTags(b.Tags, func(tag string) bool { return id.isOwnTag(tag) || IsClusterTag(tag) })
+	return ReplaceTags(b.Tags, func(tag string) bool { return id.isOwnTag(tag) || isClusterTag(tag) })
 }
 
 // describedMark matches a mark in a description, with the cluster's tag before it.

@@ -25,17 +25,20 @@ func wantedTags(s settings.Settings, key string, tags []string) ownership.Wanted
 
 // tagExistingFloatingIP leaves the address of a shared balancer to the Service that it was allocated for, while that is there.
 func (l *stepList) tagExistingFloatingIP(o *Observed, ip neutron.FloatingIP) {
-	neutronHasTags := ip.Tags != nil
+	neutronHasTags, clusterTags := ip.Tags != nil, ownership.ClusterTags(ip.Tags)
 	isResponsible := o.isSoleUser() || o.Identity.CreatedFor(o.Balancer)
 	switch {
 	case !neutronHasTags:
 	case !o.WasAllocatedForService(ip):
 		// An earlier Service has left it, and the user has chosen it. So no sweep may take it any more.
-		if slices.ContainsFunc(ip.Tags, ownership.IsClusterTag) && !slices.Contains(ip.Tags, ownership.KeepTag) {
+		if len(clusterTags) > 0 && !slices.Contains(ip.Tags, ownership.KeepTag) {
 			l.retag(neutron.FloatingIPs, ip.ID, nil, []string{ownership.KeepTag})
 		}
 	case isResponsible || o.Settings.KeepsFloatingIP(ip.Address):
 		l.tagFloatingIP(o, ip)
+	case len(clusterTags) > 0 && !o.Identity.SharesWithOtherClusters():
+		// The last Service that is restored is the first to see that the old cluster no longer uses the address.
+		l.retag(neutron.FloatingIPs, ip.ID, clusterTags, o.Identity.WantedClusterTags(ip.Tags, false))
 	}
 }
 
