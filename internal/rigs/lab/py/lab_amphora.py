@@ -6,6 +6,7 @@ that guests.py made for the amphora's server. There are no heartbeats, and UDP a
 import json
 import os
 import pathlib
+import socket
 import subprocess
 import time
 from typing import TypedDict
@@ -54,6 +55,22 @@ def running(balancer: str) -> list[str]:
     return pid.read_text().split() if pid.exists() else []
 
 
+def master_socket(amphora: Amphora) -> pathlib.Path:
+    return file(f"{amphora.id}.cli")
+
+
+def reload_haproxy(amphora: Amphora) -> None:
+    """Reloads through haproxy's master, as a real amphora does. The listening sockets stay open, so no connection is reset."""
+    with socket.socket(socket.AF_UNIX) as master:
+        master.settimeout(60)
+        master.connect(str(master_socket(amphora)))
+        master.sendall(b"reload\n")
+        master.shutdown(socket.SHUT_WR)
+        reply = master.makefile().read()
+    if not reply.startswith("Success=1"):
+        raise RuntimeError(f"haproxy did not reload in amphora {amphora.id}: {reply}")
+
+
 class Agent:
     def get_api_version(self, amphora: Amphora, **_: object) -> dict[str, str]:
         return {"api_version": "1.0"}
@@ -75,8 +92,12 @@ class Agent:
 
     def reload_listener(self, amphora: Amphora, balancer: str, *_: object, **__: object) -> None:
         config = file(balancer, "haproxy.cfg")
-        if config.exists():  # It does not for a UDP listener, whose own ID comes here.
-            inside(amphora, "haproxy", "-f", config, "-p", file(balancer, "pid"),
+        if not config.exists():  # It does not for a UDP listener, whose own ID comes here.
+            return
+        if master_socket(amphora).exists():
+            reload_haproxy(amphora)
+        else:
+            inside(amphora, "haproxy", "-W", "-S", master_socket(amphora), "-f", config, "-p", file(balancer, "pid"),
                    "-L", utils.base64_sha1_string(amphora.id), "-sf", *running(balancer))
 
     start_listener = reload_listener
@@ -84,6 +105,7 @@ class Agent:
     def delete_listener(self, amphora: Amphora, balancer: str) -> None:
         for pid in running(balancer):
             inside(amphora, "kill", pid)
+        master_socket(amphora).unlink(missing_ok=True)
         for name in "pid", "haproxy.cfg":
             file(balancer, name).unlink(missing_ok=True)
 
