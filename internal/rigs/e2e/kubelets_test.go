@@ -191,7 +191,8 @@ func (c *realCluster) configure(t *testing.T, conf string, flags ...string) {
 	logins, err := os.ReadFile(filepath.Join(filepath.Dir(c.Kubeconfig()), "cloud.conf"))
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(path, append(logins, conf...), 0o600))
-	c.helm(t, append([]string{"upgrade", "ccm", ourChart, "--reuse-values", "--wait", "--set-file=cloudConfigContents=" + path}, flags...)...)
+	// An earlier test may have edited the Secret, which Helm then no longer owns alone.
+	c.helm(t, append([]string{"upgrade", "ccm", ourChart, "--reuse-values", "--force-conflicts", "--wait", "--set-file=cloudConfigContents=" + path}, flags...)...)
 }
 
 // leader returns the name of the Node whose controller holds the Lease, and that controller's identity.
