@@ -97,7 +97,7 @@ func (c *Cloud) Initialize(clients cloudprovider.ControllerClientBuilder, stop <
 	}
 	if _, enabled := c.LoadBalancer(); enabled || c.hasClass() {
 		c.balancers.SetClient(clients.ClientOrDie("cloud-controller-manager"))
-		go c.balancers.Run(wait.ContextForChannel(stop))
+		c.balancers.Start(wait.ContextForChannel(stop))
 	}
 }
 

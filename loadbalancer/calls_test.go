@@ -77,6 +77,19 @@ func TestRunNamesTheCallThatIsMissing(t *testing.T) {
 	})
 }
 
+func TestNoCallAfterStartIsHandledDirectly(t *testing.T) {
+	t.Parallel()
+	onRig(t, in("east"), func(r *rig) {
+		pool, err := regions.New(r.cfg, regions.Options{Transport: r.wire})
+		require.NoError(r.t, err)
+		lb := loadbalancer.New(pool, loadbalancer.Options{})
+		lb.Start(r.t.Context())
+		_, err = lb.EnsureLoadBalancer(r.t.Context(), "kubernetes", service("web"), nil)
+		assert.ErrorContains(r.t, err, "Run has no")
+		assert.Empty(r.t, r.east.LoadBalancers())
+	})
+}
+
 func TestWorkPassesBetweenRunAndDirectCalls(t *testing.T) {
 	t.Parallel()
 	opts := in("east")

@@ -116,6 +116,10 @@ func (lb *LoadBalancer) SetInformers(factory informers.SharedInformerFactory) {
 // A second Run waits until the first has returned.
 func (lb *LoadBalancer) Run(ctx context.Context) { lb.controller.Run(ctx) }
 
+// Start begins [LoadBalancer.Run] in the background. Prefer it to a go statement: a call of the framework
+// that came before Run had begun would be handled directly, which ignores the Nodes' health.
+func (lb *LoadBalancer) Start(ctx context.Context) { lb.controller.Start(ctx) }
+
 // Metrics returns the metrics of its reconciles and Services, for the caller to register.
 func (lb *LoadBalancer) Metrics() prometheus.Collector { return lb.controller.Metrics() }
 

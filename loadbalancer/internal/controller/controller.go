@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -44,8 +45,10 @@ type Controller struct {
 	// mayStart is signalled when Run may have all that it needs to start its loop.
 	mayStart chan struct{}
 
-	mu        sync.Mutex
-	isRunning bool
+	// runs counts those that are at work or waiting for their turn. Calls are handled directly only while there is none.
+	runs atomic.Int32
+
+	mu sync.Mutex
 	// loop is nil until Run has started it.
 	loop *loop
 }
@@ -78,25 +81,36 @@ func (c *Controller) SetInformers(factory informers.SharedInformerFactory) {
 
 // Run works on the enrolled Services until ctx ends. A second Run waits until the first has returned.
 func (c *Controller) Run(ctx context.Context) {
+	c.runs.Add(1)
+	c.run(ctx)
+}
+
+// Start is Run in a goroutine. No call that follows it is handled directly, however late that goroutine begins.
+func (c *Controller) Start(ctx context.Context) {
+	c.runs.Add(1)
+	go c.run(ctx)
+}
+
+func (c *Controller) run(ctx context.Context) {
+	defer c.runs.Add(-1) // By then no worker is in a pass, so direct calls can start their own.
 	ctx = withLogger(ctx)
 	unlock, err := c.oneRun.Lock(ctx, "")
 	if err != nil {
 		return
 	}
 	defer unlock()
-	c.setLoop(true, nil)
-	defer c.setLoop(false, nil) // By then no worker is in a pass, so direct calls can start their own.
 	if c.awaitStart(ctx) {
 		l := newLoop(ctx, &c.shared, &c.directCalls)
-		c.setLoop(true, l)
+		c.setLoop(l)
+		defer c.setLoop(nil)
 		l.run(ctx)
 	}
 }
 
-func (c *Controller) setLoop(isRunning bool, l *loop) {
+func (c *Controller) setLoop(l *loop) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.isRunning, c.loop = isRunning, l
+	c.loop = l
 }
 
 // awaitStart waits for the wiring, which the framework completes only after it has started Run. Without a class
@@ -123,11 +137,7 @@ func withLogger(ctx context.Context) context.Context {
 	return klog.NewContext(ctx, klog.FromContext(ctx))
 }
 
-func (c *Controller) runIsActive() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.isRunning
-}
+func (c *Controller) runIsActive() bool { return c.runs.Load() > 0 }
 
 // takeCall has a call handled directly, or else by the loop.
 func (c *Controller) takeCall(ctx context.Context, svc *corev1.Service, forLoop func() error, direct func(context.Context) error) error {
