@@ -59,6 +59,18 @@ func newCluster(t *testing.T) *cluster {
 	return c
 }
 
+// checked returns preflight's report on a cluster, and the text that it prints.
+func checked(t *testing.T, cloud *openstacktest.Cloud, kube *kubesim.Cluster) (found *report, printed string) {
+	t.Helper()
+	pool, err := regions.New(cloud.Config(), regions.Options{})
+	require.NoError(t, err)
+	found, err = newChecker(pool, "kubernetes", io.Discard).check(t.Context(), kube.Client)
+	require.NoError(t, err)
+	var out strings.Builder
+	require.NoError(t, found.print(&out))
+	return found, out.String()
+}
+
 func TestVerdicts(t *testing.T) {
 	const id = "loadbalancer.openstack.org/load-balancer-id"
 	for name, tc := range map[string]struct {
@@ -157,10 +169,7 @@ func TestRegionsThatShareAZoneAreNamed(t *testing.T) {
 			node.Labels = map[string]string{corev1.LabelTopologyZone: zone}
 			kube.AddNode(node)
 		}
-		pool, err := regions.New(cloud.Config(), regions.Options{})
-		require.NoError(t, err)
-		found, err := newChecker(pool, "kubernetes", io.Discard).check(t.Context(), kube.Client)
-		require.NoError(t, err)
+		found, _ := checked(t, cloud, kube)
 		assert.Equal(t, safe, found.Verdict)
 		require.Len(t, found.Warnings, len(want))
 		for i := range want {
@@ -180,16 +189,10 @@ func TestAReplacementIsExpectedToFollowItsPeers(t *testing.T) {
 		node.Labels = map[string]string{corev1.LabelTopologyRegion: region, corev1.LabelTopologyZone: form.zone}
 		kube.AddNode(node)
 	}
-	pool, err := regions.New(cloud.Config(), regions.Options{})
-	require.NoError(t, err)
-	found, err := newChecker(pool, "kubernetes", io.Discard).check(t.Context(), kube.Client)
-	require.NoError(t, err)
-
-	var out bytes.Buffer
-	require.NoError(t, found.print(&out))
+	found, printed := checked(t, cloud, kube)
 	assert.Equal(t, safe, found.Verdict)
-	assert.Contains(t, out.String(), "west-1")
-	assert.NotContains(t, out.String(), "replacement")
+	assert.Contains(t, printed, "west-1")
+	assert.NotContains(t, printed, "replacement")
 }
 
 func TestWithoutARegionPreflightChecksThatOfTheNodes(t *testing.T) {
@@ -291,11 +294,6 @@ func TestServicesWhoseTrafficCrossesRegionsAreListed(t *testing.T) {
 	svc := kubesim.Balanced("web", 80)
 	svc.Annotations["loadbalancer.openstack.org/region"] = "*"
 	kube.AddService(svc)
-	pool, err := regions.New(cloud.Config(), regions.Options{})
-	require.NoError(t, err)
-	found, err := newChecker(pool, "kubernetes", io.Discard).check(t.Context(), kube.Client)
-	require.NoError(t, err)
-	var out bytes.Buffer
-	require.NoError(t, found.print(&out))
-	assert.Regexp(t, "default/web.*set spec.trafficDistribution", out.String())
+	_, printed := checked(t, cloud, kube)
+	assert.Regexp(t, "default/web.*set spec.trafficDistribution", printed)
 }

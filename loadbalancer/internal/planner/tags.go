@@ -23,7 +23,8 @@ func wantedTags(s settings.Settings, key string, tags []string) ownership.Wanted
 	return ownership.WantedTags{Tags: tags, KeepsRecorded: s.IsMalformed(key)}
 }
 
-// tagExistingFloatingIP leaves the address of a shared balancer to the Service that it was allocated for, while that is there.
+// tagExistingFloatingIP corrects the tags of the balancer's address. If the balancer is shared, that is the job of the Service
+// that created it. The other Services only add the tag to keep it, and correct its cluster tags once no other cluster uses it.
 func (l *stepList) tagExistingFloatingIP(o *Observed, ip neutron.FloatingIP) {
 	neutronHasTags, clusterTags := ip.Tags != nil, ownership.ClusterTags(ip.Tags)
 	isResponsible := o.isSoleUser() || o.Identity.CreatedFor(o.Balancer)
