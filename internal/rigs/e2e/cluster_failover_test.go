@@ -154,6 +154,7 @@ func TestClusterRollouts(t *testing.T) {
 		"amphora": c.application(t, "amphora", labels, on("amphora"), "replicas: 4", "replicas: 2", "seconds: 15", "seconds: 5"),
 		"ovn":     c.application(t, "ovn", labels, on("ovn"), "replicas: 4", "replicas: 2"),
 	}
+	c.awaitOVNMonitors(t)
 	var rolling sync.WaitGroup
 	for provider, s := range services {
 		rolling.Go(func() { t.Run(provider, func(t *testing.T) { c.measureRollouts(t, s) }) })

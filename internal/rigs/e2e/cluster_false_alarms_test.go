@@ -28,6 +28,7 @@ func TestClusterFalseAlarms(t *testing.T) {
 	web := c.service(t, "web")
 	web.write(t, annotated("region", "*"), annotated("lb-provider", "ovn"), listening(tcp(80)), toItsPods, withLocalTraffic)
 	c.deploy(t, web, c.nodes[c.east][0], c.nodes[c.west][0])
+	c.awaitOVNMonitors(t)
 	c.awaitBothRegions(t, web)
 
 	step(t, "a region's kubelets are silent for 45 s", func(t *testing.T) {

@@ -86,6 +86,15 @@ func (c *realCluster) awaitBothRegions(t *testing.T, s *service) map[*site]strin
 	return addresses
 }
 
+// awaitOVNMonitors waits until OVN's monitors have heard from all members. A subnet's first monitor can take a healthy
+// member for dead for most of a minute: see "Faults of ovn" in loadbalancer/README.md.
+func (c *realCluster) awaitOVNMonitors(t *testing.T) {
+	t.Helper()
+	for in := range c.nodes {
+		await(t, "OVN's monitors in "+in.name, func() bool { return c.OVNMembersAreOnline(t, in.name) })
+	}
+}
+
 // applyDNS applies examples/dns. The Service is on ovn, since the lab's amphorae pass no UDP.
 func (c *realCluster) applyDNS(t *testing.T) {
 	t.Helper()

@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -158,6 +159,14 @@ func (l *Lab) ReplaceKubernetes(t testing.TB) {
 func (l *Lab) Abandon(t testing.TB, region, id string) {
 	t.Helper()
 	l.run(t, "abandon", region, id)
+}
+
+// OVNMembersAreOnline reports whether OVN monitors members in a region, and has had an answer from each of them.
+// It reads OVN's own database.
+func (l *Lab) OVNMembersAreOnline(t testing.TB, region string) bool {
+	t.Helper()
+	states := strings.Fields(l.run(t, "monitors", region))
+	return slices.Equal(slices.Compact(states), []string{"online"})
 }
 
 func (l *Lab) run(t testing.TB, args ...string) string {

@@ -88,6 +88,12 @@ start_ovn() {
 	for n in 1 2 3; do start_host "$n"; done
 }
 
+cmd_monitors() {
+	[[ $# == 1 ]] || die "name a region"
+	use_ready_region "$1"
+	ovn-sbctl --db="unix:$DIR/ovn/sb.sock" --format=csv --no-headings --columns=status list Service_Monitor
+}
+
 require_plain_names() {
 	local name
 	for name; do [[ $name == +([A-Za-z0-9_.-]) ]] || die "'$name' is not a plain name"; done
