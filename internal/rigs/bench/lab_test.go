@@ -134,10 +134,12 @@ func TestANodeJoinsFivePortsOnTheLab(t *testing.T) {
 	await(func() bool { return len(cluster.Addresses("web")) > 0 })
 
 	requests.Store(0)
+	memberWrites.Store(0)
 	start := time.Now()
 	cluster.AddNode(kubesim.Joining(made[1].Name, made[1].ID))
-	await(func() bool { return memberWrites.Load() == 5 })
+	await(func() bool { return memberWrites.Load() >= 5 })
 	row("On the lab: a Node joins a Service of five ports", "at most 30 requests",
-		fmt.Sprintf("%d requests, 5 writes, %v", requests.Load(), lastRequest.Load().Sub(start).Round(100*time.Millisecond)))
+		fmt.Sprintf("%d requests, %d writes, %v", requests.Load(), memberWrites.Load(), lastRequest.Load().Sub(start).Round(100*time.Millisecond)))
+	assert.Equal(t, int64(5), memberWrites.Load())
 	assert.LessOrEqual(t, requests.Load(), int64(30))
 }
