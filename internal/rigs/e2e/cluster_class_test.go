@@ -18,7 +18,11 @@ func TestClusterWithAClassBesideTheUsualController(t *testing.T) {
 	c := newRealCluster(t)
 	c.helm(t, "install", "stretched", ourChart, "--wait",
 		"--set=image.repository=localhost/regionstack-ccm,image.tag=lab,image.pullPolicy=Never,secret.create=false,loadBalancerClass="+class)
-	t.Cleanup(func() { c.helm(t, "uninstall", "stretched", "--wait") })
+	t.Cleanup(func() {
+		// The Pods go first. Helm would take their rights away while they stop, and they would log "forbidden".
+		c.kubectl(t, "delete", "daemonset", "--namespace=kube-system", "--selector=app.kubernetes.io/instance=stretched", "--cascade=foreground")
+		c.helm(t, "uninstall", "stretched", "--wait")
+	})
 
 	all := slices.Concat(c.nodes[c.east], c.nodes[c.west])
 	ofClass, plain := c.service(t, "class"), c.service(t, "plain")
