@@ -5,7 +5,6 @@ package e2e_test
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -49,8 +48,6 @@ func listAll[T any](t *testing.T, pager pagination.Pager, extract func(paginatio
 	require.NoError(t, err)
 	return slices.DeleteFunc(all, func(item T) bool { return !keep(item) })
 }
-
-func notFound(err error) bool { return gophercloud.ResponseCodeIs(err, http.StatusNotFound) }
 
 // balancers returns those that have the text in their name or in a tag.
 func (s *site) balancers(t *testing.T, text string) []loadbalancers.LoadBalancer {
@@ -127,7 +124,7 @@ func (s *site) deleteBalancer(t *testing.T, id string) {
 	t.Helper()
 	awaitEqual(t, "balancer "+id, "DELETED", func() string {
 		b, err := loadbalancers.Get(context.Background(), s.octavia, id).Extract()
-		if notFound(err) {
+		if lab.IsNotFound(err) {
 			return "DELETED"
 		}
 		require.NoError(t, err)
@@ -180,7 +177,7 @@ func (s *site) frontends(t *testing.T, b *loadbalancers.LoadBalancer) frontends 
 	all := frontends{}
 	for _, l := range b.Listeners {
 		port, f, err := s.frontend(t.Context(), l.ID)
-		if notFound(err) {
+		if lab.IsNotFound(err) {
 			return nil
 		}
 		require.NoError(t, err)

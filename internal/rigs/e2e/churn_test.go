@@ -224,7 +224,8 @@ func (h *churn) addService(t *testing.T, regions ...string) {
 	}, regions: regions}
 	h.tenants = append(h.tenants, s)
 	h.note(t, "%s is created in %s", s.name, regions)
-	s.write(t, listening(tcp(80)), annotated("region", strings.Join(regions, ",")))
+	// The Nodes are often not Ready, and by default that would take their region's address out of the status.
+	s.write(t, listening(tcp(80)), annotated("region", strings.Join(regions, ",")), annotated("publish", "all"))
 }
 
 func (h *churn) deleteService(t *testing.T, i int) {

@@ -19,6 +19,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	cloudprovider "k8s.io/cloud-provider"
+
+	"github.com/regionstack/regionstack/internal/rigs/lab"
 )
 
 const monitored = "[LoadBalancer]\ncreate-monitor = true\n"
@@ -247,7 +249,7 @@ func (o *operating) deleteServices(t *testing.T) {
 	}
 	for s, b := range o.served {
 		s.awaitGone(t)
-		assert.True(t, notFound(loadbalancers.Get(t.Context(), o.east.octavia, b.ID).Err), "the balancer of %s is left", s.name)
+		assert.True(t, lab.IsNotFound(loadbalancers.Get(t.Context(), o.east.octavia, b.ID).Err), "the balancer of %s is left", s.name)
 		assert.Empty(t, s.leftovers(t, o.east))
 	}
 }

@@ -22,6 +22,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/util/retry"
+
+	"github.com/regionstack/regionstack/internal/rigs/lab"
 )
 
 const lbPrefix = "loadbalancer.openstack.org/"
@@ -290,7 +292,7 @@ func (s *service) leftovers(t *testing.T, sites ...*site) (left []string) {
 			add("security group", g.ID)
 		}
 		if id, ok := s.vipPorts[in.name]; ok {
-			if err := ports.Get(context.Background(), in.neutron, id).Err; !notFound(err) {
+			if err := ports.Get(context.Background(), in.neutron, id).Err; !lab.IsNotFound(err) {
 				require.NoError(t, err)
 				add("port", id)
 			}

@@ -3,6 +3,7 @@ package lab
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"testing"
 	"time"
@@ -137,8 +138,17 @@ func deleteServers(t testing.TB, nova *gophercloud.ServiceClient, ids ...string)
 			time.Sleep(pollInterval)
 			err = servers.Get(ctx, nova, id).Err
 		}
-		require.True(t, gophercloud.ResponseCodeIs(err, http.StatusNotFound), "deleting server %s: %v", id, err)
+		require.True(t, IsNotFound(err), "deleting server %s: %v", id, err)
 	}
+}
+
+// IsNotFound reports whether a request got a 404. Unlike gophercloud.ResponseCodeIs in
+// older versions, it also does so if the token had expired and the request was sent again.
+func IsNotFound(err error) bool {
+	if again, ok := errors.AsType[*gophercloud.ErrErrorAfterReauthentication](err); ok {
+		err = again.ErrOriginal
+	}
+	return gophercloud.ResponseCodeIs(err, http.StatusNotFound)
 }
 
 func awaitStatus(t testing.TB, nova *gophercloud.ServiceClient, id, status string) *servers.Server {
