@@ -224,8 +224,9 @@ func (h *churn) addService(t *testing.T, regions ...string) {
 	}, regions: regions}
 	h.tenants = append(h.tenants, s)
 	h.note(t, "%s is created in %s", s.name, regions)
-	// The Nodes are often not Ready, and by default that would take their region's address out of the status.
-	s.write(t, listening(tcp(80)), annotated("region", strings.Join(regions, ",")), annotated("publish", "all"))
+	// The Nodes are often not Ready. By default that would keep them out of new pools, and their region's address out of the status.
+	s.write(t, listening(tcp(80)), annotated("region", strings.Join(regions, ",")),
+		annotated("publish", "all"), annotated("drain-nodes", "false"))
 }
 
 func (h *churn) deleteService(t *testing.T, i int) {
