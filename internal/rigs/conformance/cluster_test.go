@@ -32,6 +32,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/regionstack/regionstack/internal/rigs/lab"
 	"github.com/regionstack/regionstack/openstacktest"
 )
 
@@ -128,8 +129,6 @@ func await(t *testing.T, what string, isDone func() bool) {
 		pause(tries)
 	}
 }
-
-func isNotFound(err error) bool { return gophercloud.ResponseCodeIs(err, http.StatusNotFound) }
 
 func assertConflict(t *testing.T, kind string, err error) {
 	t.Helper()
@@ -305,7 +304,7 @@ func (c *cluster) deleteAll(t *testing.T) {
 	c.deleteBalancer(t)
 	c.deleteServer(t)
 	if c.cinder != nil {
-		assert.True(t, isNotFound(volumes.Get(ctx, c.cinder, c.volumeID).Err), "the volume goes with its server")
+		assert.True(t, lab.IsNotFound(volumes.Get(ctx, c.cinder, c.volumeID).Err), "the volume goes with its server")
 	}
 	assert.Empty(t, must(ports.Get(ctx, c.neutron, c.portID).Extract())(t).DeviceID, "the port outlasts its server")
 
@@ -315,7 +314,7 @@ func (c *cluster) deleteAll(t *testing.T) {
 	for _, err := range c.deleteNetworking(ctx) {
 		require.NoError(t, err)
 	}
-	assert.True(t, isNotFound(subnets.Get(ctx, c.neutron, c.subnetID).Err), "the subnet goes with its network")
+	assert.True(t, lab.IsNotFound(subnets.Get(ctx, c.neutron, c.subnetID).Err), "the subnet goes with its network")
 }
 
 func (c *cluster) removeInterface(ctx context.Context) error {
@@ -324,12 +323,12 @@ func (c *cluster) removeInterface(ctx context.Context) error {
 
 func (c *cluster) deleteBalancer(t *testing.T) {
 	await(t, "the balancer to go", func() bool {
-		return isNotFound(loadbalancers.Delete(t.Context(), c.octavia, c.balancerID, loadbalancers.DeleteOpts{Cascade: true}).Err)
+		return lab.IsNotFound(loadbalancers.Delete(t.Context(), c.octavia, c.balancerID, loadbalancers.DeleteOpts{Cascade: true}).Err)
 	})
 }
 
 func (c *cluster) deleteServer(t *testing.T) {
-	await(t, "the server to go", func() bool { return isNotFound(servers.Delete(t.Context(), c.nova, c.serverID).Err) })
+	await(t, "the server to go", func() bool { return lab.IsNotFound(servers.Delete(t.Context(), c.nova, c.serverID).Err) })
 }
 
 // deleteNetworking deletes the trunk and all below it, and returns the result of each call.

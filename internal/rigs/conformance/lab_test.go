@@ -59,7 +59,7 @@ func create(t *testing.T, client *gophercloud.ServiceClient, path, key string, f
 	id := at(request(t, client, http.MethodPost, path, object{key: fields}), key+"/id").(string)
 	t.Cleanup(func() {
 		_, err := client.Delete(context.Background(), client.ServiceURL(path, id), nil) //nolint:bodyclose // Delete closes it.
-		if !gophercloud.ResponseCodeIs(err, http.StatusNotFound) {
+		if !lab.IsNotFound(err) {
 			assert.NoError(t, err)
 		}
 	})
